@@ -1,0 +1,119 @@
+"""The frozen arrays and names that the formula layer hands to every later layer."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+Array = NDArray[Any]
+
+
+@dataclass(frozen=True)
+class Smooth:
+    """One `s()` term. Its straight-line part is already among the control columns."""
+
+    name: str
+    columns: tuple[int, ...]  # its arguments, as positions among the control columns
+    k: int | None = None  # the size of the basis, if the user chose one
+    by: tuple[int, ...] = ()  # one numeric column, or the dummies of a factor
+    by_factor: bool = False  # if so the reference level, where all dummies are 0, has a curve too
+
+
+@dataclass(frozen=True)
+class Controls:
+    """The control columns as written, with no intercept and with `s(x)` standing as `x`."""
+
+    values: Array  # (n, p), finite float64, where p may be 0
+    names: tuple[str, ...]
+    terms: tuple[str, ...]  # each column's term, which the dummies of a factor share
+    variables: tuple[tuple[str, ...], ...]  # the data columns that each column is computed from
+    # For a column that is a function of other columns, such as I(x**2) or x:z beside x and z,
+    # their positions. It is empty for the rest. A parent has no parents of its own.
+    parents: tuple[tuple[int, ...], ...]
+    smooths: tuple[Smooth, ...] = ()
+
+    def select(self, keep: Sequence[int]) -> "Controls":
+        """Return the given columns, and the smooths that need no others."""
+        position = {old: new for new, old in enumerate(keep)}
+
+        def moved(columns: tuple[int, ...]) -> tuple[int, ...]:
+            return tuple(position[j] for j in columns) if position.keys() >= set(columns) else ()
+
+        return Controls(
+            self.values[:, list(keep)],
+            tuple(self.names[j] for j in keep),
+            tuple(self.terms[j] for j in keep),
+            tuple(self.variables[j] for j in keep),
+            tuple(moved(self.parents[j]) for j in keep),
+            tuple(
+                Smooth(s.name, moved(s.columns), s.k, moved(s.by), s.by_factor)
+                for s in self.smooths
+                if moved(s.columns + s.by)
+            ),
+        )
+
+
+@dataclass(frozen=True)
+class Regressors:
+    """The treatment columns, or the instruments: values = base[:, source] * modifier.
+
+    A column a:x with x among the controls has a as its base and x as its modifier, because
+    E[a x | L] = x E[a | L]. Any other column is its own base.
+    """
+
+    values: Array  # (n, k)
+    names: tuple[str, ...]
+    base: Array  # (n, b)
+    base_names: tuple[str, ...]
+    source: tuple[int, ...]
+    modifier: Array | None = None  # (n, k), or None where it would be all ones
+
+
+@dataclass(frozen=True)
+class Factor:
+    """A grouping of the rows."""
+
+    name: str
+    codes: Array  # (n,), with every integer from 0 to count - 1 in use
+
+    @property
+    def count(self) -> int:
+        return int(self.codes.max()) + 1
+
+
+@dataclass(frozen=True)
+class Design:
+    """The rows used in a fit. No array here shares memory with the user's data."""
+
+    y: Array  # (n,)
+    outcome_name: str
+    treatments: Regressors
+    controls: Controls
+    rows: Array  # (n,), the positions of these rows in the user's data
+    n_given: int  # the rows of the user's data, before `subset` and before any were dropped
+    dropped: dict[str, int]  # counts by reason, such as "missing values"
+    instruments: Regressors | None = None
+    weights: Array | None = None  # (n,), positive with mean 1
+    cluster: Factor | None = None
+    absorb: tuple[Factor, ...] = ()
+
+    @property
+    def n(self) -> int:
+        return len(self.y)
+
+    @property
+    def n_units(self) -> int:
+        """The number of independent units: clusters if there are any, or else rows."""
+        return self.n if self.cluster is None else self.cluster.count
+
+    @property
+    def w(self) -> Array:
+        """The weights, which are ones if none were given."""
+        return np.ones(self.n) if self.weights is None else self.weights
+
+    @property
+    def exogenous(self) -> Regressors:
+        """What the score multiplies the outcome's residual by: instruments, or else treatments."""
+        return self.instruments or self.treatments

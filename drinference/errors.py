@@ -1,0 +1,33 @@
+"""The errors and warnings that drinference raises."""
+
+
+class DRInferenceError(ValueError):
+    """Base class of every error raised here."""
+
+
+class FormulaError(DRInferenceError):
+    """A formula cannot be read, or names something that does not exist."""
+
+
+class DataError(DRInferenceError):
+    """The data hold values that cannot be used, or are past the size limit."""
+
+
+class IdentificationError(DRInferenceError):
+    """The data cannot tell the effect of a treatment from that of the controls."""
+
+
+class LearnerError(DRInferenceError):
+    """A learner cannot do what the fit needs of it."""
+
+
+class OptionError(DRInferenceError):
+    """An argument is unknown, has a value that is not allowed, or conflicts with another."""
+
+
+class NotAvailableError(DRInferenceError, AttributeError):
+    """Something that OLS results offer has no meaning for this model."""
+
+
+class DRInferenceWarning(UserWarning):
+    """Base class of every warning issued here."""
