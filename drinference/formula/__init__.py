@@ -1,0 +1,8 @@
+"""From a formula and data to one frozen design of arrays and names."""
+
+from .arrays import design_from_arrays
+from .build import build_design
+from .encoder import Encoder, NewRows
+from .overlap import check_overlap
+
+__all__ = ["Encoder", "NewRows", "build_design", "check_overlap", "design_from_arrays"]

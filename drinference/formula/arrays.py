@@ -1,0 +1,79 @@
+"""Designs from arrays, Series and frames, with no formula."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from patsy import EvalEnvironment
+
+from ..design import Design
+from ..errors import DataError
+from .build import assemble
+from .encoder import Encoder
+from .roles import read_keywords
+from .table import Table, as_series
+from .terms import Model, Term
+
+
+def design_from_arrays(
+    endog: Any,
+    treatments: Any,
+    controls: Any,
+    *,
+    cluster: Any = None,
+    weights: Any = None,
+    absorb: Any = None,
+    instruments: Any = None,
+    subset: Any = None,
+    missing: str = "drop",
+) -> tuple[Design, Encoder]:
+    """Return the design in which each column given is a term. Series are matched by index."""
+    given = {
+        "endog": split_columns(endog, "y"),
+        "treatments": split_columns(treatments, "a"),
+        "controls": split_columns(controls, "x"),
+        "instruments": split_columns(instruments, "z"),
+    }
+    if len(given["endog"]) != 1 or not given["treatments"]:
+        raise DataError("endog must have exactly one column, and treatments at least one.")
+    data: dict[str, Any] = {}
+    terms: dict[str, list[Term]] = {role: [] for role in given}
+    for role, columns in given.items():
+        for name, vector in columns:
+            if (name,) in terms[role]:
+                raise DataError(f"{role} has two columns named {name!r}. Rename or drop one.")
+            # A column given in two roles keeps one name, so that the checks see it in both.
+            while name in data and not as_series(vector, name).equals(as_series(data[name], name)):
+                name += "_"
+            data[name] = vector
+            terms[role].append((name,))
+    model = Model(
+        terms["endog"][0][0],
+        tuple(terms["treatments"]),
+        tuple(terms["controls"]),
+        tuple(terms["instruments"]),
+    )
+    table = Table(data)
+    keywords = read_keywords(table, cluster, weights, absorb)
+    return assemble(None, model, table, keywords, EvalEnvironment([]), subset, missing)
+
+
+def split_columns(values: Any, letter: str) -> list[tuple[str, Any]]:
+    """Return each column with its own name, or else with one made from the letter."""
+    if values is None:
+        return []
+    if isinstance(values, str):
+        raise DataError(f"With no formula, give the values themselves, not the name {values!r}.")
+    if isinstance(values, pd.DataFrame | dict):
+        columns = list(values.items())
+    elif hasattr(values, "schema"):
+        columns = [(name, values[name]) for name in Table(values).labels]
+    elif np.ndim(values) == 2:
+        columns = [(None, column) for column in np.asarray(values).T]
+    else:
+        columns = [(getattr(values, "name", None), values)]
+    numbered = len(columns) > 1 or letter == "x"
+    return [
+        (name.strip() if isinstance(name, str) and name.strip() else letter + str(j) * numbered, v)
+        for j, (name, v) in enumerate(columns, start=1)
+    ]

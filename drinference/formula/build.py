@@ -1,0 +1,162 @@
+"""The steps from a formula and data to a checked design."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from patsy import EvalEnvironment
+
+from ..design import Array, Design, Factor
+from ..errors import DataError, FormulaError, IdentificationError, OptionError
+from .coding import Part, Recipe, matrix
+from .controls import build_controls, variables
+from .encoder import Encoder
+from .expressions import Expression, Grouping
+from .groups import by_appearance, unit_terms, with_company
+from .identification import check_identified
+from .regressors import build_regressors
+from .roles import Keywords, read_model
+from .rows import choose_rows, read_weights
+from .sample import Sample
+from .table import Table
+from .terms import Model, Term, codes
+from .values import shown
+
+
+def build_design(
+    formula: str,
+    data: Any,
+    *,
+    env: EvalEnvironment,
+    cluster: Any = None,
+    weights: Any = None,
+    absorb: Any = None,
+    instruments: str | Sequence[str] | None = None,
+    subset: Any = None,
+    missing: str = "drop",
+) -> tuple[Design, Encoder]:
+    """Return the design that a formula describes, and the means to code new rows like it."""
+    model, table, keywords = read_model(formula, data, env, cluster, weights, absorb, instruments)
+    return assemble(formula, model, table, keywords, env, subset, missing)
+
+
+def assemble(
+    formula: str | None,
+    model: Model,
+    table: Table,
+    keywords: Keywords,
+    env: EvalEnvironment,
+    subset: Any,
+    missing: str,
+) -> tuple[Design, Encoder]:
+    used = codes([(model.outcome,), *model.treatments, *model.controls, *model.instruments])
+    expressions = {code: Expression(code, table, env) for code in used}
+    names = [name for e in expressions.values() for name in e.variables] + keywords.names
+    rows, dropped = choose_rows(
+        table, list(dict.fromkeys(names)), keywords.weights, subset, missing
+    )
+    declared = {f"absorb={name}": Grouping(name) for name in keywords.absorb}
+    expressions |= declared
+
+    sample = Sample(table, rows, expressions)
+    units = unit_terms(model.controls, read_cluster(keywords, sample), sample)
+    effects = fixed_effects([*declared, *codes(units)], sample)
+    if effects and not (keep := with_company(list(effects.values()))).all():
+        if not keep.any():
+            raise DataError(
+                f"No rows are left: the fixed effects of {shown([f.name for f in effects.values()])}"
+                " fit every row exactly. absorb= needs units that are seen more than once."
+            )
+        rows, dropped["singletons"] = rows[keep], int((~keep).sum())
+        for expression in expressions.values():
+            expression.forget()
+        sample = Sample(table, rows, expressions)
+        effects = fixed_effects(list(effects), sample)
+    absorb = tuple(effects.values())
+
+    y, outcome_name = read_outcome(model, sample)
+    treatments, treatment_recipes = build_regressors(
+        "treatment", model.treatments, model.controls, absorb, sample
+    )
+    instruments = None
+    if model.instruments:
+        instruments, _ = build_regressors(
+            "instrument", model.instruments, model.controls, absorb, sample
+        )
+        if len(instruments.names) != len(treatments.names):
+            raise OptionError(
+                f"instruments= needs one column for each treatment column. The treatments are "
+                f"{shown(treatments.names)}, and the instruments {shown(instruments.names)}."
+            )
+    controls, control_recipes = build_controls(model, units, sample, env)
+    design = Design(
+        y,
+        outcome_name,
+        treatments,
+        controls,
+        rows,
+        table.n,
+        dropped,
+        instruments,
+        None if keywords.weights is None else read_weights(table, keywords.weights, rows),
+        read_cluster(keywords, sample),
+        absorb,
+    )
+    check_identified(design)
+
+    needed = [*codes(r.term for r in treatment_recipes + control_recipes), *effects]
+    encoder = Encoder(
+        formula,
+        table.index,
+        table.n,
+        rows,
+        expressions={code: expressions[code] for code in needed},
+        levels={code: sample.labels(code).levels for code in needed if sample.is_factor(code)},
+        treatments=tuple(treatment_recipes),
+        controls=tuple(control_recipes),
+        absorb=tuple((c, np.argsort(pd.unique(sample.labels(c).codes))) for c in effects),
+        array_columns=() if formula else tuple(codes(model.treatments + model.controls)),
+    )
+    return design, encoder
+
+
+def read_cluster(keywords: Keywords, sample: Sample) -> Factor | None:
+    name = keywords.cluster
+    return None if name is None else by_appearance(name, sample.table[name].labels(sample.rows))
+
+
+def fixed_effects(candidates: Sequence[str], sample: Sample) -> dict[str, Factor]:
+    """Return the factor of each expression, less any that groups the rows as an earlier one."""
+    effects: dict[str, Factor] = {}
+    for code in candidates:
+        name = sample.expressions[code].factor_of or code
+        factor = by_appearance(name, sample.labels(code).codes)
+        if not any(np.array_equal(factor.codes, other.codes) for other in effects.values()):
+            effects[code] = factor
+    return effects
+
+
+def read_outcome(model: Model, sample: Sample) -> tuple[Array, str]:
+    code = model.outcome
+    used = set(variables([code], sample))
+    others: list[Term] = [*model.controls, *model.treatments, *model.instruments]
+    if used <= set(variables(codes(others), sample)):
+        culprits = [":".join(term) for term in others if used & set(variables(term, sample))]
+        raise IdentificationError(
+            f"The outcome {code} is also among the controls, treatments or instruments, "
+            f"in {', '.join(culprits[:5])}. Remove it from there."
+        )
+    part = Part(code, "", 0)
+    if sample.is_factor(code):
+        levels = sample.labels(code).levels
+        if len(levels) > 2:
+            raise DataError(
+                f"The outcome {code} holds the labels {shown(levels)}. Convert it to numbers, "
+                f"or pick one level, as in I({code} == {shown(levels[-1:])})."
+            )
+        part = Part(code, f"[{levels[-1]}]", 1)
+    elif len(sample.suffixes(code)) != 1:
+        raise FormulaError(f"The outcome {code} has several columns. Fit one outcome at a time.")
+    recipe = Recipe((code,), (part,))
+    return matrix([recipe], sample)[:, 0], recipe.name

@@ -1,0 +1,117 @@
+"""New rows, coded as the rows of a fit were."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from ..design import Array
+from ..errors import DataError
+from .coding import Recipe, matrix
+from .expressions import Expression
+from .functions import Categories
+from .rows import incomplete
+from .sample import Labels, Sample
+from .table import Table, aligned
+from .values import count, shown
+
+
+@dataclass(frozen=True)
+class NewRows:
+    """The arrays hold the complete rows only. `index` and `complete` cover all the rows given."""
+
+    treatments: Array
+    controls: Array
+    absorb: tuple[Array, ...]
+    index: pd.Index
+    complete: Array
+
+
+@dataclass(frozen=True)
+class Encoder:
+    """What a fit keeps of its formula and its rows. It holds none of the data."""
+
+    formula: str | None
+    given_index: pd.Index | None
+    n_given: int
+    rows: Array
+    expressions: dict[str, Expression]
+    levels: dict[str, pd.Index]  # of each expression that is a factor
+    treatments: tuple[Recipe, ...]
+    controls: tuple[Recipe, ...]
+    absorb: tuple[tuple[str, Array], ...]  # each factor's expression, and the code of each level
+    array_columns: tuple[str, ...] = ()  # the meaning of a bare array's columns, with no formula
+
+    @property
+    def index(self) -> pd.Index:
+        """The labels of the rows used."""
+        index = pd.RangeIndex(self.n_given) if self.given_index is None else self.given_index
+        return index if len(self.rows) == self.n_given else index[self.rows]
+
+    def align(self, vector: Any, what: str) -> Array:
+        """Return the entries of a user's per-row vector that belong to the rows used."""
+        labelled = isinstance(vector, pd.Series) and self.given_index is not None
+        if labelled and len(vector) < self.n_given:
+            series = aligned(vector, what, len(self.rows), self.index)
+        else:
+            series = aligned(vector, what, self.n_given, self.given_index).iloc[self.rows]
+        if series.hasnans:
+            raise DataError(f"{what} is missing in {count(series.isna())}. Give each row a value.")
+        return series.to_numpy(copy=True)
+
+    def encode(self, newdata: Any) -> NewRows:
+        """Return the treatments, controls and fixed-effect codes of new rows."""
+        table = Table(self.named(newdata))
+        names = [name for e in self.expressions.values() for name in e.variables]
+        complete = ~incomplete(table, names)
+        index = pd.RangeIndex(table.n) if table.index is None else table.index
+        if not complete.any():
+            treatments, controls = (np.empty((0, len(r))) for r in (self.treatments, self.controls))
+            absorb = tuple(codes[:0] for _, codes in self.absorb)
+            return NewRows(treatments, controls, absorb, index, complete)
+        sample = Sample(table, np.flatnonzero(complete), self.expressions)
+        for code in self.expressions:
+            self.match(code, sample)
+        absorb = tuple(codes[sample.labels(code).codes] for code, codes in self.absorb)
+        treatments, controls = matrix(self.treatments, sample), matrix(self.controls, sample)
+        return NewRows(treatments, controls, absorb, index, complete)
+
+    def named(self, newdata: Any) -> Any:
+        if isinstance(newdata, pd.Series):  # one row, as df.iloc[0] or df.mean() gives
+            return newdata.to_frame().T
+        if isinstance(newdata, dict):  # a scalar holds for every row
+            n = max((len(value) for value in newdata.values() if np.ndim(value)), default=1)
+            return {name: v if np.ndim(v) else [v] * n for name, v in newdata.items()}
+        if self.array_columns and isinstance(newdata, np.ndarray | list):
+            values = np.atleast_2d(newdata)
+            if values.shape[1:] != (len(self.array_columns),):
+                raise DataError(
+                    f"The new data have shape {values.shape}, but need {len(self.array_columns)} "
+                    f"columns, the treatments and then the controls: {shown(self.array_columns)}."
+                )
+            return dict(zip(self.array_columns, values.T))
+        return newdata
+
+    def match(self, code: str, sample: Sample) -> None:
+        """Make the sample read an expression as the fit did, whatever its dtype is now."""
+        name, levels = self.expressions[code].column, self.levels.get(code)
+        if name:
+            column = sample.table[name]
+            if levels is not None:
+                sample.kept[code] = sample.convert(code, Categories(column.labels(sample.rows)))
+            elif column.text:
+                sample.kept[code] = sample.convert(code, column.read(sample.rows, numeric=True))
+        if levels is None:
+            sample.numbers(code)
+            return
+        new = sample.kept.get(code) or sample[code]
+        if not isinstance(new, Labels):
+            raise DataError(f"{code} gave the labels {shown(levels)} in the fit, but now numbers.")
+        known = levels.astype(object).get_indexer(new.levels.astype(object))
+        if (known < 0).any():
+            raise DataError(
+                f"{code} has the level {shown(new.levels[known < 0])}, which is not among the rows "
+                f"fitted. Their levels are {shown(levels)}. Leave out the rows with other levels."
+            )
+        sample.kept[code] = Labels(known[new.codes], levels)

@@ -1,0 +1,45 @@
+"""Clusters and fixed effects, as groupings of the rows."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from ..design import Array, Factor
+from .sample import Sample
+from .terms import Term
+
+
+def by_appearance(name: str, values: Any) -> Factor:
+    """Number groups as they first appear, so that neither dtype nor spelling moves the folds."""
+    return Factor(name, pd.factorize(values)[0])
+
+
+def constant_within(values: Array, groups: Array) -> bool:
+    """Return whether each group has a single value."""
+    one = np.empty((groups.max() + 1, *values.shape[1:]), dtype=values.dtype)
+    one[groups] = values
+    return bool((one[groups] == values).all())
+
+
+def unit_terms(controls: Sequence[Term], cluster: Factor | None, sample: Sample) -> list[Term]:
+    """Return the factors with each level inside one cluster.
+
+    Folds keep clusters whole, so the dummy of such a level could never be learned.
+    """
+    if cluster is None:
+        return []
+    factors = [term for term in controls if len(term) == 1 and sample.is_factor(term[0])]
+    return [t for t in factors if constant_within(cluster.codes, sample.labels(t[0]).codes)]
+
+
+def with_company(factors: Sequence[Factor]) -> Array:
+    """Mark the rows that remain once those alone in a level are dropped, again and again."""
+    keep = np.ones(len(factors[0].codes), dtype=bool)
+    while True:
+        before = np.count_nonzero(keep)
+        for factor in factors:
+            keep &= (np.bincount(factor.codes, keep) > 1)[factor.codes]
+        if np.count_nonzero(keep) == before:
+            return keep

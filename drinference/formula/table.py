@@ -1,0 +1,150 @@
+"""The user's data, of whatever kind, as named columns that are read only when needed."""
+
+import difflib
+import unicodedata
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from ..errors import DataError, FormulaError
+from .values import Column, shown, spelt
+
+
+def as_series(vector: Any, what: str) -> pd.Series:
+    """Return any one-dimensional container as a Series, without copying where possible."""
+    if isinstance(vector, pd.Series):
+        return vector
+    library = type(vector).__module__.partition(".")[0]
+    if library == "polars" and np.ndim(vector) == 1:
+        if vector.dtype.base_type().__name__ == "Enum":
+            levels = vector.dtype.categories.to_list()
+            return pd.Series(pd.Categorical(vector.to_list(), levels))
+        exact = vector.dtype.is_integer() and vector.null_count()
+        return pd.Series(vector.to_list(), dtype="Int64") if exact else pd.Series(vector.to_numpy())
+    if library == "pyarrow" and hasattr(vector, "type"):
+        return vector.to_pandas(integer_object_nulls=True)
+    if not isinstance(vector, pd.Index | pd.api.extensions.ExtensionArray | np.ma.MaskedArray):
+        vector = np.asarray(vector, dtype=object if isinstance(vector, list | tuple) else None)
+        vector = vector[:, 0] if vector.shape[1:] == (1,) else vector
+    if vector.ndim != 1:
+        raise DataError(f"{what} must have one value in each row, but has shape {vector.shape}.")
+    return pd.Series(vector, copy=False)
+
+
+def aligned(vector: Any, what: str, n: int, index: pd.Index | None) -> pd.Series:
+    """Return a vector in the order of the data: a Series by its index, and others by position."""
+    series = as_series(vector, what)
+    if index is None or not isinstance(vector, pd.Series) or series.index.equals(index):
+        if len(series) != n:
+            raise DataError(
+                f"{what} has {len(series):,} values, but the data have {n:,} rows. "
+                "Give one value for each row, including rows that will be dropped."
+            )
+        return series
+    advice = "Give it the index of the data, or pass .to_numpy() to match by position."
+    if not series.index.is_unique or (len(series) == n and not index.is_unique):
+        raise DataError(f"{what} cannot be matched by an index with repeated labels. {advice}")
+    same_depth = series.index.nlevels == index.nlevels
+    positions = series.index.get_indexer(index) if same_depth else np.full(n, -1)
+    if (positions < 0).any():
+        raise DataError(f"{what} has no value for the rows {shown(index[positions < 0])}. {advice}")
+    return series.iloc[positions]
+
+
+class Table:
+    """Columns by name. `index` is None for data that have no row labels."""
+
+    def __init__(self, data: Any) -> None:
+        if type(data).__name__ == "LazyFrame":
+            raise DataError("data is a LazyFrame. Call .collect() on it first.")
+        self.data = data
+        self.index: pd.Index | None = None
+        if isinstance(data, pd.DataFrame):
+            labels, self.index, self.n = data.columns.tolist(), data.index, len(data)
+        elif isinstance(data, Mapping):
+            labels = list(data)
+            indexes = (value.index for value in data.values() if isinstance(value, pd.Series))
+            self.index = next(indexes, None)
+            self.n = len(as_series(data[labels[0]], f"Column {labels[0]!r}")) if labels else 0
+            self.n = self.n if self.index is None else len(self.index)
+        elif isinstance(data, np.ndarray) and data.dtype.names:
+            labels, self.n = list(data.dtype.names), len(data)
+        elif hasattr(data, "schema") and hasattr(data, "columns"):
+            labels, self.n = list(getattr(data, "column_names", None) or data.columns), len(data)
+        else:
+            raise DataError(
+                "data must be a pandas or polars DataFrame, a pyarrow Table or a dict of columns, "
+                f"not a {type(data).__name__}."
+            )
+        self.labels: dict[str, list[Any]] = {}
+        for label in labels:
+            self.labels.setdefault(str(label).strip(), []).append(label)
+        # A panel is often indexed by the very columns that absorb= and cluster= name.
+        levels = [] if self.index is None else self.index.names
+        self.levels = [name for name in levels if isinstance(name, str)]
+        self.columns: dict[str, Column] = {}
+
+    def find(self, name: str) -> str | None:
+        """Return the column that a name refers to, if any."""
+        name = name.strip()
+        if name in self.labels or name in self.columns or name in self.levels:
+            return name
+        if name.isascii():
+            return None
+        # Python normalises identifiers, so that the µ in a formula is not the µ in a header.
+        normal = unicodedata.normalize("NFKC", name)
+        return next((n for n in self.labels if unicodedata.normalize("NFKC", n) == normal), None)
+
+    def add(self, name: str, vector: Any, what: str) -> str:
+        """Hold a vector as one more column, and return the name that it goes by."""
+        while self.find(name):
+            name += "_"
+        self.columns[name] = Column(name, aligned(vector, what, self.n, self.index))
+        return name
+
+    def __getitem__(self, name: str) -> Column:
+        if name not in self.columns:
+            self.columns[name] = Column(name, self.series(name))
+        return self.columns[name]
+
+    def series(self, name: str) -> pd.Series:
+        found = self.find(name)
+        if found is None:
+            raise self.unknown(name)
+        if found not in self.labels and self.index is not None:
+            return pd.Series(self.index.get_level_values(found))
+        if len(self.labels[found]) > 1:
+            raise DataError(
+                f"The data have {len(self.labels[found])} columns named {name!r}. "
+                "Rename or drop all but one."
+            )
+        return aligned(self.data[self.labels[found][0]], f"Column {name!r}", self.n, self.index)
+
+    def unknown(self, name: str, where: str = "") -> FormulaError:
+        """Return the error for a name that is no column, with the likeliest reason."""
+        names = list(self.labels)
+        lowered = {label.lower(): label for label in names}
+        close = difflib.get_close_matches(name.lower(), lowered, n=1, cutoff=0.5)
+        joined = [s for s in ";\t|, " if len(names) == 1 and name in names[0].split(s) and s]
+        joined = joined or [s for s in ";\t|" if len(names) == 1 and names[0].count(s) > 1]
+        if joined:
+            advice = f"They have one column, {names[0]!r}: read the file with sep={joined[0]!r}."
+        elif self.among_first_rows(name):
+            advice = (
+                "That name is in one of the first rows, so the file has lines above its header: "
+                "read it with skiprows= or header=."
+            )
+        elif close:
+            advice = f"Did you mean {spelt(lowered[close[0]])}?"
+        else:
+            advice = f"The columns are {shown(names, 12)}."
+        return FormulaError(f"The data have no column {name!r}{where}. {advice}")
+
+    def among_first_rows(self, name: str) -> bool:
+        if not isinstance(self.data, pd.DataFrame):
+            return False
+        head = self.data.head(10)
+        cells = [*head.to_numpy(dtype=object).ravel(), *head.index.to_frame().to_numpy().ravel()]
+        return name in {cell.strip() for cell in cells if isinstance(cell, str)}

@@ -1,0 +1,141 @@
+"""One column of any dtype, turned into numbers or labels."""
+
+import re
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from pandas.api.types import infer_dtype
+
+from ..design import Array
+from ..errors import DataError
+
+NUMBERS = {"integer", "floating", "mixed-integer-float", "decimal", "boolean", "empty"}
+DATES = {"date", "datetime", "datetime64"}
+# Numbers as they are typed or displayed, such as 1,5 or $1 200 or (3.5) or 12%.
+DISPLAYED = re.compile(r"[-+−–(<>'$€£¥\s]*[.,]?\d[\d.,'’\s]*([eE][-+]?\d+)?[-)%$€£\s]*")
+WRITTEN_DATE = re.compile(
+    r"(\d{1,4}[-/.]\d{1,2}[-/.]\d{1,4}|\d{1,2}[- ]?[A-Za-z]{3,9}[- ]?\d{2,4}"
+    r"|[A-Za-z]{3,9}\.? \d{1,2},? \d{4})([ T]\d\d?:\d.*)?"
+)
+
+
+class Column:
+    """A column's values: a numpy array of numbers, a Categorical of labels, or dates."""
+
+    def __init__(self, name: str, series: pd.Series) -> None:
+        self.name = name
+        self.text = False  # labels that the user has not declared to be categories
+        self.whole = series.dtype.kind in "iu"
+        self.boolean = series.dtype.kind == "b"
+        self.absent: Array | None = None  # the missing values of integers, which have no NaN
+        self.values: Any
+        if isinstance(series.dtype, np.dtype) and series.dtype.kind in "fiub":
+            self.values = series.to_numpy()
+        elif self.whole:
+            self.absent = series.isna().to_numpy()
+            self.values = series.to_numpy(dtype=f"{series.dtype.kind}8", na_value=0)
+        elif series.dtype.kind in "fb":
+            self.values = series.to_numpy(dtype=float, na_value=np.nan)
+        elif isinstance(series.dtype, pd.CategoricalDtype) or series.dtype.kind in "mM":
+            self.values = series.array
+        else:
+            self.values = self.from_objects(series)
+
+    def from_objects(self, series: pd.Series) -> Any:
+        try:
+            codes, found = pd.factorize(series)
+        except (TypeError, NotImplementedError):
+            raise DataError(
+                f"Column {self.name!r} holds lists or other containers. Give one value in each row."
+            ) from None
+        uniques = np.asarray(found, dtype=object)
+        kind = infer_dtype(uniques)
+        if kind == "integer" and max(map(abs, uniques)) < 2**63:
+            self.whole, self.absent = True, codes < 0
+            return uniques.astype(np.int64)[codes]
+        if kind in NUMBERS:
+            self.boolean = kind == "boolean"
+            return np.append(uniques.astype(float), np.nan)[codes]
+        if kind in DATES:
+            return pd.to_datetime(series.astype(object), utc=kind != "date").array
+        if kind == "complex":
+            raise DataError(f"Column {self.name!r} holds complex numbers. Take their real part.")
+        # Spaces around a label are never meant, and a blank cell is a missing one.
+        stripped = np.array([str(value).strip() or None for value in uniques], dtype=object)
+        merged, labels = pd.factorize(stripped, sort=True)
+        self.text = True
+        return pd.Categorical.from_codes(np.append(merged, -1)[codes], pd.Index(labels, object))
+
+    def missing(self) -> Array:
+        return np.asarray(pd.isna(self.values)) if self.absent is None else self.absent
+
+    def labels(self, rows: Array | slice) -> Any:
+        """Return complete rows as they are, for use as categories."""
+        values = self.values[rows]
+        return values.astype(bool) if self.boolean else values
+
+    def read(self, rows: Array | slice, numeric: bool = False) -> Any:
+        """Return complete rows as float64 where they are numbers, and refuse spoilt numbers."""
+        values = self.values[rows]
+        if isinstance(values, np.ndarray):
+            return values.astype(float, copy=False)
+        return self.from_text(values.remove_unused_categories(), numeric) if self.text else values
+
+    def from_text(self, values: pd.Categorical, numeric: bool) -> Any:
+        labels = values.categories
+        numbers = np.asarray(pd.to_numeric(labels, errors="coerce"), dtype=float)
+        parsed = ~np.isnan(numbers)
+        wrap = f"If they are categories, write C({spelt(self.name)})."
+        if parsed.all():
+            if numeric or (numbers != numbers.round()).any():
+                return labels.to_numpy().astype(float)[values.codes]
+            if len(labels) > 2:
+                raise DataError(
+                    f"Column {self.name!r} holds whole numbers as text, such as {shown(labels)}, "
+                    f"which may be amounts or codes. Convert amounts with pd.to_numeric. {wrap}"
+                )
+            return values
+        some = labels[:: len(labels) // 1000 + 1]
+        if 2 * sum(bool(WRITTEN_DATE.fullmatch(label)) for label in some) > len(some):
+            raise date_error(self.name, labels)
+        if 2 * sum(bool(DISPLAYED.fullmatch(label)) for label in some) > len(some):
+            advice = "Correct them, or read the file with na_values=, decimal= or thousands=."
+            if self.name in labels:
+                advice = "The header is repeated among the rows: remove those rows."
+            raise DataError(
+                f"Column {self.name!r} looks numeric, but has text that is not a number in "
+                f"{count(~parsed[values.codes])}: {shown(labels[~parsed])}. {advice} {wrap}"
+            )
+        if len(some) == len(labels) and (twins := labels.str.lower().duplicated(keep=False)).any():
+            raise DataError(
+                f"Column {self.name!r} has labels that differ only in case: "
+                f"{shown(sorted(labels[twins], key=str.lower))}. Merge them with .str.lower(). "
+                f"If they are different categories, write C({spelt(self.name)})."
+            )
+        return values
+
+
+def date_error(name: str, values: Any) -> DataError:
+    return DataError(
+        f"{name!r} holds dates or times, such as {shown([str(value) for value in values[:3]])}. "
+        f"Convert them to a number, such as the year or the days since a start, or write "
+        f"C({spelt(name)}) for one category each."
+    )
+
+
+def spelt(name: str) -> str:
+    """Return a column's name as a formula must write it."""
+    return name if name.isidentifier() else f"Q({name!r})"
+
+
+def shown(values: Any, most: int = 5) -> str:
+    """Return the first few values, for a message."""
+    first = [value.item() if isinstance(value, np.generic) else value for value in values[:most]]
+    return ", ".join(map(repr, first)) + (", ..." if len(values) > most else "")
+
+
+def count(marks: Array) -> str:
+    """Return the number of marked rows, for a message."""
+    total = np.count_nonzero(marks)
+    return "1 row" if total == 1 else f"{total:,} rows"
