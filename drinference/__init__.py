@@ -1,3 +1,48 @@
 """Doubly robust inference for partially linear models, as easy as OLS."""
 
+from importlib import import_module
+from types import ModuleType
+
+from .errors import (
+    DataError,
+    DRInferenceError,
+    DRInferenceWarning,
+    FormulaError,
+    IdentificationError,
+    LearnerError,
+    NotAvailableError,
+    OptionError,
+)
+from .model import DRPLM, drplm
+from .results import DRPLMResults, HypothesisTest
+from .scoretest import dr_score_test
+
 __version__ = "0.1.0"
+
+__all__ = [
+    "DRPLM",
+    "DRInferenceError",
+    "DRInferenceWarning",
+    "DRPLMResults",
+    "DataError",
+    "FormulaError",
+    "HypothesisTest",
+    "IdentificationError",
+    "LearnerError",
+    "NotAvailableError",
+    "OptionError",
+    "dr_score_test",
+    "drplm",
+]
+
+_ON_FIRST_USE = ("datasets", "simulation")
+
+
+def __getattr__(name: str) -> ModuleType:
+    if name in _ON_FIRST_USE:
+        return import_module(f".{name}", __name__)
+    raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+
+
+def __dir__() -> list[str]:
+    return sorted({*globals(), *_ON_FIRST_USE})

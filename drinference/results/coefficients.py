@@ -1,0 +1,74 @@
+"""Estimates with their errors, p-values and intervals, labelled by name."""
+
+from collections.abc import Sequence
+from numbers import Real
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from scipy import special
+from statsmodels.iolib.table import SimpleTable
+
+from ..design import Array
+from ..errors import OptionError
+from .display import number, statistic, text_table
+from .unavailable import no_coefficient
+
+
+class Effects(pd.Series):
+    """A Series by treatment column, which explains why another label is not there."""
+
+    def __getitem__(self, key: Any) -> Any:
+        try:
+            return super().__getitem__(key)
+        except KeyError:
+            raise no_coefficient(key, list(self.index)) from None
+
+    def xs(self, key: Any, *args: Any, **kwargs: Any) -> Any:
+        # This is how .loc looks up one label.
+        try:
+            return super().xs(key, *args, **kwargs)
+        except KeyError:
+            raise no_coefficient(key, list(self.index)) from None
+
+
+def check_alpha(alpha: Any) -> None:
+    if not (isinstance(alpha, Real) and 0 < float(alpha) < 1):
+        raise OptionError(
+            f"alpha must be between 0 and 1, such as 0.05 for a 95% interval. It was {alpha!r}."
+        )
+
+
+def two_sided(t: Array, df: float) -> Array:
+    """Return the p-values of t statistics, which are normal if `df` is infinite."""
+    return 2 * (special.ndtr(-abs(t)) if np.isinf(df) else special.stdtr(df, -abs(t)))
+
+
+def wald_table(
+    names: Sequence[str], estimate: Array, se: Array, df: float, alpha: float, null: Any = 0
+) -> pd.DataFrame:
+    """Return each estimate with its error, its test against `null` and its Wald interval."""
+    check_alpha(alpha)
+    critical = -(special.ndtri(alpha / 2) if np.isinf(df) else special.stdtrit(df, alpha / 2))
+    t = (estimate - null) / se
+    columns = {
+        "estimate": estimate,
+        "std_error": se,
+        "statistic": t,
+        "pvalue": two_sided(t, df),
+        "conf_low": estimate - critical * se,
+        "conf_high": estimate + critical * se,
+    }
+    return pd.DataFrame(columns, index=pd.Index(names, name="term"))
+
+
+def printed(
+    table: pd.DataFrame, letter: str, alpha: float, title: str | None = None
+) -> SimpleTable:
+    """Lay out a `wald_table` as statsmodels does. `letter` is "t" or "z"."""
+    headers = ["coef", "std err", letter, f"P>|{letter}|", f"[{alpha / 2:g}", f"{1 - alpha / 2:g}]"]
+    rows = [
+        [number(b), number(se, 3), statistic(t), f"{p:.3f}", number(low, 3), number(high, 3)]
+        for b, se, t, p, low, high in table.to_numpy()
+    ]
+    return text_table(rows, headers, list(table.index), title)

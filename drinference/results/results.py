@@ -1,0 +1,267 @@
+"""The results of a fit, with the names that statsmodels gives them."""
+
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Any, NoReturn
+
+import numpy as np
+import pandas as pd
+from statsmodels.base.wrapper import ResultsWrapper
+from statsmodels.iolib.smpickle import save_pickle
+from statsmodels.iolib.summary import Summary
+
+from ..core.inference import Estimate
+from ..core.scores import METHODS
+from ..design import Array
+from ..errors import NotAvailableError, OptionError
+from ..estimator import Fit
+from . import wald
+from .coefficients import Effects, check_alpha, two_sided, wald_table
+from .hypotheses import describe, read_restrictions, read_values
+from .hypothesis_test import HypothesisTest
+from .summary import summarise
+from .unavailable import REASONS, not_available
+
+if TYPE_CHECKING:
+    from ..model import DRPLM
+
+
+class DRPLMResults(ResultsWrapper):
+    """A fitted partially linear model, as `drplm` returns it.
+
+    Results print as their summary, and can be pickled. They never change: each attribute is a
+    fresh copy. Intervals use the normal distribution, or with C clusters t on C - 1 degrees of
+    freedom.
+    """
+
+    model: "DRPLM"  #: The model that was fitted.
+    _fit: Fit
+    _estimates: dict[str, Estimate]
+
+    # stargazer knows results by their descent from ResultsWrapper, but nothing is wrapped here.
+    __getattribute__ = object.__getattribute__
+    __dir__ = object.__dir__
+
+    def __init__(self, model: "DRPLM", fit: Fit) -> None:
+        vars(self).update(model=model, _fit=fit, _estimates={})
+
+    @property
+    def params(self) -> pd.Series:
+        """The effect of each treatment column."""
+        return self._by_term(self._fit.estimate.params)
+
+    @property
+    def bse(self) -> pd.Series:
+        """The standard errors, which are robust to heteroskedasticity and to any clusters."""
+        return self._by_term(_errors(self._fit.estimate))
+
+    @property
+    def tvalues(self) -> pd.Series:
+        """Each effect over its standard error."""
+        return self._by_term(self._fit.estimate.params / _errors(self._fit.estimate))
+
+    @property
+    def pvalues(self) -> pd.Series:
+        """The two-sided Wald p-value of each effect, against zero."""
+        return self._by_term(two_sided(self.tvalues.to_numpy(), self._fit.inference.df))
+
+    def cov_params(self) -> pd.DataFrame:
+        """Return the covariance of `params`."""
+        return pd.DataFrame(self._fit.estimate.cov.copy(), self._names, self._names)
+
+    def conf_int(self, alpha: float = 0.05, method: str | None = None) -> pd.DataFrame:
+        """Return the 1 - `alpha` intervals, with the limits in columns 0 and 1.
+
+        ``method="wald"`` is the estimate plus or minus a multiple of its error. ``"score"`` is
+        the values that `score_test` does not reject. It refits the outcome learner several times,
+        needs a single treatment column, and is the default if that column has an instrument. A
+        set of two rays is given as (-inf, inf), and `summary` then shows its pieces.
+        """
+        table = self.tidy(alpha, method)
+        return pd.DataFrame(table[["conf_low", "conf_high"]].to_numpy(copy=True), self._names)
+
+    @property
+    def nobs(self) -> int:
+        """The number of rows used."""
+        return self._fit.design.n
+
+    @property
+    def df_resid(self) -> int:
+        """The rows, less the treatment columns and any fixed effects.
+
+        The controls cost nothing, because the residuals are out of fold.
+        """
+        counts = [factor.count for factor in self._fit.design.absorb]
+        absorbed = sum(counts) - len(counts[1:])
+        return max(self.nobs - len(self._names) - absorbed, 1)
+
+    @property
+    def df_resid_inference(self) -> int:
+        """The degrees of freedom of t and F: C - 1 for C clusters, and otherwise `df_resid`."""
+        return int(self._fit.inference.df) if self.use_t else self.df_resid
+
+    @property
+    def use_t(self) -> bool:
+        """Whether intervals and p-values use t, as they do with clusters, or the normal."""
+        return self._fit.design.cluster is not None
+
+    @property
+    def cov_type(self) -> str:
+        """``"cluster"``, or ``"robust"`` for errors robust to heteroskedasticity alone."""
+        return "cluster" if self.use_t else "robust"
+
+    def score_test(self, value: Any = 0) -> HypothesisTest:
+        """Test that the effects equal `value`, with the outcome learner refitted there.
+
+        `value` is a number, or one for each treatment column in a vector, a dict or a Series.
+        The statistic is a signed z for one column and χ² for several, or t and F with clusters.
+        """
+        values = read_values(value, self._names)
+        statistic, pvalue = self._fit.score_test(values)
+        single, joint = ("t", "F") if self.use_t else ("z", "chi2")
+        return HypothesisTest(
+            name=f"Score test ({self._fit.options.method})",
+            null=", ".join(describe(np.eye(len(values)), values, self._names)),
+            distribution=single if len(values) == 1 else joint,
+            statistic=np.float64(statistic),
+            pvalue=np.float64(pvalue),
+            df=len(values),
+            df_denom=self._fit.inference.df,
+        )
+
+    def wald_test(
+        self, hypothesis: Any = None, *, use_f: bool | None = None, scalar: bool = True
+    ) -> HypothesisTest:
+        """Test linear restrictions jointly, or with no argument that all effects are zero.
+
+        `hypothesis` is a string such as ``"a1 = a2, a3 = 1"``, a list of strings, a matrix R
+        for Rθ = 0, or a pair (R, q). The statistic is χ², or F with clusters, unless `use_f`
+        says otherwise. ``scalar=False`` wraps it in a 1 × 1 array, as statsmodels once did.
+        """
+        matrix, values = read_restrictions(hypothesis, self._fit.design)
+        df = self._df(use_f)
+        return wald.joint_test(self._fit.estimate, matrix, values, self._names, df, scalar)
+
+    def f_test(self, hypothesis: Any = None) -> HypothesisTest:
+        """Return `wald_test` as an F test, on `df_resid_inference` degrees of freedom."""
+        return self.wald_test(hypothesis, use_f=True)
+
+    def t_test(self, hypothesis: Any = None, *, use_t: bool | None = None) -> HypothesisTest:
+        """Test each restriction by itself, and give its estimate, error and interval."""
+        matrix, values = read_restrictions(hypothesis, self._fit.design)
+        return wald.t_test(self._fit.estimate, matrix, values, self._names, self._df(use_t))
+
+    @property
+    def resid(self) -> pd.Series:
+        """Y - θ̂A - m̂(L), less any fixed effects, out of fold and indexed like the rows used."""
+        return pd.Series(self._fit.resid, self.model.encoder.index.copy())
+
+    @property
+    def fittedvalues(self) -> pd.Series:
+        """The outcome less `resid`."""
+        return self._fit.design.y - self.resid
+
+    def predict(self, newdata: Any = None, *, exog: Any = None) -> pd.Series:
+        """Return θ̂A + m̂(L), plus any fixed effects, with m̂ refitted on all the rows used.
+
+        A row with a missing value gives NaN. With no argument this returns `fittedvalues`.
+        `exog` is statsmodels' name for `newdata`.
+        """
+        newdata = exog if newdata is None else newdata
+        if newdata is None:
+            return self.fittedvalues
+        new = self.model.encoder.encode(newdata)
+        predictions = np.full(len(new.complete), np.nan)
+        if new.complete.any():
+            predictions[new.complete] = self._fit.predict(new.treatments, new.controls, new.absorb)
+        return pd.Series(predictions, new.index.copy())
+
+    def tidy(self, alpha: float = 0.05, method: str | None = None) -> pd.DataFrame:
+        """Return a row for each treatment column, with the interval of `conf_int`.
+
+        The columns are estimate, std_error, statistic, pvalue, conf_low and conf_high.
+        """
+        fit, table = self._fit, self._table(self._fit.estimate, alpha)
+        if method not in (None, "wald", "score"):
+            raise OptionError(f'method must be "wald" or "score". It was {method!r}.')
+        if method == "score" or (method is None and fit.design.instruments and len(table) == 1):
+            pieces = fit.score_set(alpha)
+            table["conf_low"], table["conf_high"] = pieces[0][0], pieces[-1][1]
+        return table
+
+    def compare(self, alpha: float = 0.05) -> pd.DataFrame:
+        """Return OLS, plug-in, partialling out, standard DML and the corrected estimate.
+
+        The last four share this fit's learners and folds. ``ols`` enters the controls linearly,
+        with the same kind of errors, and is two-stage least squares if there are instruments.
+        Every interval is Wald's. With several treatment columns the index is (method, term).
+        """
+        check_alpha(alpha)
+        tables = {}
+        for method in ["ols", *METHODS]:
+            if method not in self._estimates:
+                self._estimates[method] = self._fit.estimate_by(method)
+            tables[method] = self._table(self._estimates[method], alpha)
+        table = pd.concat(tables, names=["method"])
+        table = table[["estimate", "std_error", "conf_low", "conf_high", "pvalue"]]
+        return table.droplevel("term") if len(self._names) == 1 else table
+
+    def summary(
+        self,
+        yname: str | None = None,
+        xname: Sequence[str] | None = None,
+        title: str | None = None,
+        alpha: float = 0.05,
+        slim: bool = False,
+    ) -> Summary:
+        """Return a statsmodels `Summary`, with the effects in ``tables[1]``.
+
+        `yname` and `xname` rename the outcome and the treatment columns. `slim` leaves out the
+        learners' fit and the tests.
+        """
+        if xname is not None and (isinstance(xname, str) or len(xname) != len(self._names)):
+            raise OptionError(f"xname must list one name for each of {', '.join(self._names)}.")
+        return summarise(self, self._fit, yname, xname, title, alpha, slim)
+
+    def save(self, fname: Any, remove_data: bool = False) -> None:
+        """Pickle the results to a path or an open file, for `load` to read."""
+        if remove_data:
+            raise not_available("remove_data")
+        save_pickle(self, fname)
+
+    @property
+    def _names(self) -> list[str]:
+        return list(self._fit.design.treatments.names)
+
+    def _by_term(self, values: Array) -> pd.Series:
+        return Effects(values.copy(), self._names)
+
+    def _table(self, estimate: Estimate, alpha: float) -> pd.DataFrame:
+        df = self._fit.inference.df
+        return wald_table(self._names, estimate.params, _errors(estimate), df, alpha)
+
+    def _df(self, finite: bool | None) -> float:
+        return self.df_resid_inference if (self.use_t if finite is None else finite) else np.inf
+
+    def __repr__(self) -> str:
+        return self.summary().as_text()
+
+    def _repr_html_(self) -> str:
+        return self.summary().as_html()
+
+    def _repr_latex_(self) -> str:
+        return self.summary().as_latex()
+
+    def __getattr__(self, name: str) -> Any:
+        if name in REASONS:
+            raise not_available(name)
+        return object.__getattribute__(self, name)
+
+    def __setattr__(self, name: str, value: Any = None) -> NoReturn:
+        raise NotAvailableError(f"Results never change, so {name} cannot be set or deleted.")
+
+    def __delattr__(self, name: str) -> NoReturn:
+        self.__setattr__(name)
+
+
+def _errors(estimate: Estimate) -> Array:
+    return np.sqrt(np.diag(estimate.cov))

@@ -1,0 +1,170 @@
+"""The summary: how the model was fitted, the effects, the learners' fit and both tests."""
+
+import textwrap
+from collections.abc import Sequence
+from itertools import zip_longest
+from typing import TYPE_CHECKING
+
+import numpy as np
+from statsmodels.iolib.summary import Summary, summary_return
+from statsmodels.iolib.table import SimpleTable
+
+from ..estimator import Fit
+from .coefficients import printed
+from .display import WIDTH, escape, number, statistic, text_table
+
+if TYPE_CHECKING:
+    from .results import DRPLMResults
+
+METHOD_NAMES = {
+    "dr": "Doubly robust (dr)",
+    "dml": "Standard DML (dml)",
+    "partialling": "Partialling out",
+    "plugin": "Plug-in",
+}
+WEAK_F = 10  # the rule of thumb of Staiger and Stock (1997)
+FEW_CLUSTERS = 30
+LONGEST_FACT = 21  # two facts of this length, with their labels, fill a line
+
+
+class DRPLMSummary(Summary):
+    """A statsmodels `Summary` whose notes are escaped as its tables are."""
+
+    def as_html(self) -> str:
+        notes = escape(self.extra_txt or "", "html").replace("\n", "<br/>")
+        return f"{summary_return(self.tables, 'html')}<br/><br/>{notes}"
+
+    def as_latex(self) -> str:
+        notes = escape(self.extra_txt or "", "latex").replace("\n", " \\newline\n")
+        return f"{summary_return(self.tables, 'latex')}\n\n{notes}"
+
+    def __repr__(self) -> str:
+        return self.as_text()
+
+
+def summarise(
+    results: "DRPLMResults",
+    fit: Fit,
+    yname: str | None,
+    xname: Sequence[str] | None,
+    title: str | None,
+    alpha: float,
+    slim: bool,
+) -> Summary:
+    effects, notes = results.tidy(alpha), _notes(fit, alpha)
+    if xname is not None:
+        effects = effects.set_axis(list(xname))
+    letter = "t" if results.use_t else "z"
+    if len(printed(effects, letter, alpha).as_text().partition("\n")[0]) > WIDTH + 2:
+        notes.append("Some names are too long for 80 columns. summary(xname=[...]) renames them.")
+    summary = DRPLMSummary()
+    summary.tables = [
+        _facts(fit, yname, title or "Partially Linear Regression Results"),
+        printed(effects, letter, alpha),
+    ]
+    if not slim:
+        summary.tables += [_learners(fit), _tests(results, fit)]
+    lines = [
+        textwrap.fill(f"[{j}] {note}", WIDTH, subsequent_indent="    ")
+        for j, note in enumerate(notes, 1)
+    ]
+    summary.add_extra_txt(["Notes:", *lines])
+    return summary
+
+
+def _facts(fit: Fit, yname: str | None, title: str) -> SimpleTable:
+    design, folds = fit.design, fit.folds
+    left = {
+        "Dep. Variable": yname or design.outcome_name,
+        "Method": METHOD_NAMES[fit.options.method],
+        "Outcome learner": fit.outcome_learner.name,
+        "Treatment learner": fit.treatment_learner.name,
+        "Folds x splits": f"{folds.count} x {folds.splits}",
+    }
+    right = {
+        "No. Observations": str(design.n),
+        "Rows dropped": str(sum(design.dropped.values())),
+        "Control columns": str(len(design.controls.names)),
+        "Covariance Type": "cluster" if design.cluster else "robust",
+        "Weights": "no" if design.weights is None else "yes",
+    }
+    extras = []
+    if design.cluster:
+        extras.append(("Clusters", f"{design.cluster.name} ({design.cluster.count})"))
+    extras += [("Fixed effects", f"{factor.name} ({factor.count})") for factor in design.absorb]
+    pairs = zip_longest(
+        [*left.items(), *extras[::2]], [*right.items(), *extras[1::2]], fillvalue=("", "")
+    )
+    rows = [
+        [f"{first}:", _cut(x, LONGEST_FACT), second and f"  {second}:", _cut(y, LONGEST_FACT - 3)]
+        for (first, x), (second, y) in pairs
+    ]
+    table = text_table(
+        [row[1:] for row in rows], None, [row[0] for row in rows], title, data_aligns="rlr"
+    )
+    for row in table:
+        row[2].datatype = "stub"
+    return table
+
+
+def _learners(fit: Fit) -> SimpleTable:
+    fits = fit.learner_fits
+    rows = [[f.role, _cut(f.learner, 20), statistic(f.r2), number(f.rmse, 3)] for f in fits]
+    return text_table(
+        rows,
+        ["role", "learner", "R-squared", "RMSE"],
+        [_cut(f.variable, 26) for f in fits],
+        corner="Out-of-fold fit" if fit.folds.count > 1 else "In-sample fit",
+    )
+
+
+def _tests(results: "DRPLMResults", fit: Fit) -> SimpleTable:
+    single = len(fit.a) == 1
+    wald = results.t_test() if single else results.wald_test()
+    tests = {"Score test": results.score_test(), "Wald test": wald}
+    rows = [[t.reference, statistic(t.statistic), f"{t.pvalue:.3g}"] for t in tests.values()]
+    null = _cut(wald.null, 36) if single else "all effects are 0"
+    headers = ["distribution", "statistic", "p-value"]
+    return text_table(rows, headers, list(tests), corner=f"H0: {null}")
+
+
+def _notes(fit: Fit, alpha: float) -> list[str]:
+    design, cluster = fit.design, fit.design.cluster
+    notes = ["Standard errors are robust to heteroskedasticity."]
+    if cluster:
+        notes = [f"Standard errors are clustered by {cluster.name}."]
+        if cluster.count < FEW_CLUSTERS:
+            notes[0] += f" With only {cluster.count} clusters they may be too small."
+    if fit.options.method == "plugin":
+        notes.append("The plug-in interval ignores the learner's error. It is only for comparison.")
+    if reasons := [f"{count} ({why})" for why, count in design.dropped.items() if count]:
+        notes.append(f"Rows dropped: {', '.join(reasons)}.")
+    return notes + (_instrument_notes(fit, alpha) if design.instruments else [])
+
+
+def _instrument_notes(fit: Fit, alpha: float) -> list[str]:
+    names, strengths = fit.design.treatments.names, fit.first_stage_f
+    first_stage = ", ".join(f"{f:.1f} for {name}" for name, f in zip(names, strengths))
+    notes = [f"Instruments: {', '.join(fit.design.exogenous.names)}. First-stage F: {first_stage}."]
+    if strengths.min() < WEAK_F:
+        trust = "the interval and the score test" if len(names) == 1 else "the score test alone"
+        notes.append(
+            f"The first stage is weak (F below {WEAK_F}), so the standard errors and Wald tests "
+            f"can mislead. Rely on {trust}."
+        )
+    if len(names) == 1:
+        pieces = fit.score_set(alpha)
+        notes.append("The interval inverts the score test, so it allows for a weak instrument.")
+        if np.isinf(pieces).any():
+            written = " and ".join(_piece(low, high) for low, high in pieces)
+            notes[-1] += f" The {100 * (1 - alpha):g}% set is unbounded: {written}."
+    return notes
+
+
+def _piece(low: float, high: float) -> str:
+    opening, closing = "(" if np.isinf(low) else "[", ")" if np.isinf(high) else "]"
+    return f"{opening}{number(low, 3)}, {number(high, 3)}{closing}"
+
+
+def _cut(text: str, longest: int) -> str:
+    return text if len(text) <= longest else f"{text[: longest - 3]}..."

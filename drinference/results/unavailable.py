@@ -1,0 +1,76 @@
+"""What OLS results offer and these do not: why, and what to use."""
+
+import difflib
+from typing import Any
+
+from ..errors import DRInferenceError, NotAvailableError
+
+_REASONS = {
+    "aic bic llf llnull llr llr_pvalue info_criteria compare_lr_test compare_lm_test": (
+        "The model has no likelihood, and its learners no fixed number of parameters. To compare "
+        "learners, read their out-of-fold fit in summary() or diagnostics()."
+    ),
+    "rsquared rsquared_adj prsquared ess mse_model mse_total centered_tss uncentered_tss": (
+        "The controls are fitted by learners, so the sums of squares do not add up as in OLS. "
+        "summary() and diagnostics() give each learner's out-of-fold R-squared."
+    ),
+    "ssr mse_resid scale resid_pearson wresid": (
+        "No common error variance is assumed. resid holds the out-of-fold residuals, and "
+        "summary() gives each learner's root mean squared error."
+    ),
+    "fvalue f_pvalue df_model compare_f_test": (
+        "In OLS it concerns all the slopes, but here the controls have none. wald_test() and "
+        "f_test() test that all the treatments' effects are zero."
+    ),
+    "get_robustcov_results normalized_cov_params HC0_se HC1_se HC2_se HC3_se "
+    "cov_HC0 cov_HC1 cov_HC2 cov_HC3": (
+        "bse and cov_params() are already robust to heteroskedasticity. For clustered errors fit "
+        'again with cluster="column", because the folds must keep each cluster whole.'
+    ),
+    "get_influence outlier_test": (
+        "The learners have no hat matrix. diagnostics() lists the most influential rows."
+    ),
+    "get_prediction": (
+        "The intervals are valid for the effects, but not for the learned part of a prediction. "
+        "Use predict(newdata) for predictions, and t_test() for combinations of effects."
+    ),
+    "condition_number eigenvals": (
+        "Collinear controls do no harm here. diagnostics() says how much of each treatment's "
+        "variation the controls leave."
+    ),
+    "wald_test_terms t_test_pairwise": (
+        "Only the treatment columns have coefficients. Name the contrasts in t_test() or "
+        "wald_test(), or call wald_test() with no argument to test all the effects at once."
+    ),
+    "summary2": "Use summary() to print, and tidy() for the coefficients as a DataFrame.",
+    "remove_data": (
+        "Score tests and predictions refit the learners, so the results need their data. To keep "
+        "only the numbers, save tidy() and cov_params()."
+    ),
+    "fit fit_regularized": (
+        "drplm() returns results that are already fitted, so leave this call out, and give any "
+        "keywords to drplm(). The two-step form is DRPLM.from_formula(...).fit()."
+    ),
+}
+REASONS = {name: reason for names, reason in _REASONS.items() for name in names.split()}
+
+
+class NoCoefficientError(DRInferenceError, KeyError):
+    """A label is not that of a treatment column."""
+
+    __str__ = Exception.__str__  # KeyError would print the message in quotes
+
+
+def not_available(name: str) -> NotAvailableError:
+    return NotAvailableError(f"These results have no {name}. {REASONS[name]}")
+
+
+def no_coefficient(label: Any, names: list[str]) -> NoCoefficientError:
+    nearest = difflib.get_close_matches(str(label), names, n=1, cutoff=0.75)
+    nearest = nearest or [name for name in names if f"{label}[" in name or f"({label})" in name]
+    return NoCoefficientError(
+        f"There is no coefficient for {label!r}. "
+        + (f"Did you mean {nearest[0]!r}? " if nearest else "")
+        + f"Only the treatment columns have one: {', '.join(names)}. The intercept and the "
+        "controls are fitted by the learners. To estimate a control's effect, move it left of |."
+    )
