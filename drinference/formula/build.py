@@ -64,8 +64,9 @@ def assemble(
     effects = fixed_effects([*declared, *codes(units)], sample)
     if effects and not (keep := with_company(list(effects.values()))).all():
         if not keep.any():
+            factors = " and ".join(factor.name for factor in effects.values())
             raise DataError(
-                f"No rows are left: the fixed effects of {shown([f.name for f in effects.values()])}"
+                f"No rows are left: the fixed effects of {factors}"
                 " fit every row exactly. absorb= needs units that are seen more than once."
             )
         rows, dropped["singletons"] = rows[keep], int((~keep).sum())

@@ -41,7 +41,7 @@ class Polynomial:
         if degree != int(degree) or not 1 <= degree < len(np.unique(x)):
             raise ValueError("the degree must be from 1 to one less than the distinct values")
         self.centre, self.scale = x.mean(), x.std()
-        r = np.linalg.qr(self.powers(x, degree), mode="r")
+        r = np.linalg.qr(self.powers(x, degree))[1]
         self.rotation = np.linalg.inv(r * np.sign(r.diagonal())[:, None])[:, 1:]
 
     def memorize_finish(self) -> None:
@@ -76,7 +76,7 @@ class BSpline(BS):
 
 NAMES: dict[str, Any] = {
     **{name: getattr(patsy.builtins, name) for name in patsy.builtins.__all__ if name != "Q"},
-    **{name: getattr(np, name) for name in "sqrt exp log2 log10 log1p sin cos floor".split()},
+    **{f.__name__: f for f in (np.sqrt, np.exp, np.log2, np.log10, np.log1p, np.sin, np.cos)},
     "np": np,
     "pd": pd,
     "C": Categories,

@@ -79,7 +79,7 @@ class Sample:
         data = result.data if isinstance(result, Categories) else result
         if isinstance(data, Categories):
             return self.convert(code, Categories(data.data, result.contrast, result.levels))
-        shape = (len(data),) if isinstance(data, list) else getattr(data, "shape", ())
+        shape: Any = (len(data),) if isinstance(data, list) else getattr(data, "shape", ())
         if shape[:1] != (self.n,) or len(shape) > 2:
             raise FormulaError(f"{code} must give one value for each of the {self.n:,} rows used.")
         if len(shape) == 2 and result is data:
