@@ -9,6 +9,7 @@ from statsmodels.base.wrapper import ResultsWrapper
 from statsmodels.iolib.smpickle import save_pickle
 from statsmodels.iolib.summary import Summary
 
+from ..checks import ChecksMixin
 from ..core.inference import Estimate
 from ..core.scores import METHODS
 from ..design import Array
@@ -25,7 +26,7 @@ if TYPE_CHECKING:
     from ..model import DRPLM
 
 
-class DRPLMResults(ResultsWrapper):
+class DRPLMResults(ChecksMixin, ResultsWrapper):
     """A fitted partially linear model, as `drplm` returns it.
 
     Results print as their summary, and can be pickled. They never change: each attribute is a
