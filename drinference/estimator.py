@@ -1,0 +1,309 @@
+"""The estimator: which targets the learners fit, and how their fits reach the core."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from .core.correction import read_bandwidth
+from .core.groups import Groups
+from .core.inference import Estimate, Inference
+from .core.inversion import invert
+from .core.scores import Residuals, orthogonalised, product_score
+from .design import Array, Controls, Design, Regressors
+from .errors import IdentificationError, OptionError
+from .folds import Folds, make_folds
+from .formula import check_overlap
+from .learners import Learner, Predictor, Task, make_learner, make_learners
+from .options import Options
+from .within import indicators
+from .workers import Workers, single_threaded_blas
+
+POOL_BELOW = 500  # independent units: with fewer, one fold is too small to smooth in
+ANCHOR_REACH = 3  # standard errors
+SUSPECT_R2, EXACT_R2 = 0.5, 1 - 1e-6
+
+
+@dataclass(frozen=True)
+class LearnerFit:
+    """How well a learner predicted one variable out of fold, net of any fixed effects."""
+
+    role: str  # "outcome", "treatment" or "instrument"
+    variable: str
+    learner: str
+    r2: float
+    rmse: float
+    members: dict[str, float]  # the weights of a stack
+    residuals: Array  # (splits, n)
+
+
+class Fit:
+    """One fitted model, in arrays. It keeps its learners, so that tests can refit m̂.
+
+    `y`, `a` (k, n) and all residuals are net of any fixed effects. `residuals` stands at the
+    anchor, and `at_estimate` at each split's own estimate.
+    """
+
+    def __init__(self, design: Design, options: Options) -> None:
+        self.design, self.options = design, options
+        self.seed = _seed(options.random_state)
+        self.folds = make_folds(design, options.folds, options.repeats, self.seed)
+        self.inference = _inference(design, self.folds, options.bandwidth)
+        self.task = Task(design, self.folds, self.seed, Workers(options.n_jobs, options.progress))
+        self._fits: dict[tuple[Learner, str, str], LearnerFit] = {}
+        self._tests: dict[tuple[Any, ...], tuple[float, float]] = {}
+        self._last_refit: tuple[Array, Array] | None = None
+        self._sets: dict[float, list[tuple[float, float]]] = {}
+        with single_threaded_blas():
+            self.outcome_learner, self.treatment_learner = make_learners(self.task, options)
+        with single_threaded_blas(), self.task.workers.showing(self._stages()):
+            self.y = self.task.demean(design.y)
+            self.a = self.task.demean(design.treatments.values.T)
+            self.residuals, self.estimate = self._run()
+
+    def _run(self) -> tuple[Residuals, Estimate]:
+        design, out, method = self.design, self.outcome_learner, self.options.method
+        role = "instrument" if design.instruments else "treatment"
+        r_a = self._partial_out(self.treatment_learner, role, design.exogenous)
+        self._check_variation()
+        # A classifier of the outcome may not fit the treatments, so the other learner stands in.
+        other = self.treatment_learner if out.classifier else out
+        v = self._partial_out(other, "treatment", design.treatments)
+        partialled_y = self._learn(out, "outcome", design.outcome_name, design.y).residuals
+        at_zero = Residuals(
+            theta=np.zeros(v.shape[:2]),
+            g_hat=self.task.demean(design.exogenous.values.T)[:, None] - r_a,
+            r_a=r_a,
+            d_hat=self.a[:, None] - v,
+            v=v,
+            m_hat=self.y - partialled_y,
+            r_y=partialled_y,
+            partialled_y=partialled_y,
+            partialled_a=v if design.instruments else r_a,
+        )
+        self._at_zero = orthogonalised(at_zero, design.w)
+
+        # The treatment learner stays out of the anchor: if wrong, it would spoil m̂ as well.
+        anchor_score = product_score(
+            self._partial_out(other, role, design.exogenous), partialled_y, v
+        )
+        anchor = self.inference.step(anchor_score)[0].mean(axis=1)
+        residuals = self._residuals_at(anchor, method)
+        self.task.workers.begin("estimating")
+        estimate = self.inference.solve(method, residuals)
+        moved = abs(estimate.params - anchor) / np.sqrt(np.diag(estimate.cov))
+        if moved.max() > ANCHOR_REACH and self._refits(method):
+            residuals = self._residuals_at(estimate.params, method)
+            estimate = self.inference.solve(method, residuals)
+        return residuals, estimate
+
+    def _stages(self) -> int:
+        columns = len(self.design.exogenous.base_names)
+        columns *= 1 if self.outcome_learner is self.treatment_learner else 2
+        columns += len(self.design.treatments.base_names) if self.design.instruments else 0
+        return columns + 2 + self._refits(self.options.method)
+
+    def _learn(self, learner: Learner, role: str, name: str, target: Array) -> LearnerFit:
+        if (learner, role, name) not in self._fits:
+            self.task.workers.begin(f"learning {name}")
+            learned, w = learner.crossfit(target, name), self.design.w
+            target = self.task.demean(target)
+            residuals = target - learned.predictions
+            mse = float(np.mean(w * residuals**2))
+            r2 = 1 - mse / float(np.mean(w * (target - np.mean(w * target)) ** 2))
+            fit = LearnerFit(role, name, learner.name, r2, mse**0.5, learned.members, residuals)
+            self._fits[learner, role, name] = fit
+        return self._fits[learner, role, name]
+
+    def _partial_out(self, learner: Learner, role: str, columns: Regressors) -> Array:
+        """Return the columns less their predictions, (k, splits, n)."""
+        # Least squares fits a·x directly, as OLS does. Others use E[a x | L] = x E[a | L].
+        if columns.modifier is None or learner.linear:
+            pairs = zip(columns.names, columns.values.T)
+            return np.stack([self._learn(learner, role, *pair).residuals for pair in pairs])
+        pairs = zip(columns.base_names, columns.base.T)
+        base = [self._learn(learner, role, *pair).residuals for pair in pairs]
+        return np.stack(
+            [self.task.demean(x * base[j]) for j, x in zip(columns.source, columns.modifier.T)]
+        )
+
+    def _check_variation(self) -> None:
+        """Refuse a treatment that the learner, unlike a linear model, can predict exactly."""
+        best = max(self._fits.values(), key=lambda fit: fit.r2)
+        if self.treatment_learner.flexible and best.r2 > SUSPECT_R2:
+            check_overlap(self.design)
+        if best.r2 > EXACT_R2:
+            raise IdentificationError(
+                f"The controls predict the {best.role} {best.variable!r} exactly, so no variation "
+                "is left to show its effect. Remove the controls that it is computed from."
+            )
+
+    def _refits(self, method: str) -> bool:
+        """Say whether m̂ needs its own fit, or is Out(Y) - θ d̂."""
+        out = self.outcome_learner
+        return not (out.linear or out.classifier or method == "partialling")
+
+    def _residuals_at(self, theta: Array, method: str) -> Residuals:
+        """Return the residuals at θ, with m̂ = Out(Y - θA)."""
+        r = self._at_zero.moved(np.repeat(theta[:, None], self.folds.splits, axis=1))
+        if not theta.any() or not self._refits(method):
+            return r
+        if self._last_refit is None or not np.array_equal(self._last_refit[0], theta):
+            name = self.design.outcome_name
+            self.task.workers.begin(f"learning {name} net of the effect")
+            learned = self.outcome_learner.crossfit(self._net_outcome(theta), name)
+            self._last_refit = theta.copy(), learned.predictions
+        m_hat = self._last_refit[1]
+        return replace(r, m_hat=m_hat, r_y=self.y - theta @ self.a - m_hat)
+
+    def _net_outcome(self, theta: Array) -> Array:
+        return self.design.y - self.design.treatments.values @ theta
+
+    @property
+    def learner_fits(self) -> list[LearnerFit]:
+        """The fit of the outcome, then of each treatment and instrument by its own learner."""
+        first: dict[tuple[str, str], LearnerFit] = {}
+        for fit in self._fits.values():
+            first.setdefault((fit.role, fit.variable), fit)
+        roles = ["outcome", "treatment", "instrument"]
+        return sorted(first.values(), key=lambda fit: roles.index(fit.role))
+
+    @property
+    def at_estimate(self) -> Residuals:
+        return self.residuals.moved(self.estimate.split_params.T - self.residuals.theta)
+
+    @property
+    def resid(self) -> Array:
+        """Y - θ̂A - m̂, out of fold and averaged over the splits."""
+        r = self.residuals
+        return r.moved(self.estimate.params[:, None] - r.theta).r_y.mean(axis=0)
+
+    def estimate_by(self, method: str) -> Estimate:
+        """Return another method's estimate from the same learners, or "ols" with the same errors."""
+        if method == self.options.method:
+            return self.estimate
+        if method == "ols":
+            return Fit(self.design, Options("ols", method="dml", folds=1, progress=False)).estimate
+        with single_threaded_blas():
+            r = self.residuals
+            if self._refits(method) and not self._refits(self.options.method):
+                r = self._residuals_at(r.theta[:, 0], method)
+            return self.inference.solve(method, r)
+
+    def with_controls(self, controls: Controls) -> "Fit":
+        """Fit again with other controls, on the same rows and folds."""
+        return Fit(
+            replace(self.design, controls=controls), replace(self.options, random_state=self.seed)
+        )
+
+    def score_test(self, value: Array, method: str | None = None) -> tuple[float, float]:
+        """Test θ = value, with m̂ refitted there. See `Inference.test` for what is returned."""
+        method = method or self.options.method
+        key = (method, *value)
+        if key not in self._tests:
+            with single_threaded_blas():
+                score = self.inference.score(method, self._residuals_at(value, method))
+                self._tests[key] = self.inference.test(score.psi)
+        return self._tests[key]
+
+    def path_test(self, value: Array) -> tuple[float, float]:
+        """Test θ = value without a refit. It is quick, and near the estimate close to exact."""
+        r = self.residuals.moved(value[:, None] - self.residuals.theta)
+        with single_threaded_blas():
+            return self.inference.test(self.inference.score(self.options.method, r).psi)
+
+    def score_set(self, alpha: float) -> list[tuple[float, float]]:
+        """Return the pieces of the set of values that the score test does not reject."""
+        if len(self.a) > 1:
+            raise OptionError(
+                'A score interval needs a single treatment column. Use conf_int(method="wald"), '
+                "or score_test(values) for a joint test."
+            )
+        if alpha not in self._sets:
+            r, theta = self.residuals, self.estimate.params
+            with single_threaded_blas(), self.task.workers.showing(4):
+                score = self.inference.score(self.options.method, r.moved(theta - r.theta))
+                rows = np.concatenate([score.psi, score.fall(np.ones_like(r.theta))])
+                self._sets[alpha] = invert(
+                    lambda value: self.score_test(np.array([value]))[0],
+                    theta[0],
+                    *self.inference.moments(rows),
+                    self.inference.critical_value(alpha),
+                )
+        return self._sets[alpha]
+
+    @cached_property
+    def first_stage_f(self) -> Array:
+        """For each treatment column, the robust F of the instruments, given the other columns.
+
+        It tests the instruments against the part of a column that the first stages of the others
+        leave, after Sanderson and Windmeijer (2016), so two columns cannot share one instrument.
+        """
+        r, w = self.residuals, self.design.w
+        z = r.r_a / r.r_a.std(axis=(1, 2), keepdims=True)
+        zz, zv = (np.einsum("isn,jsn->ij", w * z, other) for other in (z, r.v))
+        moved = np.tensordot(np.linalg.solve(zz, zv).T, z, axes=1)
+        # Row j combines the columns so that only the first stage of column j is left.
+        alone = np.linalg.inv(np.einsum("isn,jsn->ij", w * moved, moved))
+        signal, error = np.tensordot(alone, moved, 1), np.tensordot(alone, r.v - moved, 1)
+        strength = self.inference.total(signal**2).mean(axis=0)
+        return strength**2 / np.diag(self.inference.moments(signal * error)[1])
+
+    def predict(self, treatments: Array, controls: Array, absorb: tuple[Array, ...]) -> Array:
+        """Return θ̂A + m̂(L), plus any fixed effects, from a fit on all rows."""
+        with single_threaded_blas():
+            m, effects = self._outcome_model
+            fitted = treatments @ self.estimate.params + m(controls, absorb[0] if absorb else None)
+        if self.task.within is not None:
+            fitted += indicators(absorb, self.task.within.counts) @ effects
+        return fitted
+
+    def gam(self) -> Predictor:
+        """Return the controls as written, s() terms included, fitted to Y - θ̂A on all rows."""
+        with single_threaded_blas():
+            target = self._net_outcome(self.estimate.params)
+            return make_learner("gam", self.task).predictor(target, self.design.outcome_name)
+
+    @cached_property
+    def _outcome_model(self) -> tuple[Predictor, Array | None]:
+        design, out, theta = self.design, self.outcome_learner, self.estimate.params
+        target = self._net_outcome(theta)
+        if out.classifier:
+            outcome = out.predictor(design.y, design.outcome_name)
+            pairs = zip(design.treatments.values.T, design.treatments.names)
+            treatments = [self.treatment_learner.predictor(*pair) for pair in pairs]
+
+            def m(x: Array, units: Array | None) -> Array:
+                return outcome(x, units) - theta @ [d(x, units) for d in treatments]
+        else:
+            m = out.predictor(target, design.outcome_name)  # type: ignore[assignment]
+        if (within := self.task.within) is None:
+            return m, None
+        left = target - m(design.controls.values, design.absorb[0].codes)
+        return m, within.solve(within.sums(left[:, None]))[:, 0]
+
+    def __getstate__(self) -> dict[str, Any]:
+        # Predictors are closures, and are made again when needed.
+        return {name: value for name, value in vars(self).items() if name != "_outcome_model"}
+
+
+def _seed(random_state: Any) -> int:
+    """Return one integer from which every random choice of the fit follows."""
+    if isinstance(random_state, int | np.integer) and 0 <= random_state < 2**32:
+        return int(random_state)
+    if isinstance(random_state, np.random.RandomState):
+        return int(random_state.randint(2**31))
+    if random_state is None or isinstance(random_state, np.random.Generator):
+        return int(np.random.default_rng(random_state).integers(2**31))
+    raise OptionError(
+        "random_state must be an integer from 0 to 2**32 - 1, a numpy generator, or None. "
+        f"It was {random_state!r}."
+    )
+
+
+def _inference(design: Design, folds: Folds, bandwidth: Any) -> Inference:
+    pooled = design.n_units < POOL_BELOW and not isinstance(bandwidth, dict)
+    labels, names = (0 * folds.labels, folds.names[:1]) if pooled else (folds.labels, folds.names)
+    groups = Groups.of(labels, design.w, design.cluster.codes if design.cluster else None)
+    return Inference(groups, read_bandwidth(bandwidth, names, folds.splits))

@@ -1,0 +1,127 @@
+"""The sample splits."""
+
+import copy
+from dataclasses import dataclass
+from numbers import Integral
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from .design import Array, Design
+from .errors import DataError, OptionError
+
+AUTO_REPEATS, AUTO_REPEATS_UP_TO = 5, 50_000
+MAX_STRATA = 20
+
+
+@dataclass(frozen=True)
+class Folds:
+    labels: Array  # (splits, n), from 0 to count - 1
+    names: tuple[Any, ...]
+
+    @property
+    def count(self) -> int:
+        return len(self.names)
+
+    @property
+    def splits(self) -> int:
+        return len(self.labels)
+
+
+def make_folds(design: Design, folds: Any, repeats: int | str, seed: int) -> Folds:
+    """Read `folds`: a count, a scikit-learn splitter, or one label for each row used."""
+    if isinstance(folds, Integral):
+        return _random_folds(design, int(folds), repeats, seed)
+    made = _from_splitter(design, folds, seed) if hasattr(folds, "split") else _from_labels(folds)
+    if repeats not in ("auto", made.splits):
+        raise OptionError(
+            f"repeats={repeats} needs new splits, but folds= fixes {made.splits}. Leave repeats "
+            "out, or give folds as a count or as a RepeatedKFold."
+        )
+    if design.cluster is not None:
+        for split in made.labels:
+            fold_of = np.empty(design.cluster.count, dtype=split.dtype)
+            fold_of[design.cluster.codes] = split
+            if (fold_of[design.cluster.codes] != split).any():
+                raise OptionError(
+                    f"folds= splits a cluster of {design.cluster.name!r}, so the learners would "
+                    "see the units they are tested on. Give a count, or use GroupKFold."
+                )
+    return made
+
+
+def deal(strata: Array, count: int, rng: np.random.Generator) -> Array:
+    """Deal units to folds at random, like cards, so that each stratum is spread evenly."""
+    order = rng.permutation(len(strata))
+    order = order[np.argsort(strata[order], kind="stable")]
+    labels = np.empty(len(strata), dtype=np.int32)
+    labels[order] = np.arange(len(strata)) % count
+    return labels
+
+
+def _random_folds(design: Design, count: int, repeats: int | str, seed: int) -> Folds:
+    if count < 1:
+        raise OptionError(f"folds must be 1 or more. It was {count}.")
+    if design.cluster is None and design.n < 2 * count or design.n_units < count:
+        units = "rows" if design.cluster is None else f"clusters of {design.cluster.name!r}"
+        raise DataError(f"{design.n_units} {units} are too few for {count} folds. Use fewer folds.")
+    # With no controls there is nothing to learn, and splitting would only add noise.
+    if count == 1 or not design.controls.names:
+        return Folds(np.zeros((1, design.n), dtype=np.int32), (0,))
+    if isinstance(repeats, str):
+        repeats = AUTO_REPEATS if design.n <= AUTO_REPEATS_UP_TO else 1
+    rng, strata = np.random.default_rng(seed), _strata(design)
+    rows: Array | slice = slice(None)
+    if design.cluster is not None:
+        rows, by_row = design.cluster.codes, strata
+        strata = np.zeros(design.cluster.count, dtype=by_row.dtype)
+        np.maximum.at(strata, rows, by_row)
+    labels = np.stack([deal(strata, count, rng)[rows] for _ in range(repeats)])
+    return Folds(labels, tuple(range(count)))
+
+
+def _strata(design: Design) -> Array:
+    """Number the arms of the discrete treatments from the commonest, whatever their coding."""
+    strata = np.zeros(design.n, dtype=np.intp)
+    for column in design.treatments.base.T:
+        if len(np.unique(column[:1000])) <= MAX_STRATA:
+            codes, levels = pd.factorize(column)
+            if len(levels) <= MAX_STRATA:
+                strata = pd.factorize(strata * MAX_STRATA + codes)[0]
+    rank = np.argsort(np.argsort(-np.bincount(strata), kind="stable"))
+    return rank.astype(np.min_scalar_type(len(rank)))[strata]
+
+
+def _from_labels(labels: Array) -> Folds:
+    codes, names = pd.factorize(labels, sort=True)
+    if (codes < 0).any():
+        raise OptionError(f"folds= has no label for {(codes < 0).sum()} rows. Label every row.")
+    return Folds(codes[None], tuple(names.tolist()))
+
+
+def _from_splitter(design: Design, splitter: Any, seed: int) -> Folds:
+    from sklearn.utils.metadata_routing import get_routing_for_object
+
+    splitter = copy.deepcopy(splitter)
+    if getattr(splitter, "random_state", seed) is None:
+        splitter.random_state = seed
+    wants_groups = get_routing_for_object(splitter).consumes("split", ["groups"])
+    if wants_groups and design.cluster is None:
+        raise OptionError(f"{type(splitter).__name__} needs groups. Name them with cluster=.")
+    groups = design.cluster.codes if design.cluster and wants_groups else None
+    splits: list[Array] = []
+    labels, fold, valid = np.full(design.n, -1), 0, True
+    for train, test in splitter.split(design.controls.values, _strata(design), groups):
+        valid &= bool((labels[test] < 0).all()) and len(train) + len(test) == design.n
+        labels[test] = fold
+        fold += 1
+        if labels.min() >= 0:
+            splits.append(labels)
+            labels, fold = np.full(design.n, -1), 0
+    if fold or not valid or len({split.max() for split in splits}) != 1:
+        raise OptionError(
+            f"folds={type(splitter).__name__} must hold out each row once and train on the rest. "
+            "Use KFold, StratifiedKFold, GroupKFold or their repeated forms."
+        )
+    return Folds(np.stack(splits), tuple(range(splits[0].max() + 1)))

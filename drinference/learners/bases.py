@@ -1,0 +1,97 @@
+"""Sets of basis functions. Each maps standardised controls z, (p, n), to a matrix, (m, n)."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.interpolate import PPoly
+from scipy.linalg import lapack, null_space
+from scipy.spatial.distance import cdist
+from scipy.special import xlogy
+
+from ..design import Array
+
+Basis = Callable[[Array], Array]
+
+
+def constant(z: Array) -> Array:
+    return np.ones((1, z.shape[1]))
+
+
+@dataclass(frozen=True, eq=False)
+class Lines:
+    """Some of the columns, or linear combinations of them."""
+
+    columns: Sequence[int]
+    mixing: Array | None = None
+
+    def __call__(self, z: Array) -> Array:
+        rows = z[list(self.columns)]
+        return rows if self.mixing is None else self.mixing @ rows
+
+
+@dataclass(frozen=True, eq=False)
+class Curve:
+    """Splines of one column, or of one linear combination."""
+
+    index: Lines
+    splines: PPoly
+
+    def __call__(self, z: Array) -> Array:
+        return self.splines(self.index(z)[0]).T
+
+
+class Kernel:
+    """Nyström features of a Gaussian kernel: ridge on them is kernel ridge regression."""
+
+    def __init__(self, columns: Sequence[int], scales: Array, centres: Array) -> None:
+        self.columns, self.scales = list(columns), scales[:, None]
+        self.centres = self.scales * centres[self.columns]
+        # Pivoting drops the centres that add nothing, which in few dimensions is most of them.
+        factor, order, rank, _ = lapack.dpstrf(self._similarity(centres), tol=1e-5, lower=True)
+        self.centres = self.centres[:, order[:rank] - 1]
+        self.whitening = np.tril(lapack.dtrtri(factor[:rank, :rank], lower=True)[0])
+
+    def _similarity(self, z: Array) -> Array:
+        points, centres = self.scales * z[self.columns], self.centres
+        # -|c - x|² / 2 as one product, which is several times faster than differences.
+        left = np.vstack([centres, -0.5 * (centres**2).sum(axis=0), constant(centres)])
+        exponent = left.T @ np.vstack([points, constant(z), -0.5 * (points**2).sum(axis=0)])
+        np.maximum(exponent, -60, out=exponent)  # subnormal numbers are slow to multiply
+        return np.exp(exponent, out=exponent)
+
+    def __call__(self, z: Array) -> Array:
+        return self.whitening @ self._similarity(z)
+
+
+class ThinPlate:
+    """Thin-plate splines of several columns, whose squared coefficients sum to their roughness."""
+
+    def __init__(self, columns: Sequence[int], knots: Array) -> None:
+        self.columns, self.knots = list(columns), knots
+        curved = null_space(np.vstack([constant(knots), knots]))
+        roughness, shapes = np.linalg.eigh(curved.T @ self._radial(knots) @ curved)
+        keep = roughness > 1e-9 * roughness.max(initial=0)
+        self.mixing = (curved @ shapes[:, keep] / np.sqrt(roughness[keep])).T
+
+    def _radial(self, points: Array) -> Array:
+        squared = cdist(self.knots.T, points.T, "sqeuclidean")
+        return xlogy(squared, squared)
+
+    def __call__(self, z: Array) -> Array:
+        return self.mixing @ self._radial(z[self.columns])
+
+
+@dataclass(frozen=True, eq=False)
+class Times:
+    """A basis multiplied by one function of the controls."""
+
+    basis: Basis
+    multiplier: Basis
+
+    def __call__(self, z: Array) -> Array:
+        return self.basis(z) * self.multiplier(z)
+
+
+def stacked(bases: Sequence[Basis], z: Array) -> Array:
+    return np.vstack([basis(z) for basis in bases])

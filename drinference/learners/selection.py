@@ -1,0 +1,208 @@
+"""Forward selection of curves, steps, kinks and products, refitted without shrinkage.
+
+Shrinkage would bias ĝ and m̂ the same way, so that their errors would not cancel.
+"""
+
+import heapq
+from collections.abc import Sequence
+
+import numpy as np
+from scipy.linalg import lapack
+
+from ..design import Array
+from .bases import Basis, stacked
+from .proposals import KNOT_COST, Candidate, Proposer
+from .scan import MIN_ROWS
+from .solve import independent, least_squares
+from .terms import Shape, Term, evaluate
+
+MAX_ROUNDS = 12
+MAX_FUNCTIONS = 400
+NEW_DIRECTION = 1e-8  # of a candidate's sum of squares
+
+
+class Selection:
+    """The terms that y needs beyond `base`. `gains` has what each is worth, in χ²."""
+
+    def __init__(self, propose: Proposer, base: Sequence[Basis], y: Array, has_lines: bool) -> None:
+        self.sample = sample = propose.sample
+        self.y, self.order = y, propose.bins.order
+        self.base = sample.clean(stacked(base, sample.z))
+        self.terms: list[Term] = []
+        self._known: dict[Shape, Array] = {}
+        self._refit()
+        self.base_rss, self.base_rank = self.rss, len(self.q)
+        self.room = self.base_rank + min(sample.dof // 5, MAX_FUNCTIONS)
+        for _ in range(MAX_ROUNDS):
+            if self.rss < 1e-12 * sample.n:
+                break
+            if not self._add(propose(self.r / np.sqrt(self.noise), self.terms, has_lines)):
+                break
+            self._move_knots()
+            self._known = {s: self._known[s] for t in self.terms for s in t if s in self._known}
+        self.net_gain = 0.0
+        self.gains = self._prune()
+
+    @property
+    def rss(self) -> float:
+        return float(self.r @ self.r)
+
+    @property
+    def noise(self) -> float:
+        return max(self.rss / max(self.sample.dof - len(self.q), 1), 1e-14)
+
+    def _blocks(self, terms: Sequence[Term]) -> list[Array]:
+        return [evaluate(term, self.sample.z, self._known) for term in terms]
+
+    def _matrix(self) -> tuple[Array, Array]:
+        """Return the model's functions with y below them, and the term of each: -1 for the base."""
+        blocks = self._blocks(self.terms)
+        owner = np.repeat(range(-1, len(blocks)), [len(self.base), *map(len, blocks)])
+        chosen = [self.sample.clean(np.vstack(blocks))] if blocks else []
+        return np.vstack([self.base, *chosen, self.y]), owner
+
+    def _refit(self) -> None:
+        """Set q, an orthonormal basis of the model, and the residuals r."""
+        matrix = self._matrix()[0][:-1]
+        gram = matrix @ matrix.T
+        keep = independent(gram, self.sample.n)
+        self.q = matrix[keep]
+        if len(keep):
+            factor = lapack.dpotrf(gram[np.ix_(keep, keep)], lower=True)[0]
+            self.q = lapack.dtrtri(factor, lower=True)[0] @ self.q
+        self.r = self.y - (self.q @ self.y) @ self.q
+
+    def _add(self, candidates: list[Candidate]) -> bool:
+        """Add candidates, best first, while they gain more than they cost. Say if any was."""
+        before, fresh = len(self.terms), {}
+        for terms, search in candidates:
+            if new := tuple(term for term in terms if term not in self.terms):
+                fresh.setdefault(new, search)
+        if not fresh:
+            return False
+        terms = tuple(dict.fromkeys(term for new in fresh for term in new))
+        blocks = self._blocks(terms)
+        ends = np.cumsum([len(block) for block in blocks]).tolist()
+        rows_of = {t: range(end - len(block), end) for t, block, end in zip(terms, blocks, ends)}
+        pool = np.vstack(blocks)
+        sizes = np.einsum("ij,ij->i", pool, pool) + 1e-6 * self.sample.n
+        pool = self.sample.clean(pool)
+        pool -= (pool @ self.q.T) @ self.q
+        first_new = len(self.q)
+
+        def appraise(new: tuple[Term, ...]) -> tuple[float, float, Array]:
+            rows = [row for term in new for row in rows_of[term]]
+            block, added = pool[rows], self.q[first_new:]
+            if len(added):
+                block -= (block @ added.T) @ added
+            spread, directions, _ = lapack.dsyevd(block @ block.T)
+            keep = spread > NEW_DIRECTION * sizes[rows].max()
+            q = (directions[:, keep] / np.sqrt(spread[keep])).T @ block
+            cost = 2 * len(q) + fresh[new]
+            return float(np.sum((q @ self.r) ** 2)) - cost * self.noise, cost, q
+
+        # Gains mostly fall as terms are added, so only the leader needs appraising again.
+        # They are rounded so that rounding error cannot choose between equals.
+        queue = [(-round(appraise(new)[0], 6), i, new) for i, new in enumerate(fresh)]
+        heapq.heapify(queue)
+        while queue and queue[0][0] < 0:
+            _, i, new = heapq.heappop(queue)
+            net, cost, q = appraise(new)
+            if queue and -round(net, 6) > queue[0][0]:
+                heapq.heappush(queue, (-round(net, 6), i, new))
+            elif net > 0 and len(self.q) + len(q) <= self.room and self._robust_chi2(q) > cost:
+                self.terms += [term for term in new if term not in self.terms]
+                self.q, self.r = np.vstack([self.q, q]), self.r - (q @ self.r) @ q
+        return len(self.terms) > before
+
+    def _robust_chi2(self, q: Array) -> float:
+        """Return the gain of new directions over the jackknife noise where they are large.
+
+        Without it, a few noisy rows or clusters would each win a term of their own.
+        """
+        coefficients, units = q @ self.r, self.sample.units
+        scores = q * (self.r - coefficients @ q)
+        leverage = np.einsum("ij,ij->j", q, q)
+        if units is not None:
+            scores = np.array([np.bincount(units, row) for row in scores])
+            leverage = np.bincount(units, leverage) / len(q)
+        noise = np.sum((scores / np.maximum(1 - leverage, 0.05)) ** 2) / len(q)
+        return float(coefficients @ coefficients / (noise + 1e-300))
+
+    def _move_knots(self) -> None:
+        """Move each step and kink from its bin to its best place, the coefficients held fixed."""
+        knotted = list(dict.fromkeys(s for t in self.terms for s in t if s.kind in KNOT_COST))
+        if not knotted:
+            return
+        matrix, owner = self._matrix()
+        beta = least_squares(matrix @ matrix.T, self.sample.n)[0]
+        moved = {}
+        for shape in knotted:
+            # The model is multiplier · shape, plus terms without the shape.
+            multiplier = np.zeros(self.sample.n)
+            for i, term in enumerate(self.terms):
+                if shape in term:
+                    others = tuple(other for other in term if other != shape)
+                    multiplier += beta[owner == i] @ self._blocks([others])[0]
+            place = self._place_step if shape.kind == "step" else self._place_kink
+            moved[shape] = shape._replace(knot=place(shape, multiplier))
+        if all(old == new for old, new in moved.items()):
+            return
+        state, rss = (self.terms, self.q, self.r), self.rss
+        self.terms = list(dict.fromkeys(tuple(moved.get(s, s) for s in t) for t in self.terms))
+        self._refit()
+        if self.rss > rss:
+            self.terms, self.q, self.r = state
+
+    def _place_step(self, shape: Shape, multiplier: Array) -> float:
+        sample, order = self.sample, self.order[shape.column]
+        x = sample.z[shape.column, order]
+        jump, r = (2 * multiplier * sample.root_w)[order], self.r[order]
+        above = x > shape.knot
+        # The rise in the sum of squares if a row is put below the cut, and not above it.
+        rise = 2 * jump * r + np.where(above, 1, -1) * jump**2 * sample.dof / sample.n
+        loss = np.where(np.diff(x) > 1e-9, rise.cumsum()[:-1], np.inf)
+        loss[: MIN_ROWS - 1] = loss[len(x) - MIN_ROWS :] = np.inf
+        cut = int(loss.argmin())
+        stays = loss[cut] >= rise[~above].sum() - 1e-9
+        return shape.knot if stays else (x[cut] + x[cut + 1]) / 2
+
+    def _place_kink(self, shape: Shape, multiplier: Array) -> float:
+        x = self.sample.z[shape.column]
+        slope = self.sample.clean(-multiplier * np.sign(x - shape.knot))
+        slope = slope - (self.q @ slope) @ self.q
+        pull, size = slope @ self.r, slope @ slope + 1e-9
+        if pull**2 < size * self.noise:  # a Gauss–Newton step would gain less than 1 in χ²
+            return shape.knot
+        inner = x[self.order[shape.column, [MIN_ROWS - 1, -MIN_ROWS]]]
+        return float(np.clip(shape.knot + np.clip(pull / size, -0.3, 0.3), *inner))
+
+    def _prune(self) -> dict[Term, float]:
+        """Drop the terms that later ones have made needless, weakest first."""
+        if not self.terms:
+            return {}
+        matrix, owner = self._matrix()
+        gram, kept = matrix @ matrix.T, np.ones(len(matrix), dtype=bool)
+
+        def fit(without: int) -> tuple[float, int]:
+            rows = np.flatnonzero(kept & np.r_[owner != without, True])
+            return least_squares(gram[np.ix_(rows, rows)], self.sample.n)[1:]
+
+        def worth(i: int) -> tuple[float, float]:
+            rss, rank = fit(without=i)
+            gain = (rss - full[0]) / self.noise
+            knots = sum(KNOT_COST.get(shape.kind, 0) for shape in self.terms[i])
+            return gain, round(gain - 2 * (full[1] - rank) - knots / 2 - 1, 4)
+
+        full, gains, changed = fit(without=len(self.terms)), {}, False
+        first = [worth(i) for i in range(len(self.terms))]
+        for i in sorted(range(len(first)), key=lambda i: first[i][1]):
+            gain, net = worth(i) if changed else first[i]
+            if net > 0:
+                gains[self.terms[i]] = gain
+            else:
+                kept[:-1] &= owner != i
+                full, changed = fit(without=i), True
+        self.terms = [term for term in self.terms if term in gains]
+        self.net_gain = (self.base_rss - full[0]) / self.noise - 2 * (full[1] - self.base_rank)
+        return gains

@@ -1,0 +1,67 @@
+"""Convex combinations of learners, weighted by their out-of-fold fit."""
+
+from collections.abc import Sequence
+
+import numpy as np
+from scipy.optimize import nnls
+
+from ..design import Array
+from .base import Learned, Learner, Predictor, Task
+
+
+def convex_weights(residuals: Array) -> Array:
+    """Return the weights, at least 0 and summing to 1, that minimise |weights' residuals|².
+
+    A member that saves less than one row's squared error gets none, so it need not be fitted.
+    Between equals, the first wins.
+    """
+    gram = residuals @ residuals.T
+    gram /= gram.diagonal().min() + 1e-12 * gram.diagonal().max() + 1e-300
+    spread, axes = np.linalg.eigh(gram)
+    system = np.vstack([(axes * np.sqrt(np.maximum(spread, 0))).T, np.ones(len(gram))])
+
+    def solve(members: list[int]) -> Array:
+        # With a row of ones, non-negative least squares is proportional to the convex solution.
+        weights = np.zeros(len(gram))
+        weights[members] = nnls(system[:, members], np.eye(len(system))[-1], maxiter=1000)[0]
+        return weights / weights.sum()
+
+    members = list(range(len(gram)))
+    weights = solve(members)
+    for member in reversed(range(len(gram))):
+        if others := [other for other in members if other != member]:
+            trial = solve(others)
+            if trial @ gram @ trial - weights @ gram @ weights < 1 / residuals.shape[1]:
+                members, weights = others, trial
+    return weights
+
+
+class Stack(Learner):
+    """The learners of a list, combined."""
+
+    def __init__(self, task: Task, members: Sequence[Learner]) -> None:
+        names = [member.name for member in members]
+        super().__init__(task, " + ".join(names))
+        unique = [
+            f"{name} {i + 1}" if names.count(name) > 1 else name for i, name in enumerate(names)
+        ]
+        self.members = dict(zip(unique, members))
+        self.flexible = any(member.flexible for member in members)
+        self.classifier = any(member.classifier for member in members)
+
+    def crossfit(self, target: Array, label: str) -> Learned:
+        predictions = np.stack(
+            [m.crossfit(target, label).predictions for m in self.members.values()]
+        )
+        residuals = (self.task.demean(target) - predictions) * np.sqrt(self.task.design.w)
+        weights = convex_weights(residuals.reshape(len(predictions), -1))
+        return Learned(
+            np.tensordot(weights, predictions, 1), dict(zip(self.members, weights.tolist()))
+        )
+
+    def predictor(self, target: Array, label: str) -> Predictor:
+        weights = self.crossfit(target, label).members
+        fitted = [
+            (w, self.members[name].predictor(target, label)) for name, w in weights.items() if w
+        ]
+        return lambda x, units: np.sum([w * f(x, units) for w, f in fitted], axis=0)

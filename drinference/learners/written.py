@@ -1,0 +1,94 @@
+"""The controls just as the formula writes them: the learners "ols" and "gam"."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from ..design import Array, Smooth
+from ..errors import LearnerError
+from .base import Task
+from .bases import Basis, Lines, ThinPlate, Times, constant, stacked
+from .sample import Sample, Smoother
+from .smoothing import Mixture, SmoothingLearner
+from .solve import independent
+
+CURVE_SIZE, SURFACE_SIZE = 10, 30  # mgcv's defaults for k
+
+
+class Written(SmoothingLearner):
+    """Least squares on the control columns, with a penalised spline for each of `smooths`."""
+
+    flexible = False
+
+    def __init__(self, task: Task, name: str, smooths: tuple[Smooth, ...]) -> None:
+        super().__init__(task, name)
+        self.linear = not smooths
+        self.free, self.penalised = written_model(self.sample, smooths)
+        p, n, folds = self.sample.columns.p, task.design.n, task.folds.count
+        training = n - n // folds if folds > 1 else n - len(task.design.treatments.names)
+        if p + 1 >= training:
+            matrix = stacked(self.free, self.sample.z)
+            if len(independent(matrix @ matrix.T, n)) >= training:
+                raise LearnerError(
+                    f'learner="{name}" cannot fit {p} control columns on {training} training '
+                    'rows. Use fewer controls, or learner="auto" or "lasso".'
+                )
+
+    def choose(self, y: Array) -> Mixture:
+        if self.linear:
+            smoother = Smoother(tuple(self.free), np.zeros(self.sample.columns.p + 1))
+        else:
+            smoother = self.sample.tune(y, self.free, self.penalised)[0]
+        return {self.name: (1.0, smoother)}
+
+
+def written_model(sample: Sample, smooths: tuple[Smooth, ...]) -> tuple[list[Basis], list[Basis]]:
+    """Return the free and the penalised functions. Only a smooth has its outliers set apart."""
+    columns = sample.columns
+    apart = {j for smooth in smooths for j in smooth.columns}
+    whole = [j for j in columns.excess if j not in apart]
+    plain = [j for j in range(columns.p) if j not in whole]
+    plain += [columns.excess[j] for j in columns.excess if j in apart]
+    rejoined = [Lines([j, columns.excess[j]], np.array([columns.rejoin(j)])) for j in whole]
+    curves = [basis for smooth in smooths for basis in _curves(sample, smooth)]
+    return [constant, Lines(plain), *rejoined], curves
+
+
+def _curves(sample: Sample, smooth: Smooth) -> list[Basis]:
+    basis: Basis
+    if len(smooth.columns) == 1:
+        if len(sample.distinct[smooth.columns[0]]) < 3:
+            return []
+        basis = sample.curve(smooth.columns[0], (smooth.k or CURVE_SIZE) - 1, penalised=True)
+    else:
+        points = sample.z[np.ix_(smooth.columns, sample.shuffled[:2000])]
+        basis = ThinPlate(smooth.columns, _spread_out(points, smooth.k or SURFACE_SIZE))
+        if not len(basis.mixing):
+            return []
+    if smooth.by_factor:
+        return [Times(basis, Level(smooth.by, j)) for j in (None, *smooth.by)]
+    if smooth.by:
+        # With the plain curve beside it, the origin of the multiplier does not matter.
+        return [basis, Times(basis, Lines(smooth.by))]
+    return [basis]
+
+
+@dataclass(frozen=True)
+class Level:
+    """The indicator of one of a factor's dummies, or with None of its reference level."""
+
+    dummies: tuple[int, ...]
+    dummy: int | None
+
+    def __call__(self, z: Array) -> Array:
+        # A standardised dummy is positive just where it was 1.
+        return ~(z[list(self.dummies)] > 0).any(axis=0) if self.dummy is None else z[self.dummy] > 0
+
+
+def _spread_out(points: Array, count: int) -> Array:
+    """Choose distinct points that cover the rest, each the farthest from those before it."""
+    chosen, distance = [], np.full(points.shape[1], np.inf)
+    while len(chosen) < count and distance.max() > 1e-12:
+        chosen.append(np.argmax(distance >= distance.max() * (1 - 1e-9)))
+        distance = np.minimum(distance, ((points - points[:, chosen[-1:]]) ** 2).sum(axis=0))
+    return points[:, chosen]

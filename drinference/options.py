@@ -1,0 +1,48 @@
+"""The choices that say how a model is fitted."""
+
+from dataclasses import dataclass
+from numbers import Integral
+from typing import Any
+
+from .core.scores import METHODS
+from .errors import OptionError
+
+
+@dataclass(frozen=True)
+class Options:
+    """The fitting keywords of `drplm`, which documents them."""
+
+    learner: Any = "auto"
+    outcome_learner: Any = None
+    treatment_learner: Any = None
+    method: str = "dr"
+    folds: Any = 5
+    repeats: int | str = "auto"
+    bandwidth: Any = "cv"
+    random_state: Any = 0
+    n_jobs: int | None = None
+    progress: bool | str = "auto"
+
+    def __post_init__(self) -> None:
+        def whole(value: Any) -> bool:
+            return isinstance(value, Integral) and not isinstance(value, bool)
+
+        rules = {
+            "method": (self.method in list(METHODS), f"one of {', '.join(map(repr, METHODS))}"),
+            "repeats": (
+                self.repeats == "auto" or (whole(self.repeats) and int(self.repeats) > 0),
+                '"auto" or a count of 1 or more',
+            ),
+            "folds": (
+                whole(self.folds) or hasattr(self.folds, "split") or hasattr(self.folds, "__len__"),
+                "a count, a scikit-learn splitter, or one label for each row",
+            ),
+            "n_jobs": (
+                self.n_jobs is None or (whole(self.n_jobs) and self.n_jobs != 0),
+                "None, a count of workers, or -1 for all cores",
+            ),
+            "progress": (self.progress in ("auto", True, False), '"auto", True or False'),
+        }
+        for name, (holds, allowed) in rules.items():
+            if not holds:
+                raise OptionError(f"{name} must be {allowed}. It was {getattr(self, name)!r}.")

@@ -1,0 +1,87 @@
+"""Who does the work, and the bar that shows how far it has come."""
+
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import AbstractContextManager, contextmanager
+from functools import cache
+from typing import Any, TypeVar
+
+from joblib import Parallel, delayed, effective_n_jobs
+from threadpoolctl import ThreadpoolController
+
+T = TypeVar("T")
+SECONDS_BEFORE_BAR = 3.0
+
+
+@cache
+def _blas() -> Any:
+    return ThreadpoolController().select(user_api="blas")
+
+
+def single_threaded_blas() -> AbstractContextManager[Any]:
+    """Hold BLAS to one thread: our matrices are small, and we share out the rows ourselves."""
+    return _blas().limit(limits=1)
+
+
+class Workers:
+    """Runs tasks through joblib, and hands back results in order, so that sums never vary."""
+
+    def __init__(self, n_jobs: int | None = None, progress: bool | str = False) -> None:
+        self.n_jobs = n_jobs
+        self.progress = progress
+        self.blas_threads = max((pool["num_threads"] for pool in _blas().info()), default=1)
+        self._bar: Any = None
+        self._stages_begun = 0
+
+    @contextmanager
+    def showing(self, stages: int) -> Iterator[None]:
+        """Show a bar for a job of so many stages."""
+        if not self.progress:
+            yield
+            return
+        from tqdm import tqdm
+
+        delay = SECONDS_BEFORE_BAR if self.progress == "auto" else 0
+        layout = "{desc}{percentage:3.0f}%|{bar}| {elapsed}"
+        with tqdm(total=stages, delay=delay, leave=False, miniters=0, bar_format=layout) as bar:
+            self._bar, self._stages_begun = bar, 0
+            try:
+                yield
+            finally:
+                self._bar = None
+
+    def begin(self, stage: str) -> None:
+        if self._bar is not None:
+            self._bar.set_description(stage, refresh=False)
+            self._bar.total = max(self._bar.total, self._stages_begun + 1)
+            self._bar.update(self._stages_begun - self._bar.n)
+            self._stages_begun += 1
+
+    def map(
+        self,
+        function: Callable[..., T],
+        tasks: Iterable[tuple[Any, ...]],
+        count: int,
+        *,
+        threads: bool = False,
+    ) -> Iterator[T]:
+        """Yield function(*task) for each of `count` tasks.
+
+        `threads` is for numpy work. It then takes the threads that BLAS would have had, unless
+        the user has chosen workers.
+        """
+        n_jobs = self.n_jobs
+        if threads and n_jobs is None and effective_n_jobs(None) == 1:
+            n_jobs = self.blas_threads
+        if count == 1 or effective_n_jobs(n_jobs) == 1:
+            results: Iterable[T] = (function(*task) for task in tasks)
+        else:
+            parallel = Parallel(
+                n_jobs, prefer="threads" if threads else None, return_as="generator"
+            )
+            results = parallel(delayed(function)(*task) for task in tasks)
+        # A stage may call this again, so each call covers only part of what the stage has left.
+        left = 0 if self._bar is None else self._stages_begun - self._bar.n
+        for result in results:
+            if self._bar is not None:
+                self._bar.update(left * (0.3 if threads else 0.9) / count)
+            yield result
