@@ -62,12 +62,14 @@ def bits_needed(size: int) -> int:
 
 
 def tree_rule(event: Array, x: Array) -> tuple[list[int], int]:
-    """Look for a few cut-offs, and return their columns and their number."""
+    """Look for a few cut-offs, and return their columns and the rule's size."""
     from sklearn.tree import DecisionTreeClassifier
 
     model = DecisionTreeClassifier(max_leaf_nodes=8, random_state=0).fit(x, event)
     splits = model.tree_.feature[model.tree_.feature >= 0]
-    return (np.unique(splits).tolist() if model.score(x, event) == 1 else []), len(splits)
+    # Tiny leaves are how a tree explains away the few rows that show there is overlap.
+    size = len(splits) + 2 * np.count_nonzero(model.tree_.n_node_samples < 10)
+    return (np.unique(splits).tolist() if model.score(x, event) == 1 else []), int(size)
 
 
 def linear_rule(event: Array, x: Array) -> tuple[list[int], int]:
@@ -77,18 +79,21 @@ def linear_rule(event: Array, x: Array) -> tuple[list[int], int]:
     chosen: list[int] = []
     basis = np.ones((len(x), 1))
     margin, loss = np.zeros(len(x)), len(x) * np.log(2)
-    while bits_needed(len(chosen) + 1) <= bits(event):
+    # Once little loss is left, another column would only explain away the rows that overlap.
+    while bits_needed(len(chosen) + 1) <= bits(event) and loss > 20:
         root = np.sqrt(expit(margin) * expit(-margin))[:, None]
         q = np.linalg.qr(root * basis)[0]
         weighted = root * candidates
         information = (weighted**2).sum(axis=0) - ((q.T @ weighted) ** 2).sum(axis=0)
         score = (sign * expit(-margin)) @ candidates
-        chosen.append(int(np.argmax(score**2 / np.maximum(information, 1e-6))))
-        basis = np.column_stack([basis, candidates[:, chosen[-1]]])
+        best = int(np.argmax(score**2 / np.maximum(information, 1e-6)))
+        chosen.append(best % x.shape[1])
+        # A square comes with its column, so that the rule does not depend on the centring.
+        basis = np.column_stack([basis, candidates[:, sorted({best, chosen[-1]})]])
         previous = loss
         margin, loss = improve(sign[:, None] * basis, margin, loss)
         if margin.min() > 0:
-            return sorted({j % x.shape[1] for j in chosen}), len(chosen)
+            return sorted(set(chosen)), len(chosen)
         if previous - loss < 5:
             break
     return [], 0
