@@ -9,7 +9,7 @@ __all__ = ["load_401ksubs", "load_card", "load_nhefs", "load_wagepan"]
 
 def _read(name: str) -> pd.DataFrame:
     with (files(__name__) / f"{name}.csv.gz").open("rb") as file:
-        return pd.read_csv(file, compression="gzip", float_precision="round_trip")
+        return pd.read_csv(file, compression="gzip")
 
 
 def load_nhefs() -> pd.DataFrame:
