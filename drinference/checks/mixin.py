@@ -48,7 +48,7 @@ class ChecksMixin:
         value: float = 0.0,
         alpha: float = 0.05,
     ) -> Sensitivity:
-        """Bound each effect under hidden confounding, and find how much of it would undo the result.
+        """Bound each effect under hidden confounding, and find how much would undo it.
 
         Parameters
         ----------
@@ -121,7 +121,7 @@ class ChecksMixin:
         """
         from .plot_smooth import plot_smooth
 
-        return plot_smooth(self._fit, smooth, ax)
+        return plot_smooth(self._fit, self.model.encoder.levels, smooth, ax)
 
     def plot_sensitivity(
         self,

@@ -1,0 +1,158 @@
+"""When a diagnostic needs attention, and what to say about it.
+
+`studies/thresholds.py` measures how often each check fires on healthy data.
+"""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from ..estimator import Fit
+from .report import number
+
+Tables = dict[str, pd.DataFrame]
+
+# These measures are noisy in small samples, so a threshold is floor + slope / √units.
+NOISY = {
+    "learner": (0.02, 2.0),
+    "correction": (0.5, 5.0),
+    "splits": (0.4, 3.0),
+    "influence": (0.5, 6.0),
+}
+SHARE_LEFT = 0.05
+NEAR_CERTAIN_ROWS = 0.25
+EFFECTIVE_UNITS = 10
+# These are conventions.
+FIRST_STAGE_F = 10
+CLUSTERS, ROWS = 30, 50
+
+
+class Check(NamedTuple):
+    check: str
+    subject: str
+    value: float
+    threshold: float
+    attention: bool
+    message: str
+
+
+def alarms(fit: Fit, tables: Tables) -> list[Check]:
+    rules = [_sample, _first_stage, _learners, _overlap, _correction, _splits, _influence]
+    return [check for rule in rules for check in rule(fit, tables)]
+
+
+def _above(check: str, subject: str, value: float, threshold: float, message: str) -> Check:
+    return Check(check, subject, value, threshold, value > threshold, message)
+
+
+def _below(check: str, subject: str, value: float, threshold: float, message: str) -> Check:
+    return Check(check, subject, value, threshold, value < threshold, message)
+
+
+def _noisy(check: str, fit: Fit) -> float:
+    floor, slope = NOISY[check]
+    return floor + slope / np.sqrt(fit.design.n_units)
+
+
+def _units(fit: Fit) -> str:
+    return "rows" if fit.design.cluster is None else f"clusters of {fit.design.cluster.name}"
+
+
+def _sample(fit: Fit, tables: Tables) -> Iterator[Check]:
+    count, least = fit.design.n_units, CLUSTERS if fit.design.cluster else ROWS
+    message = (
+        f"There are only {count} {_units(fit)}. The standard errors rest on large-sample theory, "
+        "and may be too small."
+    )
+    yield _below("sample", _units(fit), count, least, message)
+    # With few units in all, this would only repeat the point.
+    for term, effective in tables["overlap"]["effective_units"].items() if count >= least else []:
+        message = (
+            f"The variation that shows the effect of {term} lies in about {effective:.0f} of the "
+            f"{count:,} {_units(fit)}, so its standard error may be too small. Look for a rare "
+            "arm, extreme values or extreme weights."
+        )
+        yield _below("effective units", term, effective, EFFECTIVE_UNITS, message)
+
+
+def _first_stage(fit: Fit, tables: Tables) -> Iterator[Check]:
+    trust = "conf_int() and score_test()" if len(fit.a) == 1 else "the joint score_test()"
+    for term, f in tables["first_stage"]["F"].items():
+        message = (
+            f"The first stage for {term} is weak (F = {f:.1f}), so the estimate and its standard "
+            f"error can mislead. Rely on {trust}, which allow for that."
+        )
+        yield _below("first stage", term, f, FIRST_STAGE_F, message)
+
+
+def _learners(fit: Fit, tables: Tables) -> Iterator[Check]:
+    if fit.design.controls.names and (
+        fit.outcome_learner.flexible or fit.treatment_learner.flexible
+    ):
+        message = (
+            "With one fold the learners predict the rows they were trained on. That flatters "
+            "their fit and can bias the estimate. Use folds=5."
+        )
+        yield _below("cross-fitting", "folds", fit.folds.count, 2, message)
+    for (role, variable), r2 in tables["learners"]["r2"].items():
+        message = (
+            f"The learner predicts the {role} {variable} worse than its mean does (R² = {r2:.2f}), "
+            "so it is fitting noise. Try a learner that is more regularised, or fewer controls."
+        )
+        yield _below("learner", variable, r2, -_noisy("learner", fit), message)
+
+
+def _overlap(fit: Fit, tables: Tables) -> Iterator[Check]:
+    for term, row in tables["overlap"].iterrows():
+        # Much of a·x is explained by x alone, which is no fault.
+        if term in fit.design.treatments.base_names:
+            message = (
+                f"The controls leave only {row.share_left:.1%} of the variance of {term}, so small "
+                "errors in the learners can move the estimate far. Check that no control is a "
+                "consequence or a near copy of it."
+            )
+            yield _below("variation", term, row.share_left, SHARE_LEFT, message)
+        if not np.isnan(row.near_certain):
+            message = (
+                f"The controls all but decide {term} for {row.near_certain:.0%} of the rows. If "
+                "the effect varies, the estimate says little about them. See plot_overlap()."
+            )
+            yield _above("overlap", term, row.near_certain, NEAR_CERTAIN_ROWS, message)
+
+
+def _correction(fit: Fit, tables: Tables) -> Iterator[Check]:
+    advice = "See plot_correction(), and try a more flexible learner."
+    if fit.options.method != "dr":
+        advice += f' This fit reports the uncorrected method="{fit.options.method}".'
+    for term, row in tables["correction"].iterrows():
+        message = (
+            f"The correction moves the effect of {term} by {abs(row.shift_se):.1f} standard "
+            f"errors, from {number(row.dml)} to {number(row.dr)}. A learner probably misses a "
+            f"pattern, and the corrected estimate then relies on the other. {advice}"
+        )
+        yield _above("correction", term, abs(row.shift_se), _noisy("correction", fit), message)
+
+
+def _splits(fit: Fit, tables: Tables) -> Iterator[Check]:
+    for term, noise in tables["splits"]["std_se"].dropna().items():
+        message = (
+            f"The effect of {term} varies by {noise:.1f} standard errors from one sample split to "
+            "another. The reported error includes this. Raise repeats= to steady the estimate, or "
+            "use a steadier learner."
+        )
+        yield _above("splits", term, noise, _noisy("splits", fit), message)
+
+
+def _influence(fit: Fit, tables: Tables) -> Iterator[Check]:
+    cluster = fit.design.cluster
+    units = tables["cluster_influence" if cluster else "influence"]
+    what = f"the cluster of {cluster.name} that starts at row" if cluster else "row"
+    for (term, label), row in units.groupby(level="term", sort=False).head(1).iterrows():
+        message = (
+            f"Leaving out {what} {label} would move the effect of {term} by about "
+            f"{number(row.change)}, or {abs(row.change_se):.1f} standard errors. Check its values, "
+            "and fit again without it."
+        )
+        yield _above("influence", term, abs(row.change_se), _noisy("influence", fit), message)

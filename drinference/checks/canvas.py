@@ -1,0 +1,66 @@
+"""What the plots share: the Axes, the colours, and means in bins."""
+
+from typing import Any
+
+import numpy as np
+
+from ..design import Array
+
+try:
+    from matplotlib.axes import Axes
+    from matplotlib.ticker import MaxNLocator
+except ImportError as error:
+    raise ImportError(
+        'Plots need matplotlib, which comes with the plot extra: pip install "drinference[plot]".'
+    ) from error
+
+# From Okabe and Ito's palette, which colour-blind readers can tell apart.
+BLUE, ORANGE, GREY = "#0072B2", "#D55E00", "#777777"
+PALETTE = [BLUE, ORANGE, "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#000000"]
+BIN_ABOVE, BINS = 1000, 30
+
+
+def plain(text: str) -> str:
+    """Keep matplotlib from reading a $ in a name as the start of a formula."""
+    return text.replace("$", r"\$")
+
+
+def axes(ax: Axes | None, title: str, xlabel: str, ylabel: str) -> Axes:
+    """Return the user's Axes or a new one, labelled."""
+    if ax is None:
+        from matplotlib import pyplot
+
+        ax = pyplot.subplots(layout="constrained")[1]
+    ax.set(title=plain(title), xlabel=plain(xlabel), ylabel=plain(ylabel))
+    ax.spines[["top", "right"]].set_visible(False)
+    return ax
+
+
+def legend(ax: Axes, **options: Any) -> None:
+    ax.legend(fontsize="small", framealpha=0.85, edgecolor="none", **options)
+
+
+def round_levels(*ends: float) -> Array:
+    """Return about eight round numbers that span the given ones."""
+    return np.asarray(MaxNLocator(8, steps=[1, 2, 2.5, 5, 10]).tick_values(min(ends), max(ends)))
+
+
+def bins(x: Array, count: int = BINS) -> Array:
+    """Number the rows by quantile of x, from 0 with no gaps. Equal values share a bin."""
+    edges = np.unique(np.quantile(x, np.linspace(0, 1, count + 1)[1:-1]))
+    code = np.searchsorted(edges, x, "right")
+    return np.unique(code, return_inverse=True)[1]
+
+
+def means(code: Array, w: Array, *columns: Array) -> list[Array]:
+    """Return each column's weighted mean in each bin."""
+    return [np.bincount(code, w * column) / np.bincount(code, w) for column in columns]
+
+
+def cloud(ax: Axes, x: Array, y: Array, w: Array, colour: str, binned: bool, label: bool) -> None:
+    """Draw the rows, with areas that show their weights, or else their means in bins of x."""
+    if binned:
+        x, y = means(bins(x), w, x, y)
+        ax.scatter(x, y, 22, colour, label="means of bins" if label else None, zorder=3)
+    else:
+        ax.scatter(x, y, 14 * w, colour, alpha=0.4, linewidths=0, label="rows" if label else None)

@@ -1,0 +1,80 @@
+"""The contours of an effect's bound under hidden confounding."""
+
+from itertools import cycle
+
+import numpy as np
+
+from ..estimator import Fit
+from .arguments import position
+from .benchmarks import Benchmark
+from .bounds import bounds, strength_of
+from .canvas import BLUE, GREY, ORANGE, Axes, axes, legend, plain, round_levels
+from .report import number
+from .sensitivity import analyse
+
+LEAST_RANGE, MOST_RANGE = 0.02, 0.99
+
+
+def plot_sensitivity(
+    fit: Fit,
+    term: str | None,
+    rho: float,
+    benchmark: Benchmark,
+    multiple: float,
+    value: float,
+    alpha: float,
+    ax: Axes | None,
+) -> Axes:
+    j = position(term, fit.design.treatments.names)
+    term, outcome = fit.design.treatments.names[j], fit.design.outcome_name
+    analysis, bound = analyse(fit, 0, 0, rho, benchmark, multiple, value, alpha), bounds(fit)[j]
+    rv, rv_alpha = analysis.robustness.loc[term]
+    marks = analysis.benchmarks[analysis.benchmarks.index.get_level_values("term") == term]
+    side, critical = bound.side_of(value), fit.inference.critical_value(alpha)
+    ax = axes(
+        ax,
+        f"{'Upper' if side > 0 else 'Lower'} bound on the effect of {term} "
+        f"(estimate {number(bound.theta)})",
+        f"% of the variance left in {term} that confounders explain",
+        f"% of the variance left in {outcome} that they explain",
+    )
+    # The contours bend most near the axes, so the grid is finest there.
+    r2_a, r2_y = (
+        np.clip(max([2 * rv, *1.2 * marks[name]]), LEAST_RANGE, most) * np.linspace(0, 1, 150) ** 2
+        for name, most in [("r2_treatment", MOST_RANGE), ("r2_outcome", 1)]
+    )
+    x, y, strength = 100 * r2_a, 100 * r2_y, strength_of(r2_y[:, None], r2_a, rho)
+    surface = bound.at(strength, side)
+    # Levels are read off the diagonal, since the bound runs away as R²_A nears 1.
+    levels = round_levels(bound.theta, surface[-15, -15])
+    crowded = np.minimum(abs(levels - value), abs(levels - bound.theta)) < np.diff(levels)[0] / 4
+    levels = levels[~crowded & (surface.min() < levels) & (levels < surface.max())]
+    lines = ax.contour(x, y, surface, levels, colors=GREY, linewidths=0.7, linestyles="solid")
+    diagonal = side * np.diag(surface)
+    spots = [[np.interp(side * level, diagonal, axis) for axis in (x, y)] for level in levels]
+    ax.clabel(lines, fmt=number, fontsize="small", manual=spots)
+
+    limit = f"its {100 * (1 - alpha):g}% limit"
+    for z, share, what, style in [(0, rv, "bound", "-"), (critical, rv_alpha, limit, "--")]:
+        heights = bound.at(strength, side, z)
+        if heights.min() < value < heights.max():
+            ax.contour(x, y, heights, [value], colors=ORANGE, linewidths=2, linestyles=style)
+            label = f"{what} reaches {number(value)} (robustness value {share:.1%})"
+            ax.plot([], [], style, color=ORANGE, linewidth=2, label=label)
+    times = "" if multiple == 1 else f"{multiple:g} × "
+    for ((_, name), mark), shape in zip(marks.iterrows(), cycle("oDs^vP*X")):
+        spot = 100 * mark.r2_treatment, 100 * mark.r2_outcome
+        label = plain(f"as strong as {times}{name}")
+        ax.plot(
+            *spot,
+            shape,
+            color=BLUE,
+            markeredgecolor="white",
+            markersize=8,
+            clip_on=False,
+            zorder=4,
+            label=label,
+        )
+    if ax.get_legend_handles_labels()[0]:
+        legend(ax, loc="upper right")
+    return ax
