@@ -66,9 +66,17 @@ def printed(
     table: pd.DataFrame, letter: str, alpha: float, title: str | None = None
 ) -> SimpleTable:
     """Lay out a `wald_table` as statsmodels does. `letter` is "t" or "z"."""
-    headers = ["coef", "std err", letter, f"P>|{letter}|", f"[{alpha / 2:g}", f"{1 - alpha / 2:g}]"]
+    limits = [f"[{alpha / 2:g}", f"{1 - alpha / 2:g}]"]
     rows = [
-        [number(b), number(se, 3), statistic(t), f"{p:.3f}", number(low, 3), number(high, 3)]
-        for b, se, t, p, low, high in table.to_numpy()
+        [
+            str(name),
+            number(b),
+            number(se, 3),
+            statistic(t),
+            f"{p:.3f}",
+            number(low, 3),
+            number(high, 3),
+        ]
+        for name, b, se, t, p, low, high in table.itertuples()
     ]
-    return text_table(rows, headers, list(table.index), title)
+    return text_table(["", "coef", "std err", letter, f"P>|{letter}|", *limits], rows, title)

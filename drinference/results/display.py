@@ -1,6 +1,7 @@
 """Numbers that stay readable at any scale, and text that stays text in HTML and LaTeX."""
 
 import html
+import textwrap
 from collections.abc import Sequence
 from typing import Any
 
@@ -9,9 +10,10 @@ from statsmodels.iolib.tableformatting import fmt_params
 
 WIDTH = 78  # that of a statsmodels summary
 _LATEX = str.maketrans(
-    {character: "\\" + character for character in "&%$#_{}"}
+    {character: "\\" + character for character in "&%#_{}"}
     | {character: f"${character}$" for character in "<>|"}
     | {"\\": r"\textbackslash{}", "~": r"\textasciitilde{}", "^": r"\textasciicircum{}"}
+    | {"$": r"\textdollar{}"}  # statsmodels removes "$$", even after a backslash
     # At the start of a row, LaTeX would read these as arguments of the line break before it.
     | {"[": "{[}", "*": "{*}"}
 )
@@ -40,30 +42,52 @@ def escape(text: str, output_format: str) -> str:
 class TextCell(Cell):
     """statsmodels' own cells escape nothing for HTML, and only some characters for LaTeX."""
 
+    own_line = False  # for a name that would make a plain-text table too wide
+
     def format(self, width: int, output_format: str = "txt", **fmt: Any) -> str:
-        text = escape(self.data, get_output_format(output_format))
-        cell = Cell(text, self.datatype, self.row, **self._fmt)
+        output_format = get_output_format(output_format)
+        if self.own_line and output_format == "txt":
+            return " " * width
+        cell = Cell(escape(str(self.data), output_format), self.datatype, self.row, **self._fmt)
         return cell.format(width, output_format, **fmt | {"replacements": {}})
 
 
+class TextTable(SimpleTable):
+    """A table that keeps long names within its width, and escapes its title."""
+
+    def as_text(self, **fmt: Any) -> str:
+        *lines, rule = super().as_text(**fmt).split("\n")
+        for j, row in enumerate(reversed(self), 1):
+            if getattr(row[0], "own_line", False):
+                lines[-j] = f"{textwrap.fill(row[0].data, WIDTH)}\n{lines[-j]}"
+        return "\n".join([*lines, rule])
+
+    def as_html(self, **fmt: Any) -> str:
+        title = self.title or ""
+        page = super().as_html(**fmt)
+        return page.replace(f"<caption>{title}", f"<caption>{escape(title, 'html')}", 1)
+
+
 def text_table(
-    rows: Sequence[Sequence[str]],
     headers: Sequence[str] | None,
-    stubs: Sequence[str],
+    rows: Sequence[Sequence[str]],
     title: str | None = None,
-    corner: str = "",
-    **layout: Any,
+    aligns: str = "r",
 ) -> SimpleTable:
-    """Return a table in the style of statsmodels' coefficients, filled out to the full width."""
-    table = SimpleTable(
-        rows, headers, stubs, title, txt_fmt=fmt_params | {"data_fmts": ["%s"]}, celltype=TextCell
+    """Return a table in statsmodels' style and width. The first column names the rows."""
+    layout = fmt_params | {"data_fmts": ["%s"], "data_aligns": aligns, "colwidths": None}
+    names, cells = [row[0] for row in rows], [row[1:] for row in rows]
+    table = TextTable(
+        cells, headers and headers[1:], names, title, txt_fmt=layout, celltype=TextCell
     )
-    if corner:
-        table[0][0] = TextCell(corner, "stub", table[0])
-    text = table.output_formats["txt"]
-    text.update({"colwidths": 0} | layout)
+    if headers and headers[0]:
+        table[0][0] = TextCell(headers[0], "stub", table[0])
+    room = WIDTH - sum(width + 1 for width in table.get_colwidths("txt")[1:])
+    for row in table:
+        row[0].own_line = len(row[0].data) > room
     widths = table.get_colwidths("txt")
-    spare = max(WIDTH - sum(widths) - (len(widths) - 1), 0)
-    shares = [spare // len(widths) + (j < spare % len(widths)) for j in range(len(widths))]
-    text["colwidths"] = [width + share for width, share in zip(widths, shares)]
+    share, left = divmod(max(WIDTH + 1 - sum(width + 1 for width in widths), 0), len(widths))
+    table.output_formats["txt"]["colwidths"] = [
+        width + share + (j < left) for j, width in enumerate(widths)
+    ]
     return table

@@ -111,7 +111,7 @@ class HypothesisTest:
     def outcome(self) -> str:
         """Return the statistic and the p-value of a single or joint test, as one line."""
         value = statistic(np.asarray(self.statistic).item())
-        return f"{self.reference} = {value}, p = {self.pvalue:.3g}"
+        return f"{self.reference} = {value}, p = {self.pvalue:#.3g}"
 
     def __repr__(self) -> str:
         return str(self.summary())

@@ -43,7 +43,7 @@ class DRPLMResults(ChecksMixin, ResultsWrapper):
     __dir__ = object.__dir__
 
     def __init__(self, model: "DRPLM", fit: Fit) -> None:
-        vars(self).update(model=model, _fit=fit, _estimates={})
+        self.__dict__.update(model=model, _fit=fit, _estimates={})
 
     @property
     def params(self) -> pd.Series:

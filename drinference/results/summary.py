@@ -9,6 +9,7 @@ import numpy as np
 from statsmodels.iolib.summary import Summary, summary_return
 from statsmodels.iolib.table import SimpleTable
 
+from ..design import Factor
 from ..estimator import Fit
 from .coefficients import printed
 from .display import WIDTH, escape, number, statistic, text_table
@@ -24,7 +25,7 @@ METHOD_NAMES = {
 }
 WEAK_F = 10  # the rule of thumb of Staiger and Stock (1997)
 FEW_CLUSTERS = 30
-LONGEST_FACT = 21  # two facts of this length, with their labels, fill a line
+LONGEST_FACT = 30  # with its label and the counts beside it, this fills a line
 
 
 class DRPLMSummary(Summary):
@@ -55,8 +56,6 @@ def summarise(
     if xname is not None:
         effects = effects.set_axis(list(xname))
     letter = "t" if results.use_t else "z"
-    if len(printed(effects, letter, alpha).as_text().partition("\n")[0]) > WIDTH + 2:
-        notes.append("Some names are too long for 80 columns. summary(xname=[...]) renames them.")
     summary = DRPLMSummary()
     summary.tables = [
         _facts(fit, yname, title or "Partially Linear Regression Results"),
@@ -74,58 +73,63 @@ def summarise(
 
 def _facts(fit: Fit, yname: str | None, title: str) -> SimpleTable:
     design, folds = fit.design, fit.folds
-    left = {
-        "Dep. Variable": yname or design.outcome_name,
-        "Method": METHOD_NAMES[fit.options.method],
-        "Outcome learner": fit.outcome_learner.name,
-        "Treatment learner": fit.treatment_learner.name,
-        "Folds x splits": f"{folds.count} x {folds.splits}",
+    words = {
+        "Dep. Variable:": yname or design.outcome_name,
+        "Method:": METHOD_NAMES[fit.options.method],
+        "Outcome learner:": fit.outcome_learner.name,
+        "Treatment learner:": fit.treatment_learner.name,
+        "Covariance Type:": "cluster" if design.cluster else "robust",
+        "Clusters:": _counted([design.cluster] if design.cluster else []),
+        "Fixed effects:": _counted(design.absorb),
     }
-    right = {
-        "No. Observations": str(design.n),
-        "Rows dropped": str(sum(design.dropped.values())),
-        "Control columns": str(len(design.controls.names)),
-        "Covariance Type": "cluster" if design.cluster else "robust",
-        "Weights": "no" if design.weights is None else "yes",
+    counts = {
+        "  No. Observations:": str(design.n),
+        "  Rows dropped:": str(sum(design.dropped.values())),
+        "  Control columns:": str(len(design.controls.names)),
+        "  Folds x splits:": f"{folds.count} x {folds.splits}",
+        "  Weights:": "no" if design.weights is None else "yes",
     }
-    extras = []
-    if design.cluster:
-        extras.append(("Clusters", f"{design.cluster.name} ({design.cluster.count})"))
-    extras += [("Fixed effects", f"{factor.name} ({factor.count})") for factor in design.absorb]
-    pairs = zip_longest(
-        [*left.items(), *extras[::2]], [*right.items(), *extras[1::2]], fillvalue=("", "")
-    )
-    rows = [
-        [f"{first}:", _cut(x, LONGEST_FACT), second and f"  {second}:", _cut(y, LONGEST_FACT - 3)]
-        for (first, x), (second, y) in pairs
+    # A long fact takes several lines, and an empty one none.
+    lines = [
+        ("" if j else label, line)
+        for label, fact in words.items()
+        for j, line in enumerate(textwrap.wrap(fact, LONGEST_FACT))
     ]
-    table = text_table(
-        [row[1:] for row in rows], None, [row[0] for row in rows], title, data_aligns="rlr"
-    )
+    rows = [left + right for left, right in zip_longest(lines, counts.items(), fillvalue=("", ""))]
+    table = text_table(None, rows, title, aligns="rlr")
     for row in table:
         row[2].datatype = "stub"
     return table
 
 
+def _counted(factors: Sequence[Factor]) -> str:
+    return ", ".join(f"{factor.name} ({factor.count})" for factor in factors)
+
+
 def _learners(fit: Fit) -> SimpleTable:
-    fits = fit.learner_fits
-    rows = [[f.role, _cut(f.learner, 20), statistic(f.r2), number(f.rmse, 3)] for f in fits]
-    return text_table(
-        rows,
-        ["role", "learner", "R-squared", "RMSE"],
-        [_cut(f.variable, 26) for f in fits],
-        corner="Out-of-fold fit" if fit.folds.count > 1 else "In-sample fit",
-    )
+    headers = [
+        "Out-of-fold fit" if fit.folds.count > 1 else "In-sample fit",
+        "role",
+        "learner",
+        "within R2" if fit.design.absorb else "R-squared",
+        "RMSE",
+    ]
+    rows = [
+        [f.variable, f.role, _cut(f.learner, 24), statistic(f.r2), number(f.rmse, 3)]
+        for f in fit.learner_fits
+    ]
+    return text_table(headers, rows)
 
 
 def _tests(results: "DRPLMResults", fit: Fit) -> SimpleTable:
     single = len(fit.a) == 1
     wald = results.t_test() if single else results.wald_test()
-    tests = {"Score test": results.score_test(), "Wald test": wald}
-    rows = [[t.reference, statistic(t.statistic), f"{t.pvalue:.3g}"] for t in tests.values()]
-    null = _cut(wald.null, 36) if single else "all effects are 0"
-    headers = ["distribution", "statistic", "p-value"]
-    return text_table(rows, headers, list(tests), corner=f"H0: {null}")
+    rows = [
+        [name, test.reference, statistic(test.statistic), f"{test.pvalue:#.3g}"]
+        for name, test in [("Score test", results.score_test()), ("Wald test", wald)]
+    ]
+    null = "H0: the effect is 0" if single else "H0: all effects are 0"
+    return text_table([null, "distribution", "statistic", "p-value"], rows)
 
 
 def _notes(fit: Fit, alpha: float) -> list[str]:
