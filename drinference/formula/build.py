@@ -117,6 +117,7 @@ def assemble(
         treatments=tuple(treatment_recipes),
         controls=tuple(control_recipes),
         absorb=tuple((c, np.argsort(pd.unique(sample.labels(c).codes))) for c in effects),
+        unrepeatable=tuple(filter(sample.depends_on_other_rows, needed)),
         array_columns=() if formula else tuple(codes(model.treatments + model.controls)),
     )
     return design, encoder

@@ -14,9 +14,9 @@ from patsy.redundancy import pick_contrasts_for_term
 
 from ..design import Array
 from ..errors import DataError, FormulaError
-from .sample import Labels, Sample, not_finite
+from .sample import Labels, Sample
 from .terms import Term
-from .values import shown
+from .values import not_finite, shown
 
 MAX_COLUMNS = 5_000
 MAX_CELLS = 500_000_000

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from ..design import Array
-from ..errors import DataError
+from ..errors import DataError, FormulaError
 from .coding import Recipe, matrix
 from .expressions import Expression
 from .functions import Categories
@@ -41,6 +41,7 @@ class Encoder:
     treatments: tuple[Recipe, ...]
     controls: tuple[Recipe, ...]
     absorb: tuple[tuple[str, Array], ...]  # each factor's expression, and the code of each level
+    unrepeatable: tuple[str, ...]  # expressions whose value depends on the other rows
     array_columns: tuple[str, ...] = ()  # the meaning of a bare array's columns, with no formula
 
     @property
@@ -62,6 +63,12 @@ class Encoder:
 
     def encode(self, newdata: Any) -> NewRows:
         """Return the treatments, controls and fixed-effect codes of new rows."""
+        if self.unrepeatable:
+            raise FormulaError(
+                f"{self.unrepeatable[0]} depends on the other rows, so new rows cannot be coded as "
+                "the fitted ones were. Use center() or standardize(), which remember the rows "
+                "fitted, or store it as a column."
+            )
         table = Table(self.named(newdata))
         names = [name for e in self.expressions.values() for name in e.variables]
         complete = ~incomplete(table, names)

@@ -15,7 +15,7 @@ from ..design import Array
 from ..errors import DRInferenceError, FormulaError
 from .functions import NAMES, Categories
 from .table import Table
-from .values import spelt
+from .values import not_finite, spelt
 
 
 class Remembered:
@@ -54,6 +54,7 @@ class Resolver(ast.NodeTransformer):
         self.inputs: dict[str, tuple[str, bool]] = {}
         self.objects: dict[str, Any] = {}
         self.has_text = False
+        self.foreign = False  # whether it calls anything but our own functions
 
     def column(self, name: str, as_labels: bool = False) -> ast.Name:
         alias = f"_column{len(self.inputs)}"
@@ -90,6 +91,7 @@ class Resolver(ast.NodeTransformer):
         return self.generic_visit(node)
 
     def visit_Call(self, node: ast.Call) -> ast.AST:
+        self.foreign |= getattr(node.func, "id", None) not in ("Q", *NAMES)
         if not isinstance(node.func, ast.Name) or node.func.id in self.local:
             return self.generic_visit(node)
         name = node.func.id
@@ -130,6 +132,8 @@ class Resolver(ast.NodeTransformer):
 class Expression:
     """Python code over columns. It keeps the caller's objects that it names, and no others."""
 
+    foreign = False
+
     def __init__(self, code: str, table: Table, env: EvalEnvironment) -> None:
         self.code = code
         self.column = table.find(code)  # set if the expression is a column and nothing more
@@ -157,7 +161,7 @@ class Expression:
             resolver.inputs,
         )
         self.variables = tuple(dict.fromkeys(name for name, _ in self.inputs.values()))
-        self.has_text = resolver.has_text
+        self.has_text, self.foreign = resolver.has_text, resolver.foreign
         if not self.variables:
             raise FormulaError(f"{code} uses no column of the data. Leave it out.")
         if self.source in self.inputs:
@@ -180,7 +184,10 @@ class Expression:
             # Code that mentions a string, as in I(grade == "3+"), means to treat text as text.
             raw = as_labels or (self.has_text and column.text)
             values = column.labels(rows) if raw else column.read(rows, numeric=True)
-            scope[alias] = pd.Series(values, name=name, copy=True)
+            if isinstance(values, np.ndarray) and np.isinf(values).any():
+                raise not_finite(name, np.isinf(values))
+            is_text = column.text and not as_labels and not isinstance(values, np.ndarray)
+            scope[alias] = pd.Series(values, dtype=object if is_text else None, copy=True)
         try:
             with np.errstate(all="ignore"):
                 return eval(self.source, scope)

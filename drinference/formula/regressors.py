@@ -9,8 +9,10 @@ from ..errors import FormulaError, IdentificationError
 from .coding import Recipe, code_terms, matrix
 from .controls import standing_bare, variables
 from .groups import constant_within
+from .identification import MIN_ROWS
 from .sample import Labels, Sample
 from .terms import Term, codes
+from .values import shown
 
 
 def build_regressors(
@@ -32,6 +34,8 @@ def build_regressors(
                 f"The {role} {':'.join(term)} is constant in the rows used, so it has no effect "
                 "to estimate. Check subset= and the rows dropped for missing values."
             )
+    for code in (term[0] for term in terms if len(term) == 1 and sample.is_factor(term[0])):
+        check_reference(code, recipes, sample)
     values, names = matrix(recipes, sample), tuple(recipe.name for recipe in recipes)
 
     known = known_given_controls(codes(terms), controls, sample)
@@ -52,6 +56,19 @@ def build_regressors(
         modifier=matrix(modifiers, sample),
     )
     return regressors, recipes
+
+
+def check_reference(code: str, recipes: Sequence[Recipe], sample: Sample) -> None:
+    """Refuse a rare reference arm, which has no column for the checks on columns to see."""
+    labels = sample.labels(code)
+    coded = {recipe.parts[0].position for recipe in recipes if recipe.term == (code,)}
+    for j, size in enumerate(np.bincount(labels.codes)):
+        if size < MIN_ROWS and j not in coded:
+            raise IdentificationError(
+                f"The reference level of {code}, {shown(labels.levels[[j]])}, has only {size} of "
+                f"the rows, and a standard error needs at least {MIN_ROWS}. Merge rare levels, "
+                "or leave them out with subset=."
+            )
 
 
 def known_given_controls(
@@ -96,18 +113,19 @@ def check_main_effects(
     absorb: Sequence[Factor],
     sample: Sample,
 ) -> None:
-    """Refuse a + a:x with x nowhere else, where a:x would take up the effect of x itself."""
-    if len(term) == 1 or not any((code,) in terms for code in term):
-        return
+    """Refuse a + a:x or a:C(g), where x or g is nowhere else and would lend its own effect."""
     present = in_controls.union(variables([t[0] for t in terms if len(t) == 1], sample))
-    for code in term:
-        if present.issuperset(sample.expressions[code].variables):
-            continue
+    absent = [code for code in term if not present.issuperset(variables([code], sample))]
+    if not any((code,) in terms for code in term):
+        # With no main effect to name the treatment, take a number's slope in each of some groups.
+        factors = [code for code in absent if sample.is_factor(code)]
+        absent = factors if len(factors) < len(absent) else []
+    for code in absent:
         value = sample[code]
         values = value.codes if isinstance(value, Labels) else value.values
         if not any(constant_within(values, factor.codes) for factor in absorb):
             raise FormulaError(
                 f"{':'.join(term)} would take up the effect of {code} itself, which is not in the "
-                f"model. Add {code} to the controls, or write I({' * '.join(term)}) if leaving "
-                "it out is intended."
+                f"model. Add {code} to the controls. If leaving it out is intended, write the "
+                "product inside I(), as in I(a * x)."
             )

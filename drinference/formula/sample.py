@@ -8,11 +8,11 @@ import numpy as np
 import pandas as pd
 
 from ..design import Array
-from ..errors import DataError, FormulaError
+from ..errors import DataError, DRInferenceError, FormulaError
 from .expressions import Expression
 from .functions import Categories
 from .table import Table, as_series
-from .values import Column, count, date_error, shown
+from .values import Column, date_error, not_finite, shown
 
 
 @dataclass(frozen=True)
@@ -23,6 +23,9 @@ class Labels:
     levels: pd.Index
     contrast: Any = None
 
+    def row(self, i: int) -> list[Any]:
+        return [self.levels[self.codes[i]]]
+
 
 @dataclass(frozen=True)
 class Numbers:
@@ -30,6 +33,10 @@ class Numbers:
 
     values: Array  # (n, columns)
     suffixes: tuple[str, ...] = ("",)
+
+    def row(self, i: int) -> list[Any]:
+        """Return one row, rounded enough to hide the order in which it was computed."""
+        return [f"{value:.8g}" for value in self.values[i]]
 
 
 class Sample:
@@ -75,6 +82,22 @@ class Sample:
         assert isinstance(value, Labels)
         return value
 
+    def depends_on_other_rows(self, code: str) -> bool:
+        """Return whether an expression, like I(x - x.mean()), differs on a row taken alone."""
+        if not self.expressions[code].foreign:
+            return False
+        value = self[code]
+        order = value.codes if isinstance(value, Labels) else value.values[:, 0]
+        for i in (int(order.argmin()), int(order.argmax())):
+            row = i if isinstance(self.rows, slice) else self.rows[i]
+            try:
+                alone = Sample(self.table, np.array([row, row]), self.expressions)[code]
+            except DRInferenceError:
+                return True
+            if alone.row(0) != value.row(i):
+                return True
+        return False
+
     def convert(self, code: str, result: Any) -> Labels | Numbers:
         data = result.data if isinstance(result, Categories) else result
         if isinstance(data, Categories):
@@ -115,11 +138,3 @@ def as_labels(code: str, values: Any, contrast: Any = None, order: Any = None) -
         )
     wanted = wanted[wanted.isin(levels)]
     return Labels(wanted.get_indexer(levels)[codes], wanted, contrast)
-
-
-def not_finite(name: str, marks: Array) -> DataError:
-    return DataError(
-        f"{name} is infinite or undefined in {count(marks)}, as the log of zero or of a negative "
-        "number would be. Correct those values, set them to NaN in the data so that the rows are "
-        "dropped, or leave them out with subset=."
-    )

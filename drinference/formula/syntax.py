@@ -49,6 +49,14 @@ def parse(text: str) -> ParseNode:
         ) from None
 
 
+def nodes(tree: ParseNode) -> list[ParseNode]:
+    """Return every node of a tree, which may be deeper than Python's stack."""
+    found = [tree]
+    for node in found:
+        found += node.args
+    return found
+
+
 def split(formula: str) -> tuple[ParseNode, ParseNode, ParseNode]:
     """Return the trees of the outcome, the treatments and the controls."""
     if not isinstance(formula, str):
@@ -65,8 +73,10 @@ def split(formula: str) -> tuple[ParseNode, ParseNode, ParseNode]:
     if right.type == "~":
         raise misplaced(right)
     if right.type != "|":
+        if inner := [node for node in nodes(right) if node.type == "|"]:
+            raise misplaced(inner[0])
         first = right
-        while first.type in ("+", "-") and len(first.args) == 2:
+        while first.type in ("+", "-") and first.args[0].origin.start == first.origin.start:
             first = first.args[0]
         code, end = right.origin.code, first.origin.end
         rest = code[end:].strip().removeprefix("+").strip() or "1"

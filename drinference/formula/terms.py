@@ -10,10 +10,11 @@ from patsy.infix_parser import ParseNode
 from patsy.tokens import normalize_token_spacing
 
 from ..errors import FormulaError
-from .syntax import marked, misplaced
+from .syntax import marked, misplaced, nodes
 
 Term = tuple[str, ...]  # the code of each expression in a product, such as ("a", "log(x)")
 MAX_TERMS = 100_000
+NO_CONSTANT = "The model always has a constant. Leave this out, or write | 1 for no controls."
 SMOOTH = re.compile(r"s\(.*\)")
 LITERAL = re.compile(r"""Q\((['"])([^'"\\]*)\1\)""")
 
@@ -75,10 +76,7 @@ def summands(node: ParseNode) -> list[tuple[str, ParseNode]]:
 
 @lru_cache(maxsize=128)
 def has_dot(tree: ParseNode) -> bool:
-    nodes = [tree]
-    for node in nodes:
-        nodes += node.args
-    return any(node.type == "PYTHON_EXPR" and node.token.extra == "." for node in nodes)
+    return any(node.type == "PYTHON_EXPR" and node.token.extra == "." for node in nodes(tree))
 
 
 def products(left: tuple[Term, ...], right: tuple[Term, ...]) -> tuple[Term, ...]:
@@ -97,9 +95,10 @@ def expand(node: ParseNode, dot: tuple[str, ...] | None = None) -> tuple[Term, .
         raise misplaced(node)
     if node.type == "ONE":
         return ()
-    if node.type == "ZERO" or (node.type == "-" and node.args[-1].type == "ONE"):
-        message = "The model always has a constant. Leave this out, or write | 1 for no controls."
-        raise marked(message, node.args[-1].origin if node.args else node.origin)
+    if node.type == "ZERO" or (node.type == "-" and [n.type for n in node.args] == ["ONE"]):
+        raise marked(NO_CONSTANT, node.origin)
+    if node.type == "+" and len(node.args) == 1:
+        return expand(node.args[0], dot)
     if node.type == "NUMBER" or len(node.args) == 1:
         raise marked("Arithmetic goes inside I(), as in I(2 * x) or I(-x).", node.origin)
     if node.type == "PYTHON_EXPR":
@@ -124,7 +123,7 @@ def add(node: ParseNode, dot: tuple[str, ...] | None) -> tuple[Term, ...]:
     terms: dict[frozenset[str], Term] = {}
     for sign, part in summands(node):
         if sign == "-" and part.type == "ONE":
-            raise marked("The model always has a constant. Leave out the - 1.", part.origin)
+            raise marked(NO_CONSTANT, part.origin)
         given = {identity(term): term for term in expand(part, dot)}
         if sign == "+":
             terms.update({key: term for key, term in given.items() if key not in terms})

@@ -57,6 +57,8 @@ class Column:
         if kind in NUMBERS:
             self.boolean = kind == "boolean"
             return np.append(uniques.astype(float), np.nan)[codes]
+        if kind in ("period", "timedelta"):
+            return pd.array(series.astype(object).tolist())
         if kind in DATES:
             return pd.to_datetime(series.astype(object), utc=kind != "date").array
         if kind == "complex":
@@ -99,7 +101,8 @@ class Column:
         some = labels[:: len(labels) // 1000 + 1]
         if 2 * sum(bool(WRITTEN_DATE.fullmatch(label)) for label in some) > len(some):
             raise date_error(self.name, labels)
-        if 2 * sum(bool(DISPLAYED.fullmatch(label)) for label in some) > len(some):
+        in_most_rows = 2 * np.count_nonzero(parsed[values.codes]) > len(values)
+        if in_most_rows or 2 * sum(bool(DISPLAYED.fullmatch(label)) for label in some) > len(some):
             advice = "Correct them, or read the file with na_values=, decimal= or thousands=."
             if self.name in labels:
                 advice = "The header is repeated among the rows: remove those rows."
@@ -121,6 +124,14 @@ def date_error(name: str, values: Any) -> DataError:
         f"{name!r} holds dates or times, such as {shown([str(value) for value in values[:3]])}. "
         f"Convert them to a number, such as the year or the days since a start, or write "
         f"C({spelt(name)}) for one category each."
+    )
+
+
+def not_finite(name: str, marks: Array) -> DataError:
+    return DataError(
+        f"{name} is infinite or undefined in {count(marks)}, as the log of zero or of a negative "
+        "number would be. Correct those values, set them to NaN in the data so that the rows are "
+        "dropped, or leave them out with subset=."
     )
 
 
