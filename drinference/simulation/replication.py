@@ -1,0 +1,143 @@
+"""One replication: a sample, a fit for each learner, and what each method made of it."""
+
+from collections.abc import Callable, Hashable, Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from numpy.random import Generator
+from numpy.typing import ArrayLike
+from scipy.special import ndtri
+
+from ..core.scores import METHODS
+from ..design import Array, Design
+from ..errors import FormulaError, OptionError
+from ..estimator import Fit
+from ..learners.base import Learner
+from ..model import DRPLM
+from ..options import Options
+from ..workers import single_threaded_blas
+from .draw import Draw
+from .oracle import Oracle
+from .sharing import SharingFit
+
+NO_LEARNER = "none"
+CELL = ["n", "learner", "method"]
+MEASURED = ["term", "error", "std_error", "length", "covered", "rejects_truth", "rejects_false"]
+
+# From a sample's frame, to an estimate and a standard error for each treatment column.
+Rival = Callable[[pd.DataFrame], tuple[ArrayLike, ArrayLike]]
+Row = tuple[Any, ...]
+
+
+def generator(seed: int, n: int, replication: int) -> Generator:
+    """Return a replication's own stream, which no other part of the study can disturb."""
+    return np.random.default_rng([seed, n, replication])
+
+
+@dataclass(frozen=True)
+class Plan:
+    """What every replication of a study has in common. `simulate` documents the fields."""
+
+    design: Callable[[Generator, int], Draw]
+    methods: Sequence[str]
+    learners: Mapping[str, tuple[Any, Any]]
+    rivals: Mapping[str, Rival]
+    effect: ArrayLike
+    tests: Sequence[str]
+    alternative: float
+    alpha: float
+    seed: int
+    options: Options
+
+    @property
+    def cells(self) -> list[tuple[str, str]]:
+        """Each (learner, method) of the study. The last few use none of its learners."""
+        learned = [method for method in self.methods if method in METHODS]
+        others = [method for method in [*self.rivals, *self.methods] if method not in METHODS]
+        cells = [(learner, method) for learner in self.learners for method in learned]
+        return cells + [(NO_LEARNER, method) for method in others]
+
+
+class Replication:
+    def __init__(self, plan: Plan, n: int, number: int) -> None:
+        self.plan, self.n = plan, n
+        rng = generator(plan.seed, n, number)
+        self.draw = plan.design(rng, n)
+        self.data = self.draw.frame(plan.effect)
+        self.truth = np.ones(self.draw.a.size // len(self.data)) * plan.effect
+        self.options = replace(plan.options, random_state=int(rng.integers(2**31)))
+        self.shared: dict[Hashable, Learner] = {}
+        self.fits: dict[str, Fit] = {}
+
+    @cached_property
+    def design(self) -> Design:
+        return DRPLM.from_formula(self.draw.formula, self.data, **self.draw.keywords).design
+
+    def measure(self, learner: str, method: str) -> list[Row]:
+        """Return `MEASURED` for each treatment column."""
+        if method in self.plan.rivals:
+            estimate, std_error = map(np.atleast_1d, self.plan.rivals[method](self.data))
+            return self._rows(estimate, std_error, ndtri(1 - self.plan.alpha / 2))
+        fit, score = self._fit(learner, method), method if method in METHODS else "dml"
+        result, critical = fit.estimate_by(score), fit.inference.critical_value(self.plan.alpha)
+
+        def rejects(value: Array) -> float:
+            return float(fit.score_test(value, score)[1] < self.plan.alpha)
+
+        tests = (np.nan, np.nan)
+        if method in self.plan.tests:
+            tests = rejects(self.truth), rejects(self.truth - self.plan.alternative / self.n**0.5)
+        # With one instrument the default interval is the set that the score test accepts. Testing
+        # the truth gives its coverage with one refit, but not its length.
+        inverted = self.design.instruments is not None and len(self.truth) == 1
+        covered = 1 - rejects(self.truth) if inverted else None
+        return self._rows(result.params, np.sqrt(np.diag(result.cov)), critical, tests, covered)
+
+    def _fit(self, learner: str, method: str) -> Fit | Oracle:
+        if method == "oracle":
+            return Oracle(self.draw, self.design, self.truth)
+        if method == "ols":
+            return Fit(self.design, Options("ols", method="dml", folds=1, progress=False))
+        if learner not in self.fits:
+            outcome, treatment = self.plan.learners[learner]
+            options = replace(self.options, outcome_learner=outcome, treatment_learner=treatment)
+            self.fits[learner] = SharingFit(self.design, options, self.shared)
+        return self.fits[learner]
+
+    def _rows(
+        self,
+        estimate: Array,
+        std_error: Array,
+        critical: float,
+        tests: tuple[float, float] = (np.nan, np.nan),
+        covered: float | None = None,
+    ) -> list[Row]:
+        if not np.isfinite([estimate, std_error]).all():
+            raise FloatingPointError("The estimate or its standard error is not finite.")
+        rows = []
+        for term, error, se in zip(self.design.treatments.names, estimate - self.truth, std_error):
+            wald = 2 * critical * se, float(abs(error) <= critical * se)
+            rows.append(
+                (term, error, se, *(wald if covered is None else (np.nan, covered)), *tests)
+            )
+        return rows
+
+
+def replicate(plan: Plan, n: int, number: int) -> tuple[list[Row], list[Row]]:
+    """Return the measurements and the failures. Each row starts with `CELL` and the number."""
+    rows: list[Row] = []
+    failures: list[Row] = []
+    with single_threaded_blas():
+        replication = Replication(plan, n, number)
+        for learner, method in plan.cells:
+            key = (n, learner, method, number)
+            try:
+                rows += [(*key, *row) for row in replication.measure(learner, method)]
+            except (OptionError, FormulaError):
+                raise  # a mistake in the call, which no other sample would mend
+            except Exception as error:
+                failures.append((*key, f"{type(error).__name__}: {error}"))
+    return rows, failures
