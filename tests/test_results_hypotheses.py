@@ -145,6 +145,7 @@ def test_a_joint_test_has_no_single_effect(res):
         ({"x": 1}, "no coefficient for 'x'"),
         (pd.Series({"a": 1, "x": 1}), "no coefficient for 'x'"),
         ("q = 0", "cannot be read"),
+        ("", "cannot be read"),
         ("a * b = 0", "cannot be read"),
         (np.eye(6), "a column for each of a, b, c"),
         ([0, 0, 0], "an effect"),

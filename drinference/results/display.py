@@ -75,17 +75,18 @@ def text_table(
     aligns: str = "r",
 ) -> SimpleTable:
     """Return a table in statsmodels' style and width. The first column names the rows."""
-    layout = fmt_params | {"data_fmts": ["%s"], "data_aligns": aligns, "colwidths": None}
+    layout = fmt_params | {"data_fmts": ["%s"], "data_aligns": aligns}
     names, cells = [row[0] for row in rows], [row[1:] for row in rows]
     table = TextTable(
         cells, headers and headers[1:], names, title, txt_fmt=layout, celltype=TextCell
     )
     if headers and headers[0]:
         table[0][0] = TextCell(headers[0], "stub", table[0])
-    room = WIDTH - sum(width + 1 for width in table.get_colwidths("txt")[1:])
+    widths = [max(len(cell.data) for cell in column) for column in zip(*table)]
+    room = WIDTH - sum(width + 1 for width in widths[1:])
     for row in table:
         row[0].own_line = len(row[0].data) > room
-    widths = table.get_colwidths("txt")
+    widths[0] = max((len(row[0].data) for row in table if not row[0].own_line), default=0)
     share, left = divmod(max(WIDTH + 1 - sum(width + 1 for width in widths), 0), len(widths))
     table.output_formats["txt"]["colwidths"] = [
         width + share + (j < left) for j, width in enumerate(widths)

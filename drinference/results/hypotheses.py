@@ -45,7 +45,7 @@ def read_restrictions(hypothesis: Any, design: Design) -> tuple[Array, Array]:
         raise OptionError(f"The hypothesis {hypothesis!r} names no effect. {advice}")
     try:
         constraint = DesignInfo(names).linear_constraint(_plain(hypothesis, names))
-    except (PatsyError, TypeError, ValueError) as error:
+    except (PatsyError, IndexError, TypeError, ValueError) as error:
         if control := _control_named(hypothesis, design):
             raise no_coefficient(control, names) from None
         raise OptionError(f"The hypothesis cannot be read: {error}\n{advice}") from None
