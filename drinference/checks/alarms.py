@@ -17,9 +17,9 @@ Tables = dict[str, pd.DataFrame]
 # These measures are noisy in small samples, so a threshold is floor + slope / √units.
 NOISY = {
     "learner": (0.02, 2.0),
-    "correction": (0.5, 5.0),
+    "correction": (0.5, 3.0),
     "splits": (0.4, 3.0),
-    "influence": (0.5, 6.0),
+    "influence": (0.5, 3.0),
 }
 SHARE_LEFT = 0.05
 NEAR_CERTAIN_ROWS = 0.25

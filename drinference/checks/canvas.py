@@ -1,5 +1,6 @@
 """What the plots share: the Axes, the colours, and means in bins."""
 
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -32,12 +33,13 @@ def axes(ax: Axes | None, title: str, xlabel: str, ylabel: str) -> Axes:
 
         ax = pyplot.subplots(layout="constrained")[1]
     ax.set(title=plain(title), xlabel=plain(xlabel), ylabel=plain(ylabel))
+    ax.locator_params(nbins=6)
     ax.spines[["top", "right"]].set_visible(False)
     return ax
 
 
 def legend(ax: Axes, **options: Any) -> None:
-    ax.legend(fontsize="small", framealpha=0.85, edgecolor="none", **options)
+    ax.legend(fontsize="small", framealpha=0.85, edgecolor="0.85", **options)
 
 
 def round_levels(*ends: float) -> Array:
@@ -57,10 +59,20 @@ def means(code: Array, w: Array, *columns: Array) -> list[Array]:
     return [np.bincount(code, w * column) / np.bincount(code, w) for column in columns]
 
 
-def cloud(ax: Axes, x: Array, y: Array, w: Array, colour: str, binned: bool, label: bool) -> None:
-    """Draw the rows, with areas that show their weights, or else their means in bins of x."""
+def cloud(
+    ax: Axes,
+    x: Array,
+    y: Array,
+    w: Array,
+    line: Callable[[Array], Any],
+    colour: str,
+    binned: bool,
+    label: bool = True,
+) -> None:
+    """Draw residuals y about a line: rows sized by their weights, or means in bins of x."""
     if binned:
         x, y = means(bins(x), w, x, y)
-        ax.scatter(x, y, 22, colour, label="means of bins" if label else None, zorder=3)
+        ax.scatter(x, y + line(x), 22, colour, label="means of bins" if label else None, zorder=3)
     else:
+        y = y + line(x)
         ax.scatter(x, y, 14 * w, colour, alpha=0.4, linewidths=0, label="rows" if label else None)

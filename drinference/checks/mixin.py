@@ -72,7 +72,7 @@ class ChecksMixin:
         return analyse(self._fit, r2_outcome, r2_treatment, rho, benchmark, multiple, value, alpha)
 
     def plot_compare(self, term: str | None = None, *, ax: Axes | None = None) -> Axes:
-        """Plot each method's estimate and 95% interval, as `compare` gives them."""
+        """Plot each method's estimate and 95% Wald interval, as `compare` gives them."""
         from .plot_estimates import plot_compare
 
         return plot_compare(self._fit, self.compare, term, ax)

@@ -26,13 +26,10 @@ def plot_compare(
     table = compare()
     if table.index.nlevels > 1:
         table = table.xs(term, level=1)
-    ax = axes(ax, "Estimates by method", f"{_effect(fit, term)}, with 95% interval", "")
+    ax = axes(ax, "Estimates by method", f"{_effect(fit, term)}, with 95% Wald interval", "")
     for y, (method, row) in enumerate(table.iterrows()):
         colour = BLUE if method == fit.options.method else GREY
-        if np.isfinite([row.conf_low, row.conf_high]).all():
-            ax.plot([row.conf_low, row.conf_high], [y, y], color=colour, linewidth=2)
-        else:
-            ax.axhline(y, color=colour, linewidth=2, linestyle=":")
+        ax.plot([row.conf_low, row.conf_high], [y, y], color=colour, linewidth=2)
         ax.plot(row.estimate, y, "o", color=colour)
     labels = LABELS | ({"ols": "2SLS"} if design.instruments else {})
     ax.set_yticks(range(len(table)), [labels[method] for method in table.index])
@@ -46,7 +43,8 @@ def plot_compare(
 def plot_splits(fit: Fit, term: str | None, ax: Axes | None) -> Axes:
     names, estimate = fit.design.treatments.names, fit.estimate
     j, critical = position(term, names), fit.inference.critical_value(0.05)
-    ax = axes(ax, "Estimates across sample splits", "Split", _effect(fit, names[j]))
+    title = "Estimates across sample splits" if fit.folds.splits > 1 else "One split: see repeats="
+    ax = axes(ax, title, "Split", _effect(fit, names[j]))
     theta, reach = estimate.params[j], critical * np.sqrt(estimate.cov[j, j])
     ax.axhspan(theta - reach, theta + reach, color=BLUE, alpha=0.12, linewidth=0)
     ax.axhline(theta, color=BLUE, label="all splits, with 95% Wald interval")

@@ -13,6 +13,7 @@ from .report import number
 from .residuals import learned_columns, outcome_residual, own_residual, probability
 
 PERCENTILES = np.linspace(1, 99, 99)
+LEAST_REACH = 0.4  # of the plot of G and M, or else noise of no consequence would fill it
 
 
 def plot_residuals(fit: Fit, term: str | None, ax: Axes | None) -> Axes:
@@ -28,10 +29,10 @@ def plot_residuals(fit: Fit, term: str | None, ax: Axes | None) -> Axes:
             f"{term} as predicted by {', '.join(design.instruments.names)}, net of the controls"
         )
     x = own_residual(columns, w)[j].mean(axis=0)
-    y = theta * x + outcome_residual(fit).mean(axis=0)
+    left = outcome_residual(fit).mean(axis=0)
     title = "Residual on residual" + (", other treatments held fixed" if len(columns) > 1 else "")
     ax = axes(ax, title, xlabel, f"{design.outcome_name}, net of the controls")
-    cloud(ax, x, y, w, GREY, design.n > BIN_ABOVE, label=True)
+    cloud(ax, x, left, w, lambda x: theta * x, GREY, design.n > BIN_ABOVE)
     ends = np.array([ax.dataLim.x0, ax.dataLim.x1])
     ax.plot(ends, theta * ends, color=BLUE, linewidth=2, label=f"estimate: {number(theta)}")
     legend(ax, loc="upper left" if theta > 0 else "upper right")
@@ -54,7 +55,6 @@ def plot_overlap(fit: Fit, term: str | None, ax: Axes | None) -> Axes:
     p = None if design.absorb else probability(values, learned.residuals)
     if p is not None:
         ax = axes(ax, "Overlap", f"Predicted chance that {name} = {values.max():g}", "Share of arm")
-        p = np.clip(p, 0, 1)
         edges = np.histogram_bin_edges(p, int(np.clip(np.sqrt(design.n), 10, 40)))
         for level, colour in [(values.min(), ORANGE), (values.max(), BLUE)]:
             arm = values == level
@@ -72,8 +72,9 @@ def plot_overlap(fit: Fit, term: str | None, ax: Axes | None) -> Axes:
     if design.n > BIN_ABOVE:
         _fan(ax, predicted, actual, w)
     else:
-        cloud(ax, predicted, actual, w, BLUE, binned=False, label=True)
+        cloud(ax, predicted, actual - predicted, w, lambda x: x, BLUE, binned=False)
     ends = [ax.dataLim.x0, ax.dataLim.x1]
+    ax.margins(y=0.15)
     ax.plot(ends, ends, color="black", linewidth=1, linestyle="--", label="no variation left")
     legend(ax, loc="upper left")
     return ax
@@ -81,7 +82,7 @@ def plot_overlap(fit: Fit, term: str | None, ax: Axes | None) -> Axes:
 
 def _fan(ax: Axes, x: Array, y: Array, w: Array) -> None:
     """Shade the middle 50% and 90% of y, in bins of x."""
-    code = bins(x, 20)
+    code = bins(x, 12)
     quantiles = []
     for rows in (np.flatnonzero(code == c) for c in range(code.max() + 1)):
         rows = rows[np.argsort(y[rows])]
@@ -108,6 +109,7 @@ def plot_correction(fit: Fit, term: str | None, ax: Axes | None) -> Axes:
         "Mean residual, in its standard deviations",
     )
     ax.axhline(0, color="black", linewidth=0.6)
+    reach = LEAST_REACH
     for label, index, fitted, residual, colour in [
         (f"G: residual of {y}, by predicted {a}", r.g_hat[j], correction.G, r.r_y, BLUE),
         (f"M: residual of {a}, by predicted {y}", r.m_hat, correction.M, r.r_a[j], ORANGE),
@@ -115,8 +117,7 @@ def plot_correction(fit: Fit, term: str | None, ax: Axes | None) -> Axes:
         curves = _by_percentile(index, fitted / np.sqrt(np.mean(design.w * residual**2)), groups)
         ax.plot(PERCENTILES, curves.T, color=colour, alpha=0.2, linewidth=0.7)
         ax.plot(PERCENTILES, curves.mean(axis=0), color=colour, linewidth=2.5, label=plain(label))
-    # Without a least range, noise of no consequence would fill the plot.
-    reach = max(0.5, 1.3 * max(-ax.dataLim.y0, ax.dataLim.y1))
+        reach = max(reach, 1.4 * abs(curves.mean(axis=0)).max())
     ax.set(xlim=(0, 100), ylim=(-reach, reach))
     legend(ax, loc="upper left")
     return ax

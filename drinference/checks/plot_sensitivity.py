@@ -13,6 +13,7 @@ from .report import number
 from .sensitivity import analyse
 
 LEAST_RANGE, MOST_RANGE = 0.02, 0.99
+RAY = 0.7
 
 
 def plot_sensitivity(
@@ -40,18 +41,19 @@ def plot_sensitivity(
     )
     # The contours bend most near the axes, so the grid is finest there.
     r2_a, r2_y = (
-        np.clip(max([2 * rv, *1.2 * marks[name]]), LEAST_RANGE, most) * np.linspace(0, 1, 150) ** 2
-        for name, most in [("r2_treatment", MOST_RANGE), ("r2_outcome", 1)]
+        np.clip(max([2 * rv, *1.5 * marks[name]]), LEAST_RANGE, most) * np.linspace(0, 1, 150) ** 2
+        for name, most in [("r2_treatment", MOST_RANGE), ("r2_outcome", 1.0)]
     )
     x, y, strength = 100 * r2_a, 100 * r2_y, strength_of(r2_y[:, None], r2_a, rho)
     surface = bound.at(strength, side)
-    # Levels are read off the diagonal, since the bound runs away as R²_A nears 1.
-    levels = round_levels(bound.theta, surface[-15, -15])
-    crowded = np.minimum(abs(levels - value), abs(levels - bound.theta)) < np.diff(levels)[0] / 4
-    levels = levels[~crowded & (surface.min() < levels) & (levels < surface.max())]
+    # Levels are chosen and labelled along a ray that passes under the legend.
+    ray = side * bound.at(strength_of(RAY * r2_y, r2_a, rho), side)
+    levels = round_levels(bound.theta, side * ray[-10])
+    taken = [bound.theta, value, bound.at(strength_of(rv_alpha, rv_alpha, rho), side)]
+    apart = abs(levels[:, None] - taken).min(axis=1) > (levels[1] - levels[0]) / 5
+    levels = levels[apart & (ray[0] < side * levels) & (side * levels < ray[-3])]
     lines = ax.contour(x, y, surface, levels, colors=GREY, linewidths=0.7, linestyles="solid")
-    diagonal = side * np.diag(surface)
-    spots = [[np.interp(side * level, diagonal, axis) for axis in (x, y)] for level in levels]
+    spots = [[np.interp(side * level, ray, axis) for axis in (x, RAY * y)] for level in levels]
     ax.clabel(lines, fmt=number, fontsize="small", manual=spots)
 
     limit = f"its {100 * (1 - alpha):g}% limit"
@@ -72,9 +74,12 @@ def plot_sensitivity(
             markeredgecolor="white",
             markersize=8,
             clip_on=False,
-            zorder=4,
+            zorder=6,
             label=label,
         )
+    # The legend needs room above the strongest benchmark, even past 100%.
+    ax.set_yticks([tick for tick in ax.get_yticks() if 0 <= tick <= y[-1]])
+    ax.set_ylim(0, max([y[-1], *140 * marks.r2_outcome]))
     if ax.get_legend_handles_labels()[0]:
         legend(ax, loc="upper right")
     return ax

@@ -1,6 +1,7 @@
 """The plot of an s() term."""
 
 from collections.abc import Mapping
+from functools import partial
 from itertools import cycle
 
 import numpy as np
@@ -58,9 +59,11 @@ def _slices(controls: Controls, smooth: Smooth, levels: Mapping[str, pd.Index]) 
         return [("fitted shape", {}, np.ones(len(by), dtype=bool))]
     term = controls.terms[smooth.by[0]]
     if smooth.by_factor:
-        # The first level is the reference, unless every level has a dummy.
-        settings = np.eye(len(levels[term]))[:, -len(smooth.by) :]
         labels = list(map(str, levels[term]))
+        # A dummy is named term[T.level], or term[level] where every level has one.
+        dummies = [controls.names[j].removeprefix(term) for j in smooth.by]
+        settings = np.array([[d in (f"[T.{g}]", f"[{g}]") for d in dummies] for g in labels])
+        term = ", ".join(controls.variables[smooth.by[0]])
     else:
         seen = np.unique(by)
         if len(seen) > FEW_VALUES:
@@ -85,9 +88,9 @@ def _curves(ax: Axes, shape: Shape, smooth: Smooth, slices: list[Slice]) -> None
         curve = shape({j: grid} | by) - centre
         ax.plot(grid, curve, color=colour, linewidth=2, label=plain(label), zorder=4)
         if rows is not None:
-            partial = np.interp(seen, grid, curve) + shape.residuals[rows]
+            line = partial(np.interp, xp=grid, fp=curve)
             dots, binned = colour if by else GREY, len(x) > BIN_ABOVE
-            cloud(ax, seen, partial, w[rows], dots, binned, label=not by)
+            cloud(ax, seen, shape.residuals[rows], w[rows], line, dots, binned, label=not by)
     legend(ax, ncols=1 + len(slices) // 9)
 
 

@@ -38,4 +38,4 @@ def probability(values: Array, residuals: Array) -> Array | None:
     low, high = values.min(), values.max()
     if not np.isin(values, (low, high)).all():
         return None
-    return (values - residuals.mean(axis=0) - low) / (high - low)
+    return np.clip((values - residuals.mean(axis=0) - low) / (high - low), 0, 1)
