@@ -145,7 +145,7 @@ def parts(code: str, full: bool | None, sample: Sample) -> list[Part]:
         coded = code_contrast_matrix(full, levels, labels.contrast, default=Treatment)
         if len(coded.matrix) != len(levels):
             raise ValueError("it needs one row for each level")
-    except (PatsyError, ValueError, TypeError) as error:
+    except (PatsyError, ValueError, TypeError, IndexError) as error:
         raise FormulaError(
             f"The contrast in {code} does not fit its levels, {shown(levels)}: {error}. "
             "To choose a reference level, write C(g, Treatment('level'))."

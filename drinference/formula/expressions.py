@@ -53,7 +53,7 @@ class Resolver(ast.NodeTransformer):
         self.code, self.table, self.env, self.local = code, table, env, local
         self.inputs: dict[str, tuple[str, bool]] = {}
         self.objects: dict[str, Any] = {}
-        self.has_text = False
+        self.strings: list[ast.Constant] = []
         self.foreign = False  # whether it calls anything but our own functions
 
     def column(self, name: str, as_labels: bool = False) -> ast.Name:
@@ -67,8 +67,17 @@ class Resolver(ast.NodeTransformer):
         return ast.Name(alias)
 
     def visit_Constant(self, node: ast.Constant) -> ast.expr:
-        self.has_text |= isinstance(node.value, str)
+        if isinstance(node.value, str):
+            self.strings.append(node)
         return node
+
+    def strip_labels(self) -> None:
+        """Keep I(g == " yes") true of the rows whose labels have lost that space."""
+        columns = [self.table[name] for name, _ in self.inputs.values()]
+        for node in self.strings:
+            stripped = str(node.value).strip()
+            if any(column.text and stripped in column.values.categories for column in columns):
+                node.value = stripped
 
     def visit_Name(self, node: ast.Name) -> ast.expr:
         if node.id in self.local:
@@ -155,13 +164,14 @@ class Expression:
         local |= {n.id for n in nodes if isinstance(n, ast.Name) and isinstance(n.ctx, ast.Store)}
         resolver = Resolver(code, table, env, local)
         tree = resolver.visit(tree)
+        resolver.strip_labels()
         self.source, self.objects, self.inputs = (
             ast.unparse(tree),
             resolver.objects,
             resolver.inputs,
         )
         self.variables = tuple(dict.fromkeys(name for name, _ in self.inputs.values()))
-        self.has_text, self.foreign = resolver.has_text, resolver.foreign
+        self.has_text, self.foreign = bool(resolver.strings), resolver.foreign
         if not self.variables:
             raise FormulaError(f"{code} uses no column of the data. Leave it out.")
         if self.source in self.inputs:

@@ -126,7 +126,7 @@ class Table:
         """Return the error for a name that is no column, with the likeliest reason."""
         names = list(self.labels)
         lowered = {label.lower(): label for label in names}
-        close = difflib.get_close_matches(name.lower(), lowered, n=1, cutoff=0.5)
+        close = difflib.get_close_matches(name.lower(), lowered, n=1, cutoff=0.6)
         joined = [s for s in ";\t|, " if len(names) == 1 and name in names[0].split(s) and s]
         joined = joined or [s for s in ";\t|" if len(names) == 1 and names[0].count(s) > 1]
         if joined:

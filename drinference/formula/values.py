@@ -1,6 +1,7 @@
 """One column of any dtype, turned into numbers or labels."""
 
 import re
+import unicodedata
 from typing import Any
 
 import numpy as np
@@ -93,9 +94,13 @@ class Column:
             if numeric or (numbers != numbers.round()).any():
                 return labels.to_numpy().astype(float)[values.codes]
             if len(labels) > 2:
+                unused = self.values.categories.difference(labels)
+                stray = unused[np.isnan(pd.to_numeric(unused, errors="coerce"))]
+                cause = f" It is text because of {shown(stray)}." if len(stray) else ""
                 raise DataError(
                     f"Column {self.name!r} holds whole numbers as text, such as {shown(labels)}, "
-                    f"which may be amounts or codes. Convert amounts with pd.to_numeric. {wrap}"
+                    f"which may be amounts or codes.{cause} Convert amounts with pd.to_numeric. "
+                    + wrap
                 )
             return values
         some = labels[:: len(labels) // 1000 + 1]
@@ -110,13 +115,20 @@ class Column:
                 f"Column {self.name!r} looks numeric, but has text that is not a number in "
                 f"{count(~parsed[values.codes])}: {shown(labels[~parsed])}. {advice} {wrap}"
             )
-        if len(some) == len(labels) and (twins := labels.str.lower().duplicated(keep=False)).any():
-            raise DataError(
-                f"Column {self.name!r} has labels that differ only in case: "
-                f"{shown(sorted(labels[twins], key=str.lower))}. Merge them with .str.lower(). "
-                f"If they are different categories, write C({spelt(self.name)})."
-            )
+        if len(some) == len(labels):  # any more labels than that are identifiers
+            self.check_spellings(labels)
         return values
+
+    def check_spellings(self, labels: pd.Index) -> None:
+        seen: dict[str, str] = {}
+        for label in labels:
+            plain = " ".join(unicodedata.normalize("NFKC", label).casefold().split()).rstrip(".")
+            if seen.setdefault(plain, label) != label:
+                raise DataError(
+                    f"Column {self.name!r} has the labels {seen[plain]!a} and {label!a}, which "
+                    "differ only in case, spacing, encoding or a full stop. Spell them alike. "
+                    f"If they are different categories, write C({spelt(self.name)})."
+                )
 
 
 def date_error(name: str, values: Any) -> DataError:
