@@ -11,6 +11,7 @@ from pandas.api.types import infer_dtype
 from ..design import Array
 from ..errors import DataError
 
+MANY_LABELS = 100_000  # past this they are identifiers, whose order is slow to find and unused
 NUMBERS = {"integer", "floating", "mixed-integer-float", "decimal", "boolean", "empty"}
 DATES = {"date", "datetime", "datetime64"}
 # Numbers as they are typed or displayed, such as 1,5 or $1 200 or (3.5) or 12%.
@@ -66,7 +67,7 @@ class Column:
             raise DataError(f"Column {self.name!r} holds complex numbers. Take their real part.")
         # Spaces around a label are never meant, and a blank cell is a missing one.
         stripped = np.array([str(value).strip() or None for value in uniques], dtype=object)
-        merged, labels = pd.factorize(stripped, sort=True)
+        merged, labels = pd.factorize(stripped, sort=len(stripped) <= MANY_LABELS)
         self.text = True
         return pd.Categorical.from_codes(np.append(merged, -1)[codes], pd.Index(labels, object))
 
@@ -83,10 +84,16 @@ class Column:
         values = self.values[rows]
         if isinstance(values, np.ndarray):
             return values.astype(float, copy=False)
-        return self.from_text(values.remove_unused_categories(), numeric) if self.text else values
+        if not self.text:
+            return values
+        some_rows = not isinstance(rows, slice)
+        return self.from_text(values.remove_unused_categories() if some_rows else values, numeric)
 
     def from_text(self, values: pd.Categorical, numeric: bool) -> Any:
         labels = values.categories
+        some = labels[:: len(labels) // 1000 + 1]
+        if len(labels) > MANY_LABELS and all(label[0].isalpha() for label in some):
+            return values
         numbers = np.asarray(pd.to_numeric(labels, errors="coerce"), dtype=float)
         parsed = ~np.isnan(numbers)
         wrap = f"If they are categories, write C({spelt(self.name)})."
@@ -103,7 +110,6 @@ class Column:
                     + wrap
                 )
             return values
-        some = labels[:: len(labels) // 1000 + 1]
         if 2 * sum(bool(WRITTEN_DATE.fullmatch(label)) for label in some) > len(some):
             raise date_error(self.name, labels)
         in_most_rows = 2 * np.count_nonzero(parsed[values.codes]) > len(values)
