@@ -67,7 +67,7 @@ class Replication:
         rng = generator(plan.seed, n, number)
         self.draw = plan.design(rng, n)
         self.data = self.draw.frame(plan.effect)
-        self.truth = np.ones(self.draw.a.size // len(self.data)) * plan.effect
+        self.truth = np.ones(self.draw.a.size // len(self.data)) * np.asarray(plan.effect)
         self.options = replace(plan.options, random_state=int(rng.integers(2**31)))
         self.shared: dict[Hashable, Learner] = {}
         self.fits: dict[str, Fit] = {}

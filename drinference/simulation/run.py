@@ -3,7 +3,6 @@
 import warnings
 from collections.abc import Mapping, Sequence
 from functools import partial
-from numbers import Integral
 from typing import Any
 
 import numpy as np
@@ -83,7 +82,9 @@ def simulate(
     """
     sizes = list(dict.fromkeys(np.atleast_1d(n).tolist()))
     for name, counts in {"n": sizes, "reps": [reps]}.items():
-        if not counts or not all(isinstance(count, Integral) and count > 0 for count in counts):
+        if not counts or not all(
+            isinstance(count, int | np.integer) and count > 0 for count in counts
+        ):
             raise OptionError(f"{name} takes whole numbers of 1 or more. It was given {counts}.")
     if not 0 < alpha < 1:
         raise OptionError(f"alpha must lie between 0 and 1. It was {alpha!r}.")
