@@ -1,0 +1,99 @@
+"""What each section of the validity study simulates."""
+
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+from validity_doubleml import doubleml_lightgbm
+
+from drinference.simulation import sparse_learners
+from drinference.simulation.catalog import DesignFunction
+
+# Names of built-in designs, or design functions.
+SHAPES: list[str | DesignFunction] = ["linear", "curved", "steps", "skewed"]
+EXPERIMENTS = ["interaction", "sigmoid"]
+EXTENSIONS = [
+    "two_treatments",
+    "three_arms",
+    "varying_effect",
+    "clusters",
+    "cluster_controls",
+    "panel",
+    "two_way_panel",
+    "weights",
+    "instrument",
+    "weak_instrument",
+    "combined",
+]
+EVERY_METHOD = ["dr", "dml", "partialling", "plugin", "ols", "oracle"]
+
+
+class Run(NamedTuple):
+    """One call of `simulate`. The label is the design's name, then any settings."""
+
+    label: str
+    design: str | DesignFunction
+    n: int | Sequence[int]
+    reps: int
+    keywords: dict[str, Any]
+
+
+def runs(
+    designs: Sequence[str | DesignFunction], n: int | Sequence[int], reps: int, **keywords: Any
+) -> list[Run]:
+    settings = "".join(f", {value}" for value in keywords.get("settings", {}).values())
+    keywords = {"tests": False} | keywords
+    return [Run(getattr(d, "__name__", str(d)) + settings, d, n, reps, keywords) for d in designs]
+
+
+def in_turn(right: str, wrong: str) -> list[tuple[str, str]]:
+    """Return the (outcome, treatment) pairs with each side in turn wrong."""
+    return [(right, wrong), (wrong, right)]
+
+
+PAPER = ["auto", *in_turn("auto", "lasso")]
+NAMED = ["auto", "lasso", "forest", "boosting"]
+MIXED = [*NAMED, *in_turn("forest", "lasso"), *in_turn("boosting", "lasso")]
+
+SECTIONS = {
+    "paper": runs(EXPERIMENTS, [250, 500, 1000], 200, learners=PAPER, methods=EVERY_METHOD)
+    + runs(EXPERIMENTS, [2000, 5000], 100, learners=PAPER, methods=EVERY_METHOD),
+    # A test of the truth is the same for any effect, and at 0 it needs no refit.
+    "size": runs(EXPERIMENTS, 1000, 1000, learners=PAPER, tests=True, effect=0, alternative=6),
+    "sparse": [
+        part
+        for treatment, outcome in [(0.82, 0.82), (0.82, 0.2), (0.2, 0.82)]
+        for part in runs(
+            ["sparse"],
+            [100, 300, 1000],
+            100,
+            settings={"treatment_scale": treatment, "outcome_scale": outcome},
+            learners=sparse_learners(),
+            methods=["dr", "dml", "partialling", "plugin", "oracle"],
+            repeats=1,
+        )
+    ],
+    "learners": runs(EXPERIMENTS, 500, 100, learners=MIXED, methods=EVERY_METHOD, repeats=1)
+    + runs(["curved"], 500, 100, learners=NAMED, methods=EVERY_METHOD, repeats=1),
+    "doubleml": runs(
+        ["linear", *EXPERIMENTS, "curved", "steps", "skewed"],
+        1000,
+        100,
+        methods=["dr", "oracle"],
+        rivals={"DoubleML": doubleml_lightgbm},
+    ),
+    "shapes": runs(SHAPES, 1000, 400),
+    "extensions": runs(EXTENSIONS, 1000, 400),
+    "extensions-wrong": [
+        part
+        for confounding in EXPERIMENTS
+        for part in runs(
+            ["two_treatments", "clusters", "weights", "panel", "instrument"],
+            1000,
+            200,
+            settings={"confounding": confounding},
+            learners=in_turn("auto", "ols"),
+        )
+    ],
+    "small": runs(["linear", "curved"], [30, 50, 100], 300, methods=["dr", "dml", "ols", "oracle"]),
+    "large": runs(["curved", "steps"], 100_000, 100),
+}
