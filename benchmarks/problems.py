@@ -1,0 +1,80 @@
+"""The data that the benchmark fits."""
+
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+EFFECT = 1.0
+
+
+@dataclass(frozen=True)
+class Problem:
+    """A frame with the outcome `y`, the treatment `a` and the controls."""
+
+    name: str
+    data: pd.DataFrame
+    controls: list[str]
+    truth: float = np.nan
+    binary: bool = False
+    panel: bool = False  # if so the frame also has `unit` and `period`
+
+    def head(self, rows: int) -> "Problem":
+        """Return a small part. Without a panel it is spread out, as real data may be sorted."""
+        step = 1 if self.panel else max(1, len(self.data) // rows)
+        return replace(self, data=self.data.iloc[: rows * step : step].reset_index(drop=True))
+
+
+def synthetic(n: int, p: int = 20) -> Problem:
+    """Five controls confound through curves, a product and a jump, five linearly, the rest not."""
+    # Filled in place and wrapped, so that the frame is the only large array.
+    values = np.empty((p + 2, n))
+    np.random.default_rng(0).standard_normal(out=values)
+    y, a, x = values[0], values[1], values[2:]
+    for in_treatment, in_outcome, shape in [
+        (0.6, 1.2, lambda: np.sin(x[0])),
+        (0.35, 0.7, lambda: x[1] ** 2),
+        (0.25, 0.5, lambda: x[2] * x[3]),
+        (0.5, 0.8, lambda: x[4] > 0.5),
+        (0.1, 0.2, lambda: x[5:10].sum(axis=0)),
+    ]:
+        term = shape()
+        a += in_treatment * term
+        y += in_outcome * term
+    y += EFFECT * a
+    controls = [f"x{j}" for j in range(p)]
+    data = pd.DataFrame(values.T, columns=["y", "a", *controls], copy=False)
+    return Problem("synthetic", data, controls, EFFECT)
+
+
+def panel(units: int, periods: int) -> Problem:
+    problem = synthetic(units * periods)
+    data = problem.data
+    data["unit"], data["period"] = np.divmod(np.arange(len(data)), periods)
+    ability = np.random.default_rng(1).standard_normal(units)[data["unit"]]
+    data["a"] += ability
+    data["y"] += (1 + EFFECT) * ability
+    return replace(problem, name=f"panel of {units:,} units", panel=True)
+
+
+def savings(pension: Path | None) -> Problem:
+    """Net financial assets and 401(k) eligibility, from the shipped data or from a file."""
+    if pension is None:
+        from drinference.datasets import load_401ksubs
+
+        name, data = "401ksubs", load_401ksubs().rename(columns={"nettfa": "y", "e401k": "a"})
+        controls = ["age", "inc", "fsize", "marr", "male", "pira"]
+    else:
+        name, data = "1991 SIPP", pd.read_csv(pension).rename(columns={"net_tfa": "y", "e401": "a"})
+        controls = ["age", "inc", "educ", "fsize", "marr", "twoearn", "db", "pira", "hown"]
+    return Problem(name, data[["y", "a", *controls]].astype(float), controls, binary=True)
+
+
+def curve(n: int) -> Problem:
+    """One regression for the smoothers, which return their error about `signal` as an estimate."""
+    rng = np.random.default_rng(0)
+    x = rng.standard_normal(n)
+    signal = np.sin(2 * x)
+    data = pd.DataFrame({"y": signal + rng.standard_normal(n), "x": x, "signal": signal})
+    return Problem("one curve", data, ["x"], truth=0.0)
