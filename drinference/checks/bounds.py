@@ -79,10 +79,10 @@ def bounds(fit: Fit) -> list[Bound]:
         # By the delta method, this is what each row adds to S in each split.
         rows = scale / 2 * (squares_y / sigma2 - squares_a / variance_a) / fit.design.n
         both = np.stack([estimate.influence[:, j] / w, rows.mean(axis=0)])
-        cov = inference.covariance(both[:, None])[0]
+        cov = inference.moments(both[:, None])[1]
         # The variances include the noise between splits, as the reported standard error does.
         cov[0, 0] = estimate.cov[j, j]
-        cov[1, 1] = inference.covariance(rows[None]).mean() + scale.var()
+        cov[1, 1] = inference.moments(rows[None])[1].item() + scale.var()
         found.append(Bound(float(estimate.params[j]), float(scale.mean()), cov))
     return found
 
