@@ -15,7 +15,7 @@ from .design import Array, Controls, Design, Regressors
 from .errors import IdentificationError, OptionError
 from .folds import Folds, make_folds
 from .formula import check_overlap
-from .learners import Learner, Predictor, Task, make_learner, make_learners
+from .learners import Learner, MakeLearner, Predictor, Task, make_learner, make_learners
 from .options import Options
 from .within import indicators
 from .workers import Workers, single_threaded_blas
@@ -35,6 +35,7 @@ class LearnerFit:
     r2: float
     rmse: float
     members: dict[str, float]  # the weights of a stack
+    df_share: float
     residuals: Array  # (splits, n)
 
 
@@ -45,7 +46,7 @@ class Fit:
     anchor, and `at_estimate` at each split's own estimate.
     """
 
-    def __init__(self, design: Design, options: Options) -> None:
+    def __init__(self, design: Design, options: Options, make: MakeLearner = make_learner) -> None:
         self.design, self.options = design, options
         self.seed = _seed(options.random_state)
         self.folds = make_folds(design, options.folds, options.repeats, self.seed)
@@ -56,7 +57,7 @@ class Fit:
         self._last_refit: tuple[Array, Array] | None = None
         self._sets: dict[float, list[tuple[float, float]]] = {}
         with single_threaded_blas():
-            self.outcome_learner, self.treatment_learner = make_learners(self.task, options)
+            self.outcome_learner, self.treatment_learner = make_learners(self.task, options, make)
         with single_threaded_blas(), self.task.workers.showing(self._stages()):
             self.y = self.task.demean(design.y)
             self.a = self.task.demean(design.treatments.values.T)
@@ -71,6 +72,8 @@ class Fit:
         other = self.treatment_learner if out.classifier else out
         v = self._partial_out(other, "treatment", design.treatments)
         partialled_y = self._learn(out, "outcome", design.outcome_name, design.y).residuals
+        shared = min(fit.df_share for fit in self._fits.values())
+        self.inference = replace(self.inference, df_share=min(shared, 0.5))
         at_zero = Residuals(
             theta=np.zeros(v.shape[:2]),
             g_hat=self.task.demean(design.exogenous.values.T)[:, None] - r_a,
@@ -112,7 +115,9 @@ class Fit:
             residuals = target - learned.predictions
             mse = float(np.mean(w * residuals**2))
             r2 = 1 - mse / float(np.mean(w * (target - np.mean(w * target)) ** 2))
-            fit = LearnerFit(role, name, learner.name, r2, mse**0.5, learned.members, residuals)
+            fit = LearnerFit(
+                role, name, learner.name, r2, mse**0.5, learned.members, learned.df_share, residuals
+            )
             self._fits[learner, role, name] = fit
         return self._fits[learner, role, name]
 
@@ -180,7 +185,7 @@ class Fit:
         return r.moved(self.estimate.params[:, None] - r.theta).r_y.mean(axis=0)
 
     def estimate_by(self, method: str) -> Estimate:
-        """Return another method's estimate from the same learners, or "ols" with the same errors."""
+        """Return another method's estimate from the same fits, or that of "ols"."""
         if method == self.options.method:
             return self.estimate
         if method == "ols":

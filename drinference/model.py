@@ -6,7 +6,7 @@ from typing import Any
 
 from patsy import EvalEnvironment
 
-from .design import Design
+from .design import Array, Design
 from .errors import OptionError
 from .estimator import Fit
 from .formula import Encoder, build_design, design_from_arrays
@@ -120,11 +120,14 @@ class DRPLM:
         eval_env: int | EvalEnvironment = 0,
         **keywords: Any,
     ) -> "DRPLM":
-        """Build a model from a formula. `eval_env` is where its functions are found, as in patsy."""
+        """Build a model from a formula. `eval_env` says where its functions are found."""
         about_data, about_fit = _split(keywords, "from_formula")
         env = EvalEnvironment.capture(eval_env, reference=1)
-        design, encoder = build_design(formula, data, env=env, subset=subset, **about_data)
-        if isinstance(folds := about_fit.get("folds"), str):
+        folds = about_fit.get("folds")
+        name = folds if isinstance(folds, str) else getattr(folds, "name", None)
+        about_data |= {"subset": subset, "reserved": [name] if isinstance(name, str) else []}
+        design, encoder = build_design(formula, data, env=env, **about_data)
+        if isinstance(folds, str):
             if folds not in list(getattr(data, "column_names", getattr(data, "columns", data))):
                 raise OptionError(f"folds={folds!r} is not a column of the data.")
             about_fit["folds"] = data[folds]
@@ -154,12 +157,20 @@ class DRPLM:
         return self.encoder.formula
 
     @property
+    def endog(self) -> Array:
+        return self.design.y.copy()
+
+    @property
+    def exog(self) -> Array:
+        """The treatment columns, which alone have coefficients."""
+        return self.design.treatments.values.copy()
+
+    @property
     def endog_names(self) -> str:
         return self.design.outcome_name
 
     @property
     def exog_names(self) -> list[str]:
-        """The names of the treatment columns, which alone have coefficients."""
         return list(self.design.treatments.names)
 
 

@@ -5,7 +5,7 @@ from contextlib import AbstractContextManager, contextmanager
 from functools import cache
 from typing import Any, TypeVar
 
-from joblib import Parallel, delayed, effective_n_jobs
+from joblib import Parallel, cpu_count, delayed, effective_n_jobs
 from threadpoolctl import ThreadpoolController
 
 T = TypeVar("T")
@@ -28,7 +28,9 @@ class Workers:
     def __init__(self, n_jobs: int | None = None, progress: bool | str = False) -> None:
         self.n_jobs = n_jobs
         self.progress = progress
-        self.blas_threads = max((pool["num_threads"] for pool in _blas().info()), default=1)
+        # numpy work takes the threads that BLAS would have had, unless the user has chosen.
+        blas = max((pool["num_threads"] for pool in _blas().info()), default=1)
+        self.threads = blas if n_jobs is None else min(effective_n_jobs(n_jobs), cpu_count())
         self._bar: Any = None
         self._stages_begun = 0
 
@@ -64,14 +66,10 @@ class Workers:
         *,
         threads: bool = False,
     ) -> Iterator[T]:
-        """Yield function(*task) for each of `count` tasks.
-
-        `threads` is for numpy work. It then takes the threads that BLAS would have had, unless
-        the user has chosen workers.
-        """
+        """Yield function(*task) for each of `count` tasks. `threads` is for numpy work."""
         n_jobs = self.n_jobs
         if threads and n_jobs is None and effective_n_jobs(None) == 1:
-            n_jobs = self.blas_threads
+            n_jobs = self.threads
         if count == 1 or effective_n_jobs(n_jobs) == 1:
             results: Iterable[T] = (function(*task) for task in tasks)
         else:

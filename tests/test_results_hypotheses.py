@@ -102,7 +102,7 @@ def test_no_argument_means_that_all_effects_are_zero(res):
 
 @pytest.mark.parametrize("hypothesis", [None, "a = b = c = 0", "a + b = 0, a - c = 0, a = 0"])
 def test_hugely_different_variances_lose_no_restriction(df, res, hypothesis):
-    scaled = drplm(FORMULA, df.assign(a=df.a * 1e-7, c=df.c * 1e7), **CLASSICAL)
+    scaled = drplm(FORMULA, df.assign(a=df.a * 1e-9, c=df.c * 1e9), **CLASSICAL)
     test = scaled.wald_test(hypothesis)
     assert (test.statistic, test.df) == (pytest.approx(res.wald_test().statistic), 3)
 

@@ -38,8 +38,8 @@ def correct(
 ) -> Correction:
     """Regress each residual on the other side's prediction, and update both residuals."""
     h_G, h_M = bandwidths or (None, None)
-    G, h_G = nadaraya_watson(g_hat, r_y, groups, h_G)
-    M, h_M = nadaraya_watson(m_hat, r_a, groups, h_M)
+    G, h_G = nadaraya_watson(g_hat, r_y, groups, h_G, noise=r_a.std())
+    M, h_M = nadaraya_watson(m_hat, r_a, groups, h_M, noise=r_y.std())
     alpha, beta = groups.slope(r_a, G), groups.slope(r_y, M)
     u, e = r_a - alpha[groups.label] * G, r_y - beta[groups.label] * M
     return Correction(G, M, u, e, alpha, beta, h_G, h_M)

@@ -1,5 +1,6 @@
 """From per-row scores to estimates and tests. Weights, clusters and splits all act here."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
@@ -29,6 +30,9 @@ class Inference:
 
     groups: Groups
     bandwidths: Bandwidths = None
+    # Each fold's errors enter the other folds' learners, so the folds' scores are correlated. The
+    # sandwich misses this by about the share of parameters to rows that both learners have.
+    df_share: float = 0
 
     def score(self, method: str, r: Residuals) -> Score:
         return METHODS[method](r, self.groups, [self.bandwidths] * len(r.r_a))
@@ -36,36 +40,55 @@ class Inference:
     def solve(self, method: str, r: Residuals) -> Estimate:
         """Solve Σψ = 0 in each split, by δ = (Σ slope)⁻¹ Σψ, with a sandwich covariance."""
         score = self.score(method, r)
-        if score.corrections:
+        corrected = bool(score.corrections)
+        if corrected:
             # Only the corrected score is not linear in θ. More than two passes only add noise.
             r = r.moved(self.step(score)[0])
             chosen = [(c.h_G, c.h_M) for c in score.corrections]
             score = METHODS[method](r, self.groups, chosen)
         delta, bread = self.step(score)
         influence = np.einsum("sij,jsn->isn", bread, score.psi - score.fall(delta))
-        thetas, covs = (r.theta + delta).T, self.covariance(influence)
+        units = self.by_unit(influence)
+        if corrected:
+            # A unit pulls θ towards itself, which hides part of its own error. Adding that part
+            # back is the jackknife to first order. The other methods keep their textbook errors.
+            units = units + sum(
+                np.einsum("sij,jsu->isu", bread, self.by_unit(slope)) * own
+                for slope, own in zip(slopes(score), units)
+            )
+        thetas, covs = (r.theta + delta).T, self._scatter(units)
         rows = (self.groups.weights * influence.mean(axis=1)).T
         return Estimate(*pool(thetas, covs), thetas, covs, rows, score.corrections)
 
     def step(self, score: Score) -> tuple[Array, Array]:
         """Return δ, (k, splits), and the inverse of the summed slope, (splits, k, k)."""
-        k, splits, _ = score.psi.shape
-        units = [np.repeat(unit[:, None], splits, axis=1) for unit in np.eye(k)]
-        bread = np.linalg.inv(np.stack([self.total(score.fall(unit)) for unit in units], axis=2))
+        slope = np.stack([self.total(column) for column in slopes(score)], axis=2)
+        # Rescaled, because the columns may differ in their units by many powers of ten.
+        across = abs(slope).max(axis=1, keepdims=True)
+        down = abs(slope / across).max(axis=2, keepdims=True)
+        bread = np.linalg.inv(slope / across / down) / (across * down).swapaxes(1, 2)
         return np.einsum("sij,sj->is", bread, self.total(score.psi)), bread
 
     def total(self, rows: Array) -> Array:
         """Return the weighted sum over rows, (splits, k)."""
         return (rows @ self.groups.weights).T
 
+    def by_unit(self, rows: Array) -> Array:
+        """Return the weighted sum in each independent unit: a cluster, or else a row."""
+        rows, clusters = self.groups.weights * rows, self.groups.clusters
+        if clusters is None:
+            return rows
+        return np.array([[np.bincount(clusters, split) for split in column] for column in rows])
+
     def covariance(self, rows: Array) -> Array:
-        """Return the covariance of `total(rows)`, from the scatter of its C independent units."""
-        units, clusters = self.groups.weights * rows, self.groups.clusters
-        if clusters is not None:
-            units = np.array([[np.bincount(clusters, split) for split in col] for col in units])
+        """Return the covariance of `total(rows)` in each split."""
+        return self._scatter(self.by_unit(rows))
+
+    def _scatter(self, units: Array) -> Array:
+        """Return the covariance of a sum over C independent units, with the factor C / (C - 1)."""
         count = units.shape[-1]
         units = units - units.mean(axis=-1, keepdims=True)
-        return np.einsum("isn,jsn->sij", units, units) * count / (count - 1)
+        return np.einsum("isu,jsu->sij", units, units) * count / (count - 1) / (1 - self.df_share)
 
     def moments(self, rows: Array) -> tuple[Array, Array]:
         """Return the total of some scores and its covariance, over all the splits."""
@@ -95,6 +118,12 @@ class Inference:
         else:
             joint, pvalue = chi2 / k, special.fdtrc(k, self.df, chi2 / k)
         return float(z[0]) if k == 1 else joint, float(pvalue)
+
+
+def slopes(score: Score) -> Iterator[Array]:
+    """Yield the per-row slope of ψ in each component of θ."""
+    k, splits, _ = score.psi.shape
+    return (score.fall(np.repeat(unit[:, None], splits, axis=1)) for unit in np.eye(k))
 
 
 def pool(values: Array, covs: Array) -> tuple[Array, Array]:

@@ -21,16 +21,17 @@ SMALLEST_SHARE = 1e-5
 
 
 def nadaraya_watson(
-    index: Array, response: Array, groups: Groups, bandwidth: Array | None = None
+    index: Array, response: Array, groups: Groups, bandwidth: Array | None = None, noise: float = 0
 ) -> tuple[Array, Array]:
     """Regress `response` on `index` in each group: Σ w K(Δ/h) response / Σ w K(Δ/h).
 
     Return the fitted values, which include each row itself, and each group's h. That is the
-    kernel's standard deviation, chosen by cross-validation unless it is given.
+    kernel's standard deviation, chosen by cross-validation unless it is given. `noise` is the
+    size of the residuals of whatever the index predicts.
     """
     low, high = groups.limits(index)
     # An index that varies only by rounding is constant, and its regression is the mean.
-    varies = high - low > 1e-10 * (response.std() + np.maximum(abs(low), abs(high)))
+    varies = high - low > 1e-10 * noise + 1e-14 * np.maximum(abs(low), abs(high))
     width = np.where(varies, high - low, np.inf)
     position = (index - low[groups.label]) / width[groups.label]
     if bandwidth is None:

@@ -35,9 +35,15 @@ def build_design(
     instruments: str | Sequence[str] | None = None,
     subset: Any = None,
     missing: str = "drop",
+    reserved: Sequence[str] = (),
 ) -> tuple[Design, Encoder]:
-    """Return the design that a formula describes, and the means to code new rows like it."""
-    model, table, keywords = read_model(formula, data, env, cluster, weights, absorb, instruments)
+    """Return the design that a formula describes, and the means to code new rows like it.
+
+    `reserved` names columns that have another use, so that `.` leaves them out.
+    """
+    model, table, keywords = read_model(
+        formula, data, env, cluster, weights, absorb, instruments, reserved
+    )
     return assemble(formula, model, table, keywords, env, subset, missing)
 
 

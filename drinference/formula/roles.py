@@ -1,5 +1,6 @@
 """Which term or column plays which role, from a formula and its keywords."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -65,6 +66,7 @@ def read_model(
     weights: Any,
     absorb: Any,
     instruments: Any,
+    reserved: Sequence[str] = (),
 ) -> tuple[Model, Table, Keywords]:
     left, middle, right = split(formula)
     table = Table(data)
@@ -95,7 +97,7 @@ def read_model(
         used = {name for code in taken for name in Expression(code, table, env).variables}
         factors = [code for code in codes(controls) if code.startswith(("C(", "factor("))]
         used |= {Expression(code, table, env).factor_of or "" for code in factors}
-        used |= set(keywords.names)
+        used |= {*keywords.names, *reserved}
         controls = expand(right, tuple(name for name in table.labels if name not in used))
     controls, smooths = unfold(controls)
     return Model(outcome, treatments, controls, exogenous, smooths), table, keywords

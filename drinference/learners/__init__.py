@@ -4,6 +4,6 @@ A matrix of basis functions has one function to a row, so that the data's rows c
 """
 
 from .base import Learner, Predictor, Task
-from .choose import make_learner, make_learners
+from .choose import MakeLearner, make_learner, make_learners
 
-__all__ = ["Learner", "Predictor", "Task", "make_learner", "make_learners"]
+__all__ = ["Learner", "MakeLearner", "Predictor", "Task", "make_learner", "make_learners"]

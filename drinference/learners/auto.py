@@ -1,6 +1,7 @@
 """The default learner: a stack of linear smoothers, some of which choose their own basis."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 from functools import cached_property
 
 import numpy as np
@@ -10,22 +11,23 @@ from .base import Task
 from .bases import Basis, Kernel, Lines, constant
 from .proposals import Proposer, best
 from .pursuit import pursue
-from .sample import Smoother
 from .scan import Bins
 from .selection import Selection
 from .smoothing import Mixture, SmoothingLearner
 from .stack import convex_weights
 from .terms import Terms
+from .tuning import Tuned, Tuner
 from .written import written_model
 
 # Penalties that predict best leave a bias that is shared by ĝ and m̂, and so reaches θ. Noise does
 # not, so the final fits are rougher than the ones that earned the weights.
 UNDERSMOOTHING = 4
+OUT_OF_FOLD = 0.75  # for the same reason, the weights count a member's noise at about half
+NEGLIGIBLE_BIAS = 0.1  # in standard errors of θ: a member that cannot remove this much is left out
+LUCK = 2  # nor is one kept for a χ² that tuning could gain from noise
 MOST_SHAPED, MOST_SCALED = 30, 8  # columns in the splines and long kernel, and in the short kernel
 LONG, SHORT = 0.8, 1.4  # inverse length scales, for points at a mean squared distance of 2
 SPLINE_DF = 8
-
-Member = tuple[str, list[Basis], list[Basis]]  # its name, free functions and penalised functions
 
 
 class Auto(SmoothingLearner):
@@ -50,49 +52,71 @@ class Auto(SmoothingLearner):
         return (low, high) if binary else (-np.inf, np.inf)
 
     def choose(self, y: Array) -> Mixture:
-        tuned = {name: self.sample.tune(y, *model) for name, *model in self._members(y)}
-        weights = convex_weights(np.stack([residuals for _, residuals in tuned.values()]))
+        tuned = dict(self._members(y))
+        # Residuals out of fold count a member's noise in full, and those in sample credit it.
+        blended = [OUT_OF_FOLD * out + (1 - OUT_OF_FOLD) * own for _, out, own in tuned.values()]
+        least_gain = max(NEGLIGIBLE_BIAS * self.sample.n / self.task.design.n**0.5, LUCK)
+        weights = convex_weights(np.stack(blended), least_gain)
         return {
-            name: (float(weight), Smoother(smoother.bases, smoother.penalty / UNDERSMOOTHING))
-            for weight, (name, (smoother, _)) in zip(weights, tuned.items())
+            name: (float(weight), replace(smoother, penalty=smoother.penalty / UNDERSMOOTHING))
+            for weight, (name, (smoother, *_)) in zip(weights, tuned.items())
         }
 
-    def _members(self, y: Array) -> Iterator[Member]:
+    def _members(self, y: Array) -> Iterator[tuple[str, Tuned]]:
         """Yield the candidates, cheapest first."""
         sample = self.sample
+
+        def tuned(free: list[Basis], penalised: list[Basis]) -> Tuned:
+            return Tuner(sample, free + penalised, y)(free, penalised)
+
         if self.p < sample.dof / 2:
-            yield "as written", *self.written
+            yield "as written", tuned(*self.written)
         selection = Selection(self.propose, self.always, y, has_lines=not self.wide)
-        selected = [*self.always, Terms(tuple(selection.terms))]
-        if selection.terms or self.wide:
-            yield "selection", selected, []
-        if self.wide:
-            yield "ridge", self.always, [self._ridge]
-            if selection.terms:
-                yield "selection + ridge", selected, [self._ridge]
+        selected = Terms(tuple(selection.terms))
+        yield "selection", tuned([*self.always, selected], [])
 
         relevance = self._relevance(selection, y)
         shaped = self.shapeable
         if self.wide or len(shaped) > MOST_SHAPED:
             shaped = sorted(best(relevance, MOST_SHAPED, above=0))
-        lines = [*self.always, Lines(shaped)] if self.wide else self.always
-        smooths = self.written[1]
-        if smooths and selection.terms:
-            yield "selection + s()", selected, smooths
-        if curved := [j for j in shaped if self.propose.curvable[j]]:
-            yield "splines", lines, [sample.curve(j, SPLINE_DF, penalised=True) for j in curved]
-        if len(shaped) > 1:
-            if curved and (curves := pursue(sample, lines, shaped, y, selection.net_gain)):
+        lines: list[Basis] = [*self.always, Lines(shaped)] if self.wide else self.always
+        if len(shaped) > 1 and self.propose.curvable[shaped].any():
+            products = [term for term in selection.terms if len(term) > 1]
+            additive: list[Basis] = [
+                *lines,
+                Terms(tuple(term for term in selection.terms if len(term) == 1)),
+            ]
+            if curves := pursue(sample, additive, shaped, y, selection.gain_of(products)):
                 more = Selection(self.propose, [*lines, *curves], y, has_lines=not self.wide)
-                yield "projection pursuit", [*lines, *curves, Terms(tuple(more.terms))], []
+                yield "projection pursuit", tuned([*lines, *curves, Terms(tuple(more.terms))], [])
+
+        del selection  # it is large
+        for name, penalised in self._families(shaped, relevance):
+            free = self.always if name == "ridge" else lines
+            tune = Tuner(sample, [*free, selected, *penalised], y)
+            if name != "s()":
+                yield name, tune(free, penalised)
+            if selected.terms:
+                yield (
+                    f"selection + {name}",
+                    tune([*free, selected], penalised, shared=name != "s()"),
+                )
+
+    def _families(self, shaped: list[int], relevance: Array) -> Iterator[tuple[str, list[Basis]]]:
+        """Yield the penalised bases, which catch what is too spread out to be selected."""
+        if self.written[1]:
+            yield "s()", self.written[1]
+        if self.wide:
+            yield "ridge", [self._ridge]
+        if curved := [j for j in shaped if self.propose.curvable[j]]:
+            yield "splines", [self.sample.curve(j, SPLINE_DF, penalised=True) for j in curved]
+        if len(shaped) > 1:
             scales = np.full(len(shaped), LONG / np.sqrt(len(shaped)))
-            yield "long kernel", lines, [Kernel(shaped, scales, self.centres)]
+            yield "long kernel", [Kernel(shaped, scales, self.centres)]
         if len(scaled := best(relevance, MOST_SCALED, above=0)) > 1:
             shares = np.sqrt(relevance[scaled])
-            kernel = Kernel(scaled, SHORT * np.sqrt(shares / shares.sum()), self.centres)
-            yield "short kernel", lines, [kernel]
-            if selection.terms:
-                yield "selection + kernel", selected, [kernel]
+            scales = SHORT * np.sqrt(shares / shares.sum())
+            yield "short kernel", [Kernel(scaled, scales, self.centres)]
 
     def _relevance(self, selection: Selection, y: Array) -> Array:
         """Return the χ² that each column earns in the selected model, beyond what noise would."""

@@ -36,6 +36,7 @@ class Task:
 class Learned:
     predictions: Array  # (splits, n): out of fold, and less any fixed effects
     members: dict[str, float] = field(default_factory=dict)  # the weights of a stack
+    df_share: float = 0  # the effective parameters per row, if the learner is flexible and knows
 
 
 class Learner(ABC):

@@ -4,12 +4,12 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.interpolate import PPoly
 from scipy.linalg import lapack, null_space
 from scipy.spatial.distance import cdist
 from scipy.special import xlogy
 
 from ..design import Array
+from .splines import Splines
 
 Basis = Callable[[Array], Array]
 
@@ -35,33 +35,31 @@ class Curve:
     """Splines of one column, or of one linear combination."""
 
     index: Lines
-    splines: PPoly
+    splines: Splines
 
     def __call__(self, z: Array) -> Array:
-        return self.splines(self.index(z)[0]).T
+        return self.splines(self.index(z)[0])
 
 
 class Kernel:
-    """Nyström features of a Gaussian kernel: ridge on them is kernel ridge regression."""
+    """Gaussian bumps at some centres. Penalised by `roughness`, they give kernel ridge."""
 
     def __init__(self, columns: Sequence[int], scales: Array, centres: Array) -> None:
         self.columns, self.scales = list(columns), scales[:, None]
-        self.centres = self.scales * centres[self.columns]
+        points = self.scales * centres[self.columns]
+        self.centres = np.vstack([points, -0.5 * (points**2).sum(axis=0), constant(points)]).T
+        similarity = self(centres)
         # Pivoting drops the centres that add nothing, which in few dimensions is most of them.
-        factor, order, rank, _ = lapack.dpstrf(self._similarity(centres), tol=1e-5, lower=True)
-        self.centres = self.centres[:, order[:rank] - 1]
-        self.whitening = np.tril(lapack.dtrtri(factor[:rank, :rank], lower=True)[0])
-
-    def _similarity(self, z: Array) -> Array:
-        points, centres = self.scales * z[self.columns], self.centres
-        # -|c - x|² / 2 as one product, which is several times faster than differences.
-        left = np.vstack([centres, -0.5 * (centres**2).sum(axis=0), constant(centres)])
-        exponent = left.T @ np.vstack([points, constant(z), -0.5 * (points**2).sum(axis=0)])
-        np.maximum(exponent, -60, out=exponent)  # subnormal numbers are slow to multiply
-        return np.exp(exponent, out=exponent)
+        _, order, rank, _ = lapack.dpstrf(similarity, tol=1e-4)
+        keep = order[:rank] - 1
+        self.centres, self.roughness = self.centres[keep], similarity[np.ix_(keep, keep)]
 
     def __call__(self, z: Array) -> Array:
-        return self.whitening @ self._similarity(z)
+        # -|c - x|² / 2 as one product, which is several times faster than differences.
+        points = self.scales * z[self.columns]
+        exponent = self.centres @ np.vstack([points, constant(z), -0.5 * (points**2).sum(axis=0)])
+        np.maximum(exponent, -60, out=exponent)  # subnormal numbers are slow to multiply
+        return np.exp(exponent, out=exponent)
 
 
 class ThinPlate:

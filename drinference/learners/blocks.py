@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from math import ceil
 from typing import Any
 
 import numpy as np
@@ -9,12 +10,10 @@ from scipy import sparse
 
 from ..design import Array
 from .base import Predictor, Task
-from .bases import stacked
 from .columns import Columns
-from .sample import Smoother
-from .solve import fold_coefficients
+from .tuning import Smoother
 
-BLOCK_CELLS = 2_000_000
+BLOCK_CELLS = 1_000_000
 GRAM_CELLS = 20_000_000
 
 
@@ -28,10 +27,13 @@ class Block:
     dummies: sparse.csr_array | None = None  # of the fixed effects that these rows have
     effects: Array | None = None  # those effects, for each basis function
 
-    def basis(self) -> Array:
-        """Return the basis, (rows, m), less its fixed effects."""
-        matrix = stacked(self.smoother.bases, self.columns(self.x)).T
-        return matrix if self.effects is None else matrix - self.dummies @ self.effects
+    def basis(self, order: Array | slice = slice(None), *below: Array) -> Array:
+        """Return the basis less its fixed effects, on the rows in `order`, above `below`."""
+        z = self.columns(self.x)[:, order]
+        matrix = np.vstack([*(basis(z) for basis in self.smoother.bases), *below])
+        if self.dummies is not None and self.effects is not None:
+            matrix[: self.effects.shape[1]] -= (self.dummies[order] @ self.effects).T
+        return matrix
 
 
 class Passes:
@@ -40,8 +42,9 @@ class Passes:
     def __init__(self, task: Task, columns: Columns, smoother: Smoother) -> None:
         self.task, self.columns, self.smoother = task, columns, smoother
         self.m = len(smoother.penalty)
-        step = max(BLOCK_CELLS // max(self.m, columns.p), 2 * self.m)
-        self.spans = [slice(start, start + step) for start in range(0, task.design.n, step)]
+        n, most = task.design.n, max(BLOCK_CELLS // max(self.m, columns.p), 8 * self.m)
+        step = ceil(n / ceil(n / most))
+        self.spans = [slice(start, start + step) for start in range(0, n, step)]
         self.effects: Array | None = None
         if (within := task.within) is not None:
             sums = np.zeros((sum(within.counts), self.m))
@@ -79,7 +82,7 @@ class Passes:
             grams = next(parts)
             for part in parts:
                 grams = grams + part
-            betas += [fold_coefficients(split, self.smoother.penalty, len(y)) for split in grams]
+            betas += [self.smoother.coefficients(split, len(y)) for split in grams]
         return np.stack(betas)
 
     def crossfit(self, y: Array) -> Array:
@@ -95,7 +98,7 @@ class Passes:
         def predict(x: Array, units: Array | None) -> Array:
             blocks = np.split(x, range(step, len(x), step))
             return np.concatenate(
-                [Block(b, self.columns, self.smoother).basis() @ beta for b in blocks]
+                [beta @ Block(b, self.columns, self.smoother).basis() for b in blocks]
             )
 
         return predict
@@ -103,24 +106,25 @@ class Passes:
 
 def _level_sums(block: Block, weights: Array) -> Array:
     assert block.dummies is not None
-    return block.dummies.T @ (weights[:, None] * block.basis())
+    return block.dummies.T @ (weights[:, None] * block.basis().T)
 
 
 def _grams(block: Block, y: Array, weights: Array | None, labels: Array, count: int) -> Array:
     """Return each fold's weighted Gram matrix of the basis and y, (splits, folds, m + 1, m + 1)."""
-    basis = block.basis()
-    matrix = np.empty((len(y), basis.shape[1] + 1))
-    matrix[:, :-1], matrix[:, -1] = basis, y
+    order = np.argsort(labels[0], kind="stable")
+    matrix = block.basis(order, y[order])
     if weights is not None:
-        matrix *= np.sqrt(weights)[:, None]
-    grams = np.empty((len(labels), count, matrix.shape[1], matrix.shape[1]))
-    for split, fold in np.ndindex(grams.shape[:2]):
-        part = matrix.compress(labels[split] == fold, axis=0)
-        np.matmul(part.T, part, out=grams[split, fold])
+        matrix *= np.sqrt(weights[order])
+    grams = np.empty((len(labels), count, len(matrix), len(matrix)))
+    for i, split in enumerate(labels[:, order]):
+        by_fold = matrix.take(np.argsort(split, kind="stable"), axis=1) if i else matrix
+        edges = np.bincount(split, minlength=count).cumsum()[:-1]
+        for gram, part in zip(grams[i], np.split(by_fold, edges, axis=1)):
+            np.matmul(part, part.T, out=gram)
     return grams
 
 
 def _predictions(block: Block, betas: Array, labels: Array) -> Array:
     splits, count, m = betas.shape
-    by_fold = (betas.reshape(-1, m) @ block.basis().T).reshape(splits, count, -1)
+    by_fold = (betas.reshape(-1, m) @ block.basis()).reshape(splits, count, -1)
     return np.take_along_axis(by_fold, labels[:, None], axis=1)[:, 0]

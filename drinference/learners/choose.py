@@ -1,6 +1,7 @@
 """From what the user asked for to a learner."""
 
 import difflib
+from collections.abc import Callable
 from typing import Any
 
 from ..errors import LearnerError, OptionError
@@ -11,17 +12,18 @@ from .stack import Stack
 from .written import Written
 
 NAMES = ("auto", "gam", "ols", "lasso", "forest", "boosting")
+MakeLearner = Callable[[Any, Task], Learner]
 
 
-def make_learners(task: Task, options: Options) -> tuple[Learner, Learner]:
+def make_learners(task: Task, options: Options, make: MakeLearner) -> tuple[Learner, Learner]:
     """Return the outcome and treatment learners. They are one object if they are the same."""
     outcome, treatment = (
         options.learner if choice is None else choice
         for choice in (options.outcome_learner, options.treatment_learner)
     )
-    first = make_learner(outcome, task)
+    first = make(outcome, task)
     same = outcome is treatment or (isinstance(outcome, str | list) and outcome == treatment)
-    return first, first if same else make_learner(treatment, task)
+    return first, first if same else make(treatment, task)
 
 
 def make_learner(choice: Any, task: Task) -> Learner:
@@ -37,6 +39,10 @@ def make_learner(choice: Any, task: Task) -> Learner:
     if name == "auto":
         return Auto(task)
     # scikit-learn takes long to import, and the default does without it.
+    if name == "lasso":
+        from .lasso import Lasso
+
+        return Lasso(task, name)
     from .named import named_estimator
     from .scikit import Scikit
 

@@ -1,30 +1,16 @@
-"""The scikit-learn estimators behind the names "lasso", "forest" and "boosting"."""
+"""The scikit-learn estimators behind the names "forest" and "boosting"."""
 
-import warnings
 from typing import Any
 
 import numpy as np
 from sklearn.ensemble import HistGradientBoostingRegressor, RandomForestRegressor
-from sklearn.exceptions import ConvergenceWarning
-from sklearn.linear_model import LassoCV
 
-from ..design import Array, Design
-
-
-class QuietLassoCV(LassoCV):
-    """The smallest penalties of a path may not converge. Cross-validation then passes over them."""
-
-    def fit(self, X: Array, y: Array, sample_weight: Array | None = None) -> Any:
-        with warnings.catch_warnings():
-            warnings.simplefilter("ignore", ConvergenceWarning)
-            return super().fit(X, y, sample_weight=sample_weight)
+from ..design import Design
 
 
 def named_estimator(name: str, design: Design) -> Any:
     """Return an estimator with settings that suit the size of the data."""
     n, p = design.controls.values.shape
-    if name == "lasso":
-        return QuietLassoCV(cv=min(5, n // 4 + 1), eps=1e-2 if p > n / 2 else 1e-4)
     if name == "forest":
         leaf = max(5, int(n**0.5 / 6))
         return RandomForestRegressor(min_samples_leaf=leaf, max_features=min(p, max(p // 3, 2)))

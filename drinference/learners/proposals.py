@@ -1,6 +1,7 @@
 """Which terms are worth an exact test in one round of forward selection."""
 
 from collections.abc import Iterator
+from math import prod
 from typing import NamedTuple
 
 import numpy as np
@@ -12,7 +13,7 @@ from .terms import Shape, Term, evaluate, with_lower_terms
 
 # What a search over knots can gain from noise alone, in χ².
 KNOT_COST = {"step": 8.0, "kink": 5.0}
-MOST_LINES, MOST_CURVES, MOST_PAIRS, MOST_PARENTS, MOST_PRODUCTS = 40, 8, 12, 12, 4
+MOST_LINES, MOST_CURVES, MOST_PAIRS, MOST_PARENTS, MOST_PRODUCTS = 40, 8, 12, 16, 4
 MOST_ACTIVE = 30  # the columns that may interact
 WAVES = np.cos(np.pi * np.arange(2, 18)[:, None] * (np.arange(BINS) + 0.5) / BINS) * np.sqrt(
     2 / BINS
@@ -31,10 +32,13 @@ class Proposer:
         self.sample, self.bins = sample, bins
         self.shapeable = np.isin(range(sample.columns.p), shapeable)
         self.curvable = self.shapeable & [len(v) > 2 for v in sample.distinct[: sample.columns.p]]
+        self._active: list[int] = []  # the columns that `_pairs` last prepared
         self.per_column = 2 * np.log(max(len(shapeable), 2))
 
-    def __call__(self, residuals: Array, terms: list[Term], has_lines: bool) -> list[Candidate]:
-        """Propose terms, given cleaned residuals that have unit variance."""
+    def __call__(
+        self, residuals: Array, terms: list[Term], newest: list[Term], has_lines: bool
+    ) -> list[Candidate]:
+        """Propose terms, given cleaned residuals of unit variance and the terms chosen so far."""
         sample, bins = self.sample, self.bins
         # Fixed effects take this share from a term's sum of squares, which the scans cannot see.
         r = residuals * sample.root_w * np.sqrt(sample.n / sample.dof)
@@ -50,7 +54,7 @@ class Proposer:
             for j in best(gains.line, MOST_LINES, above=search / 2):
                 found.append(Candidate(((Shape(j, "line"),),), search))
         for j in best(curved, MOST_CURVES, above=self.per_column - 2):
-            found += self._curves(j, gains, int(waves[j].argmax()), terms)
+            found += self._curves(j, gains, int(np.argmax(waves[j] >= 0.8 * waves[j].max())), terms)
 
         used = [shape.column for term in terms for shape in term]
         interest = np.maximum(gains.line, curved) + 1e6 * np.isin(range(len(sums)), used)
@@ -58,7 +62,8 @@ class Proposer:
         if len(active) > 1:
             pairs = self._pairs(r, active)
             found += self._surfaces(pairs)
-            found += self._products(r, active, terms, pairs[:1])
+            found += self._products(r, active, terms, pairs[:2])
+            found += self._finer(newest)
         return found
 
     def _main_gains(self, sums: Array, terms: list[Term]) -> Gains:
@@ -101,7 +106,7 @@ class Proposer:
     def _curves(self, j: int, gains: Gains, waves: int, terms: list[Term]) -> Iterator[Candidate]:
         own = [term[0] for term in terms if len(term) == 1 and term[0].column == j]
         have = max((shape.knot for shape in own if shape.curve), default=0)
-        enough = max(4, 2 * have, 2 * waves)
+        enough = max(8, 2 * have, 2 * waves)
         splines = [self._spline(j, df) for df in (2, 4, 8, 16, 32) if have < df <= enough]
         for shape in [Shape(j, "square"), *splines, *self._knotted(j, gains, j)]:
             yield Candidate(
@@ -110,11 +115,16 @@ class Proposer:
 
     def _pairs(self, r: Array, active: list[int]) -> list[tuple[int, int]]:
         """Rank pairs of columns by what products of their ranks and squared ranks would gain."""
-        ranks = self.bins.ranks[active].astype(float)
-        squares = (ranks**2 - (ranks**2).mean(axis=1, keepdims=True)) * self.curvable[active, None]
-        f = np.vstack([ranks, squares])
-        size = f * f * self.sample.root_w
-        chi2 = (((f * r) @ f.T) ** 2 / (size @ size.T + 1e-300)).reshape(2, len(active), 2, -1)
+        if active != self._active:
+            ranks = self.bins.ranks[active].astype(float)
+            squares = ranks**2 - (ranks**2).mean(axis=1, keepdims=True)
+            self._active, self._f = (
+                active,
+                np.vstack([ranks, squares * self.curvable[active, None]]),
+            )
+            size = self._f**2 * self.sample.root_w
+            self._size = size @ size.T + 1e-300
+        chi2 = (((self._f * r) @ self._f.T) ** 2 / self._size).reshape(2, len(active), 2, -1)
         score = np.maximum(chi2[0, :, 0], chi2.sum(axis=(0, 2)) - 6)
         score[np.tril_indices(len(active))] = -np.inf
         ranked = best(score.ravel(), MOST_PAIRS, above=max(2 * np.log(len(active)), 3))
@@ -128,10 +138,20 @@ class Proposer:
                 shapes = [self._spline(i, df) if df > 1 else Shape(i, "line") for i, df in sides]
                 yield Candidate(with_lower_terms(shapes), 2 * self.per_column)
 
+    def _finer(self, terms: list[Term]) -> Iterator[Candidate]:
+        """Propose each product again, with one of its lines or splines made more flexible."""
+        for term in (term for term in terms if len(term) > 1):
+            for old in term:
+                if self.curvable[old.column] and old.kind in ("line", "spline") and old.knot < 16:
+                    new = self._spline(old.column, int(2 * old.knot) or 4)
+                    if prod(max(s.knot, 1) if s.curve else 1 for s in term) <= 16:
+                        shapes = [new if shape == old else shape for shape in term]
+                        yield Candidate(with_lower_terms(shapes), self.per_column)
+
     def _products(
         self, r: Array, active: list[int], terms: list[Term], pairs: list[tuple[int, int]]
     ) -> Iterator[Candidate]:
-        """Propose a chosen term, or a side of the best pair, times a shape of another column."""
+        """Propose a chosen term, or a side of the best pairs, times a shape of another column."""
         sample, bins = self.sample, self.bins
         parents: list[Term] = []
         for j in (j for pair in pairs for j in pair):

@@ -1,73 +1,118 @@
 """Projection pursuit: curves of a weighted sum of columns, which no column shows alone."""
 
 from collections.abc import Sequence
+from typing import NamedTuple
 
 import numpy as np
 
 from ..design import Array
 from .bases import Basis, Curve, Lines, stacked
 from .sample import Sample
-from .solve import least_squares
-from .splines import natural_splines, quantile_knots
+from .solve import least_squares, orthonormal
+from .splines import Splines, distinct, quantile_knots
 
-DF = 6
+DF, MAX_DF = 6, 24
+ROWS_PER_PARAMETER = 8  # with fewer, the search would find a curve in noise
 MAX_CURVES, MAX_STEPS = 3, 8
 ONE_COLUMN = 0.97  # a sum this correlated with a column is left to forward selection
+
+
+class Ridge(NamedTuple):
+    """A spline of the index direction' x, where x is whitened, fitted beside the known terms."""
+
+    rss: float
+    direction: Array
+    df: int
+    splines: Splines
+    beta: Array
 
 
 def pursue(
     sample: Sample, base: Sequence[Basis], columns: list[int], y: Array, rival: float
 ) -> list[Basis]:
-    """Return curves to add to `base`. The first must gain half of `rival`, the χ² of other terms."""
+    """Return curves to add to `base`. The first must about match `rival`, the χ² of products."""
     z = sample.z[columns]
     covariance = z @ z.T / sample.n
     spread, axes = np.linalg.eigh(covariance)
     whitening = (axes[:, spread > 1e-8] / np.sqrt(spread[spread > 1e-8])).T
-    white = whitening @ z
-    known = sample.clean(stacked(base, sample.z))
+    search = Search(sample, whitening @ z, sample.clean(stacked(base, sample.z)), y)
     curves: list[Basis] = []
-
-    def regress(*blocks: Array) -> tuple[Array, float]:
-        matrix = np.vstack([known, *map(sample.clean, blocks), y])
-        return least_squares(matrix @ matrix.T, sample.n)[:2]
-
-    def fit(direction: Array, df: int = DF) -> tuple[float, Curve, Array, Array]:
-        direction = direction / (np.linalg.norm(direction) or 1)
-        index = direction @ white
-        knots = quantile_knots(np.unique(index.round(9)), df)
-        curve = Curve(Lines(columns, (direction @ whitening)[None]), natural_splines(knots))
-        beta, rss = regress(curve.splines(index).T)
-        return rss, curve, direction, beta[len(known) :]
-
-    while len(curves) < MAX_CURVES:
-        beta, before = regress()
-        r = (y - beta @ known) * sample.root_w
-        noise = max(before / max(sample.dof - len(known), 1), 1e-12)
-        # The linear fit points along a curve that rises, and the Hessian along one that turns.
-        curvature, turns = np.linalg.eigh((white * r) @ white.T)
-        starts = [white @ (y * sample.root_w), turns[:, abs(curvature).argmax()]]
-        fits = [fit(start) for start in starts if start @ start > 1e-12]
-        rss, curve, direction, beta = min(fits, key=lambda fit: fit[0])
-        if before - rss < noise * (2 * DF + 4):
+    while len(curves) < MAX_CURVES and (ridge := search.best(enough=rival / 4)):
+        weights = ridge.direction @ whitening
+        alignment = abs(covariance @ weights) / np.sqrt(np.diag(covariance) + 1e-12)
+        net = search.chi2(ridge) - 3 * (ridge.df + len(whitening))
+        if net < max(0.8 * rival, 4) or alignment.max() > ONE_COLUMN:
             break
-        for _ in range(MAX_STEPS):
-            index = direction @ white
-            slope = beta @ curve.splines(index, 1).T
-            step = regress(curve.splines(index).T, slope * white)[0][-len(white) :]
-            # A move along the direction itself would only rescale the sum.
-            trial = fit(direction + step - direction * (direction @ step))
-            improvement = rss - trial[0]
-            if improvement > 0:
-                rss, curve, direction, beta = trial
-            if improvement < max(rss / sample.dof, 1e-3 * (before - rss) / sample.dof**0.5):
-                break
-        net = (before - rss) / (rss / sample.dof + 1e-12) - 3 * (DF + len(white))
-        alignment = abs(z @ (direction @ white)) / sample.n / np.sqrt(np.diag(covariance) + 1e-12)
-        if net < max(rival / 2, 4) or alignment.max() > ONE_COLUMN:
-            break
-        finer = fit(direction, 2 * DF)
-        if rss - finer[0] > (2 * DF + 2) * rss / sample.dof:
-            curve = finer[1]
-        curves.append(curve)
-        known, rival = np.vstack([known, sample.clean(curve(sample.z))]), 0
+        curves.append(Curve(Lines(columns, weights[None]), ridge.splines))
+        known = np.vstack([search.known, sample.clean(curves[-1](sample.z))])
+        search, rival = Search(sample, search.x, known, y), 0
     return curves
+
+
+class Search:
+    """Looks for one curve of the whitened columns x that y needs beside the known functions."""
+
+    def __init__(self, sample: Sample, x: Array, known: Array, y: Array) -> None:
+        self.sample, self.x, self.y = sample, x, y
+        self.known = orthonormal(known, sample.n)
+        self.r = y - (self.known @ y) @ self.known
+
+    def _regress(self, functions: Array) -> tuple[Array, float]:
+        matrix = np.vstack([self.sample.clean(functions), self.r])
+        overlap = matrix @ self.known.T
+        gram = matrix @ matrix.T - overlap @ overlap.T
+        # The line along the index is known already, and all that is left of it is rounding error.
+        gram[np.diag_indices(len(functions))] += 1e-8 * self.sample.n
+        return least_squares(gram, self.sample.n)[:2]
+
+    def _fit(self, direction: Array, df: int) -> Ridge:
+        direction = direction / np.linalg.norm(direction)
+        index = direction @ self.x
+        splines = Splines(quantile_knots(distinct(index), df))
+        beta, rss = self._regress(splines(index))
+        return Ridge(rss, direction, df, splines, beta)
+
+    def _noise(self, ridge: Ridge) -> float:
+        return max(ridge.rss / max(self.sample.dof - len(self.known), 1), 1e-12)
+
+    def chi2(self, ridge: Ridge) -> float:
+        return float(self.r @ self.r - ridge.rss) / self._noise(ridge)
+
+    def best(self, enough: float) -> Ridge | None:
+        """Return the best curve found, unless its first guess gains less than `enough`."""
+        x, root_w = self.x, self.sample.root_w
+        most_df = min(MAX_DF, self.sample.dof // ROWS_PER_PARAMETER - len(x) - len(self.known))
+        if most_df < DF:
+            return None
+        # The linear fit points along a curve that rises, and the Hessian along one that turns.
+        curvature, turns = np.linalg.eigh((x * (self.r * root_w)) @ x.T)
+        starts = [x @ (self.y * root_w), turns[:, abs(curvature).argmax()]]
+        fits = [self._fit(start, DF) for start in starts if start @ start > 1e-12]
+        ridge = min(fits, key=lambda ridge: ridge.rss)
+        if self.chi2(ridge) < max(2 * DF + 4, enough):
+            return None
+        while True:
+            ridge = self._turned(ridge)
+            finer = self._fit(ridge.direction, 2 * ridge.df)
+            if finer.df > most_df or ridge.rss - finer.rss < (2 * ridge.df + 2) * self._noise(
+                finer
+            ):
+                return ridge
+            ridge = finer
+
+    def _turned(self, ridge: Ridge) -> Ridge:
+        """Improve the direction by Gauss–Newton steps."""
+        for _ in range(MAX_STEPS):
+            index = ridge.direction @ self.x
+            slope = ridge.splines.slope(index, ridge.beta)
+            linearised = np.vstack([ridge.splines(index), slope * self.x])
+            step = self._regress(linearised)[0][-len(self.x) :]
+            # A move along the direction itself would only rescale the index.
+            step -= ridge.direction * (ridge.direction @ step)
+            trial = self._fit(ridge.direction + step, ridge.df)
+            improvement = (ridge.rss - trial.rss) / self._noise(ridge)
+            if improvement > 0:
+                ridge = trial
+            if improvement < max(1, 0.002 * self.chi2(ridge)):
+                break
+        return ridge

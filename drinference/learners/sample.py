@@ -1,7 +1,9 @@
 """The rows on which a smoother's basis and penalties are chosen."""
 
-from dataclasses import dataclass
+from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -10,23 +12,14 @@ from ..design import Array, Factor
 from ..folds import deal
 from ..within import Within
 from .base import Task
-from .bases import Basis, Curve, Lines
+from .bases import Curve, Lines
 from .columns import Columns
-from .solve import fold_coefficients, marginal_likelihood
-from .splines import natural_splines, quantile_knots
+from .splines import Splines, distinct, quantile_knots
 
 # A shape too faint to find in c √n rows biases θ by about a fixed small share of its error, 1 / √n.
-ROWS_PER_ROOT_N = 150
+ROWS_PER_ROOT_N, LEAST_ROWS = 100, 22_500
 FOLDS = 5
-STIFFER = (1, 4, 16, 64, 1024)
-
-
-@dataclass(frozen=True)
-class Smoother:
-    """A linear smoother: functions of the controls, and a ridge penalty on each."""
-
-    bases: tuple[Basis, ...]
-    penalty: Array  # 0 for the free functions
+THREADS_FROM = 8000
 
 
 class Sample:
@@ -34,6 +27,7 @@ class Sample:
 
     def __init__(self, task: Task) -> None:
         design, rng = task.design, np.random.default_rng([task.seed, 1])
+        self.threads = task.workers.threads
         self.columns = Columns(design.controls)
         rows = _subsample(task, rng)
         units = pd.factorize(design.cluster.codes[rows])[0] if design.cluster else None
@@ -57,9 +51,16 @@ class Sample:
         self.dof = max(self.n - sum(factor.count for factor in factors), self.n // 10, 1)
         self._curves: dict[tuple[int, int, bool], Curve] = {}
 
+    def each(self, function: Callable[[Any], Array], items: Sequence[Any]) -> list[Array]:
+        """Apply numpy work to each item, on threads if the rows are enough to repay them."""
+        if self.n < THREADS_FROM or self.threads == 1:
+            return [function(item) for item in items]
+        with ThreadPoolExecutor(self.threads) as pool:
+            return list(pool.map(function, items))
+
     def clean(self, values: Array) -> Array:
         """Remove fixed effects and apply the weights, after which fits are plain least squares."""
-        if self.within is not None:
+        if self.within is not None and len(values):
             values = self.within(values.T).T
         return values * self.root_w if self.weighted else values
 
@@ -72,46 +73,19 @@ class Sample:
     @cached_property
     def distinct(self) -> list[Array]:
         """Each column's sorted distinct values."""
-        ordered = np.sort(self.z, axis=1)
-        return [row[np.r_[True, np.diff(row) > 1e-9]] for row in ordered]
+        return [distinct(row) for row in self.z]
 
     def curve(self, column: int, df: int, penalised: bool = False) -> Curve:
         key = (column, min(df, len(self.distinct[column]) - 1), penalised)
         if key not in self._curves:
-            splines = natural_splines(quantile_knots(self.distinct[column], df), penalised)
+            splines = Splines(quantile_knots(self.distinct[column], df), penalised)
             self._curves[key] = Curve(Lines([column]), splines)
         return self._curves[key]
-
-    def tune(self, y: Array, free: list[Basis], penalised: list[Basis]) -> tuple[Smoother, Array]:
-        """Choose a penalty for each penalised basis. Return also the out-of-fold residuals."""
-        blocks = [basis(self.z) for basis in free + penalised]
-        sizes = [len(block) for block in blocks[len(free) :]]
-        matrix = np.vstack([*blocks, y])
-        del blocks
-        if self.within is not None or self.weighted:
-            matrix[:-1] = self.clean(matrix[:-1])
-        grams = np.stack([matrix[:, fold] @ matrix[:, fold].T for fold in self.folds])
-        penalty = np.zeros(len(matrix) - 1)
-        if penalised:
-            penalties, _ = marginal_likelihood(grams.sum(axis=0), sizes, self.dof)
-            penalty[-sum(sizes) :] = np.repeat(penalties, sizes)
-        # The likelihood takes rows to be independent and alike. If they are not, it is too eager.
-        doubtful = penalised and (self.units is not None or self.weighted)
-        best: tuple[Smoother, Array] | None = None
-        for factor in STIFFER if doubtful else (1,):
-            betas = fold_coefficients(grams, factor * penalty, self.n)
-            fits = [beta @ matrix[:-1, fold] for beta, fold in zip(betas, self.folds)]
-            residuals = y - np.concatenate(fits)
-            if best is not None and residuals @ residuals >= best[1] @ best[1]:
-                break
-            best = Smoother((*free, *penalised), factor * penalty), residuals
-        assert best is not None
-        return best
 
 
 def _subsample(task: Task, rng: np.random.Generator) -> Array:
     design = task.design
-    share = ROWS_PER_ROOT_N / np.sqrt(design.n)
+    share = max(ROWS_PER_ROOT_N * np.sqrt(design.n), LEAST_ROWS) / design.n
     if share >= 1:
         return np.arange(design.n)
     # Small absorbed units are kept whole, or their fixed effects would leave nothing.

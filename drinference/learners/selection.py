@@ -7,18 +7,17 @@ import heapq
 from collections.abc import Sequence
 
 import numpy as np
-from scipy.linalg import lapack
 
 from ..design import Array
 from .bases import Basis, stacked
+from .pool import Pool
 from .proposals import KNOT_COST, Candidate, Proposer
 from .scan import MIN_ROWS
-from .solve import independent, least_squares
+from .solve import least_squares, orthonormal
 from .terms import Shape, Term, evaluate
 
 MAX_ROUNDS = 12
 MAX_FUNCTIONS = 400
-NEW_DIRECTION = 1e-8  # of a candidate's sum of squares
 
 
 class Selection:
@@ -31,16 +30,20 @@ class Selection:
         self.terms: list[Term] = []
         self._known: dict[Shape, Array] = {}
         self._refit()
-        self.base_rss, self.base_rank = self.rss, len(self.q)
-        self.room = self.base_rank + min(sample.dof // 5, MAX_FUNCTIONS)
+        self.room = len(self.q) + min(sample.dof // 5, MAX_FUNCTIONS)
+        seen = 0
         for _ in range(MAX_ROUNDS):
             if self.rss < 1e-12 * sample.n:
                 break
-            if not self._add(propose(self.r / np.sqrt(self.noise), self.terms, has_lines)):
+            residuals, newest, seen = (
+                self.r / np.sqrt(self.noise),
+                self.terms[seen:],
+                len(self.terms),
+            )
+            if not self._add(propose(residuals, self.terms, newest, has_lines)):
                 break
             self._move_knots()
             self._known = {s: self._known[s] for t in self.terms for s in t if s in self._known}
-        self.net_gain = 0.0
         self.gains = self._prune()
 
     @property
@@ -63,56 +66,42 @@ class Selection:
 
     def _refit(self) -> None:
         """Set q, an orthonormal basis of the model, and the residuals r."""
-        matrix = self._matrix()[0][:-1]
-        gram = matrix @ matrix.T
-        keep = independent(gram, self.sample.n)
-        self.q = matrix[keep]
-        if len(keep):
-            factor = lapack.dpotrf(gram[np.ix_(keep, keep)], lower=True)[0]
-            self.q = lapack.dtrtri(factor, lower=True)[0] @ self.q
+        self.q = orthonormal(self._matrix()[0][:-1], self.sample.n)
         self.r = self.y - (self.q @ self.y) @ self.q
 
     def _add(self, candidates: list[Candidate]) -> bool:
         """Add candidates, best first, while they gain more than they cost. Say if any was."""
-        before, fresh = len(self.terms), {}
+        before = len(self.terms)
+        fresh: dict[tuple[Term, ...], float] = {}
         for terms, search in candidates:
             if new := tuple(term for term in terms if term not in self.terms):
                 fresh.setdefault(new, search)
         if not fresh:
             return False
-        terms = tuple(dict.fromkeys(term for new in fresh for term in new))
-        blocks = self._blocks(terms)
-        ends = np.cumsum([len(block) for block in blocks]).tolist()
-        rows_of = {t: range(end - len(block), end) for t, block, end in zip(terms, blocks, ends)}
-        pool = np.vstack(blocks)
-        sizes = np.einsum("ij,ij->i", pool, pool) + 1e-6 * self.sample.n
-        pool = self.sample.clean(pool)
-        pool -= (pool @ self.q.T) @ self.q
-        first_new = len(self.q)
+        pool = Pool(self.sample, list(fresh), self._known, self.q, self.r)
 
-        def appraise(new: tuple[Term, ...]) -> tuple[float, float, Array]:
-            rows = [row for term in new for row in rows_of[term]]
-            block, added = pool[rows], self.q[first_new:]
-            if len(added):
-                block -= (block @ added.T) @ added
-            spread, directions, _ = lapack.dsyevd(block @ block.T)
-            keep = spread > NEW_DIRECTION * sizes[rows].max()
-            q = (directions[:, keep] / np.sqrt(spread[keep])).T @ block
-            cost = 2 * len(q) + fresh[new]
-            return float(np.sum((q @ self.r) ** 2)) - cost * self.noise, cost, q
+        def net_gain(i: int) -> tuple[float, float, Array]:
+            gain, mixing = pool.appraise(i)
+            cost = 2 * len(mixing) + fresh[pool.candidates[i]]
+            # Rounded, so that rounding error cannot choose between equals.
+            return round(gain - cost * noise, 6), cost, mixing
 
         # Gains mostly fall as terms are added, so only the leader needs appraising again.
-        # They are rounded so that rounding error cannot choose between equals.
-        queue = [(-round(appraise(new)[0], 6), i, new) for i, new in enumerate(fresh)]
+        noise = self.noise
+        queue = [(-net_gain(i)[0], i) for i in range(len(fresh))]
         heapq.heapify(queue)
         while queue and queue[0][0] < 0:
-            _, i, new = heapq.heappop(queue)
-            net, cost, q = appraise(new)
-            if queue and -round(net, 6) > queue[0][0]:
-                heapq.heappush(queue, (-round(net, 6), i, new))
-            elif net > 0 and len(self.q) + len(q) <= self.room and self._robust_chi2(q) > cost:
-                self.terms += [term for term in new if term not in self.terms]
-                self.q, self.r = np.vstack([self.q, q]), self.r - (q @ self.r) @ q
+            i = heapq.heappop(queue)[1]
+            net, cost, mixing = net_gain(i)
+            if queue and -net > queue[0][0]:
+                heapq.heappush(queue, (-net, i))
+            elif net > 0 and len(self.q) + len(mixing) <= self.room:
+                q = pool.directions(i, mixing)
+                if self._robust_chi2(q) > cost:
+                    pool.take(q)
+                    self.terms += [term for term in pool.candidates[i] if term not in self.terms]
+                    self.q, self.r = pool.q, pool.r
+                    noise = self.noise
         return len(self.terms) > before
 
     def _robust_chi2(self, q: Array) -> float:
@@ -128,6 +117,17 @@ class Selection:
             leverage = np.bincount(units, leverage) / len(q)
         noise = np.sum((scores / np.maximum(1 - leverage, 0.05)) ** 2) / len(q)
         return float(coefficients @ coefficients / (noise + 1e-300))
+
+    def gain_of(self, terms: Sequence[Term]) -> float:
+        """Return the χ² that some of the terms add to the others, less 2 a degree of freedom."""
+        if not terms:
+            return 0.0
+        kept = [-1, *(i for i, term in enumerate(self.terms) if term not in terms)]
+        matrix, owner = self._matrix()
+        gram, rows = matrix @ matrix.T, np.r_[np.isin(owner, kept), True]
+        _, rss, rank = least_squares(gram, self.sample.n)
+        _, rss_without, rank_without = least_squares(gram[np.ix_(rows, rows)], self.sample.n)
+        return (rss_without - rss) / self.noise - 2 * (rank - rank_without)
 
     def _move_knots(self) -> None:
         """Move each step and kink from its bin to its best place, the coefficients held fixed."""
@@ -204,5 +204,4 @@ class Selection:
                 kept[:-1] &= owner != i
                 full, changed = fit(without=i), True
         self.terms = [term for term in self.terms if term in gains]
-        self.net_gain = (self.base_rss - full[0]) / self.noise - 2 * (full[1] - self.base_rank)
         return gains

@@ -8,7 +8,8 @@ import numpy as np
 from ..design import Array
 from .base import Learned, Learner, Predictor
 from .blocks import Passes
-from .sample import Sample, Smoother
+from .sample import Sample
+from .tuning import Smoother
 
 Mixture = dict[str, tuple[float, Smoother]]
 
@@ -38,7 +39,11 @@ class SmoothingLearner(Learner):
         mean, y, parts = self._parts(target)
         predictions = mean + sum(w * passes.crossfit(y) for w, passes in parts.values())
         predictions = self.task.demean(np.clip(predictions, *self.limits(target)))
-        return Learned(predictions, {name: w for name, (w, _) in parts.items() if self.flexible})
+        if not self.flexible:
+            return Learned(predictions)
+        df = sum(w * passes.smoother.df for w, passes in parts.values())
+        share = df / self.sample.dof * self.sample.n / len(y)
+        return Learned(predictions, {name: w for name, (w, _) in parts.items()}, share)
 
     def predictor(self, target: Array, label: str) -> Predictor:
         mean, y, parts = self._parts(target)

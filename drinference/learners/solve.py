@@ -11,6 +11,10 @@ UNSEEN = 0.01  # the share of the information on a direction below which trainin
 MAX_ROUNDS = 25
 
 
+def submatrix(grams: Array, keep: Array) -> Array:
+    return grams.take(keep, axis=-2).take(keep, axis=-1)
+
+
 def independent(gram: Array, n: float) -> Array:
     """Return the positions of a largest independent set of functions, each of size about 1."""
     diagonal = np.diag(gram)
@@ -18,9 +22,20 @@ def independent(gram: Array, n: float) -> Array:
     if not len(present):
         return present
     scale = np.sqrt(diagonal[present])
-    correlation = gram[np.ix_(present, present)] / np.outer(scale, scale)
+    correlation = submatrix(gram, present) / np.outer(scale, scale)
     _, order, rank, _ = lapack.dpstrf(correlation, tol=RANK_TOLERANCE * len(present))
     return np.sort(present[order[:rank] - 1])
+
+
+def orthonormal(functions: Array, n: float) -> Array:
+    """Return orthonormal functions with the same span."""
+    gram = functions @ functions.T
+    keep = independent(gram, n)
+    mixing = np.zeros((len(keep), len(functions)))
+    if len(keep):
+        factor = lapack.dpotrf(submatrix(gram, keep), lower=True)[0]
+        mixing[:, keep] = lapack.dtrtri(factor, lower=True)[0]
+    return mixing @ functions
 
 
 def least_squares(gram: Array, n: float) -> tuple[Array, float, int]:
@@ -28,7 +43,7 @@ def least_squares(gram: Array, n: float) -> tuple[Array, float, int]:
     keep = independent(gram[:-1, :-1], n)
     beta = np.zeros(len(gram) - 1)
     if len(keep):
-        beta[keep] = lapack.dposv(gram[np.ix_(keep, keep)], gram[keep, -1])[1]
+        beta[keep] = lapack.dposv(submatrix(gram, keep), gram[keep, -1])[1]
     return beta, float(gram[-1, -1] - beta @ gram[:-1, -1]), len(keep)
 
 
@@ -37,64 +52,84 @@ def fold_coefficients(grams: Array, penalty: Array, n: float) -> Array:
 
     A training Gram matrix is the total less the fold's own. A single fold is fitted on itself.
     """
-    total = grams.sum(axis=0)
-    free = np.flatnonzero(penalty == 0)
-    keep = np.r_[free[independent(total[np.ix_(free, free)], n)], np.flatnonzero(penalty)]
+    total, penalised = grams.sum(axis=0), penalty.diagonal() > 0
+    free = np.flatnonzero(~penalised)
+    keep = np.r_[free[independent(submatrix(total, free), n)], np.flatnonzero(penalised)]
     betas = np.zeros((len(grams), len(penalty)))
     if not len(keep):
         return betas
     if len(keep) < len(penalty):
-        grams = grams[np.ix_(range(len(grams)), np.r_[keep, -1], np.r_[keep, -1])]
-        total = grams.sum(axis=0)
-    system, right = total[:-1, :-1] + np.diag(penalty[keep]), total[:-1, -1]
+        grams, total = (submatrix(each, np.r_[keep, -1]) for each in (grams, total))
+        penalty = submatrix(penalty, keep)
+    system, right = total[:-1, :-1] + penalty, total[:-1, -1]
     factor, betas[:, keep], _ = lapack.dposv(system, right)
     if len(grams) == 1:
         return betas
+    free = len(keep) - penalised.sum()
     for beta, own in zip(betas, grams):
         training = system - own[:-1, :-1]
         part, solution, failed = lapack.dposv(training.T, right - own[:-1, -1], overwrite_a=True)
-        if failed or (part.diagonal() ** 2 < 5 * UNSEEN * factor.diagonal() ** 2).any():
-            solution = _with_unseen(system, right, own)
+        if failed or (part.diagonal() ** 2 < 5 * UNSEEN * factor.diagonal() ** 2)[:free].any():
+            own = own - _unseen_part(total[:free, :free], own)
+            solution = linalg.lu_solve(
+                linalg.lu_factor(system - own[:-1, :-1]), right - own[:-1, -1]
+            )
         beta[keep] = solution
     return betas
 
 
-def _with_unseen(system: Array, right: Array, own: Array) -> Array:
-    """Solve where the training folds miss a direction, such as a rare level or a far outlier.
+def _unseen_part(total: Array, own: Array) -> Array:
+    """Return what a fold says about free directions that the other folds miss.
 
-    That direction is fitted on all rows. Its few rows then drop out as they do in OLS, where a
-    blind guess would leave their confounding in both residuals.
+    Those are a rare level, say, or a far outlier. Given this part, the fit absorbs their few rows
+    as OLS does, where a blind guess would leave their confounding in both residuals.
     """
-    share, directions = linalg.eigh(system - own[:-1, :-1], system)
-    seen = share > UNSEEN
-    training = directions.T @ (right - own[:-1, -1]) / np.where(seen, share, 1)
-    return directions @ np.where(seen, training, directions.T @ right)
+    free = len(total)
+    share, directions = linalg.eigh(own[:free, :free], total)
+    unseen = share > 1 - UNSEEN
+    products = own[:, :free] @ (directions[:, unseen] / np.sqrt(share[unseen]))
+    return products @ products.T
 
 
-def marginal_likelihood(gram: Array, sizes: list[int], n: float) -> tuple[Array, Array]:
-    """Return a penalty and the effective degrees of freedom for each penalised block.
+def marginal_likelihood(gram: Array, roughness: list[Array], n: float) -> tuple[Array, float]:
+    """Return the penalty matrix, Σ λ_b roughness_b, for penalised blocks after the free functions.
 
-    The blocks, of the given sizes, follow the free functions. This is the iteration of MacKay and
-    of Fellner and Schall, λ ← σ² edf / |β|², whose fixed point maximises the restricted likelihood.
+    Return also the effective degrees of freedom of those blocks.
+    This is the iteration of MacKay and of Fellner and Schall, λ ← σ² edf / β' roughness β, whose
+    fixed point maximises the restricted likelihood.
     """
-    first = len(gram) - 1 - sum(sizes)
+    sizes = np.array([len(block) for block in roughness])
+    first, starts = len(gram) - 1 - sizes.sum(), sizes.cumsum() - sizes
     free = independent(gram[:first, :first], n)
-    rest = gram[first:, first:]
+    rest = gram[first:, first:].copy()
     if len(free):
         cross = gram[free, first:]
-        rest = rest - cross.T @ lapack.dposv(gram[np.ix_(free, free)], cross)[1]
-    starts = np.cumsum([0, *sizes[:-1]])
-    energy = np.add.reduceat(np.diag(gram)[first:-1], starts) + RANK_TOLERANCE * n
-    penalties, edf = energy / n, np.full(len(sizes), np.inf)
+        rest -= cross.T @ lapack.dposv(submatrix(gram, free), cross)[1]
+    # In these coordinates every roughness is the identity.
+    for start, block in zip(starts, roughness):
+        if np.count_nonzero(block) > len(block):
+            whitening = lapack.dtrtri(lapack.dpotrf(block, lower=True)[0], lower=True)[0]
+            span = slice(start, start + len(block))
+            rest[span] = whitening @ rest[span]
+            rest[:, span] = rest[:, span] @ whitening.T
+    energy = np.add.reduceat(rest.diagonal()[:-1].clip(0), starts) + 1e-6 * n
+    # Below this a penalty would be lost in the rounding of the Gram matrix.
+    floor = 1e-10 * np.add.reduceat(gram.diagonal()[first:-1], starts) + 1e-12 * n
+    penalties, edf = np.maximum(4 * energy / n, floor), np.full(len(sizes), np.inf)
     for _ in range(MAX_ROUNDS):
         system = rest[:-1, :-1] + np.diag(np.repeat(penalties, sizes))
         factor, beta, _ = lapack.dposv(system.T, rest[:-1, -1], overwrite_a=True)
-        variance = (np.triu(lapack.dtrtri(factor, overwrite_c=True)[0]) ** 2).sum(axis=1)
+        inverse = np.triu(lapack.dtrtri(factor, overwrite_c=True)[0])
+        variance = np.add.reduceat(np.einsum("ij,ij->i", inverse, inverse), starts)
         size = np.add.reduceat(beta**2, starts)
-        previous, edf = edf, np.maximum(sizes - penalties * np.add.reduceat(variance, starts), 1e-9)
-        if (abs(edf - previous) < 0.1 + 0.02 * edf).all():
+        previous, edf = edf, np.maximum(sizes - penalties * variance, 1e-9)
+        if edf.sum() > (n - len(free)) / 2:
+            # In a small sample the likelihood may prefer to interpolate, which predicts badly.
+            floor = 2 * penalties
+        elif (abs(edf - previous) < 0.15 + 0.03 * edf).all():
             break
         rss = max(rest[-1, -1] - beta @ rest[:-1, -1] - penalties @ size, 0)
         noise = rss / max(n - len(free) - edf.sum(), 1)
-        penalties = np.clip(noise * edf / (size + 1e-300), 1e-11 * energy, 1e6 * energy)
-    return penalties, edf
+        penalties = np.clip(noise * edf / (size + 1e-200), floor, floor + 1e3 * energy)
+    blocks = [penalty * block for penalty, block in zip(penalties, roughness)]
+    return linalg.block_diag(np.zeros((first, first)), *blocks), float(edf.sum())

@@ -9,11 +9,11 @@ from ..design import Array
 from .base import Learned, Learner, Predictor, Task
 
 
-def convex_weights(residuals: Array) -> Array:
+def convex_weights(residuals: Array, least_gain: float = 1) -> Array:
     """Return the weights, at least 0 and summing to 1, that minimise |weights' residuals|².
 
-    A member that saves less than one row's squared error gets none, so it need not be fitted.
-    Between equals, the first wins.
+    A member that saves less than `least_gain` rows' squared error gets none, so that it need
+    not be fitted. Between equals, the first wins.
     """
     gram = residuals @ residuals.T
     gram /= gram.diagonal().min() + 1e-12 * gram.diagonal().max() + 1e-300
@@ -31,7 +31,7 @@ def convex_weights(residuals: Array) -> Array:
     for member in reversed(range(len(gram))):
         if others := [other for other in members if other != member]:
             trial = solve(others)
-            if trial @ gram @ trial - weights @ gram @ weights < 1 / residuals.shape[1]:
+            if trial @ gram @ trial - weights @ gram @ weights < least_gain / residuals.shape[1]:
                 members, weights = others, trial
     return weights
 

@@ -8,9 +8,10 @@ from ..design import Array, Smooth
 from ..errors import LearnerError
 from .base import Task
 from .bases import Basis, Lines, ThinPlate, Times, constant, stacked
-from .sample import Sample, Smoother
+from .sample import Sample
 from .smoothing import Mixture, SmoothingLearner
 from .solve import independent
+from .tuning import Smoother, Tuner
 
 CURVE_SIZE, SURFACE_SIZE = 10, 30  # mgcv's defaults for k
 
@@ -35,10 +36,12 @@ class Written(SmoothingLearner):
                 )
 
     def choose(self, y: Array) -> Mixture:
-        if self.linear:
-            smoother = Smoother(tuple(self.free), np.zeros(self.sample.columns.p + 1))
+        if self.penalised:
+            tune = Tuner(self.sample, self.free + self.penalised, y)
+            smoother = tune(self.free, self.penalised).smoother
         else:
-            smoother = self.sample.tune(y, self.free, self.penalised)[0]
+            size = len(stacked(self.free, self.sample.z[:, :1]))
+            smoother = Smoother(tuple(self.free), np.zeros((size, size)))
         return {self.name: (1.0, smoother)}
 
 
@@ -61,7 +64,7 @@ def _curves(sample: Sample, smooth: Smooth) -> list[Basis]:
             return []
         basis = sample.curve(smooth.columns[0], (smooth.k or CURVE_SIZE) - 1, penalised=True)
     else:
-        points = sample.z[np.ix_(smooth.columns, sample.shuffled[:2000])]
+        points = sample.z[list(smooth.columns)][:, sample.shuffled[:2000]]
         basis = ThinPlate(smooth.columns, _spread_out(points, smooth.k or SURFACE_SIZE))
         if not len(basis.mixing):
             return []
@@ -82,13 +85,16 @@ class Level:
 
     def __call__(self, z: Array) -> Array:
         # A standardised dummy is positive just where it was 1.
-        return ~(z[list(self.dummies)] > 0).any(axis=0) if self.dummy is None else z[self.dummy] > 0
+        if self.dummy is None:
+            return np.all(z[list(self.dummies)] <= 0, axis=0, keepdims=True)
+        return z[[self.dummy]] > 0
 
 
 def _spread_out(points: Array, count: int) -> Array:
     """Choose distinct points that cover the rest, each the farthest from those before it."""
-    chosen, distance = [], np.full(points.shape[1], np.inf)
+    chosen: list[int] = []
+    distance = np.full(points.shape[1], np.inf)
     while len(chosen) < count and distance.max() > 1e-12:
-        chosen.append(np.argmax(distance >= distance.max() * (1 - 1e-9)))
+        chosen.append(int(np.argmax(distance >= distance.max() * (1 - 1e-9))))
         distance = np.minimum(distance, ((points - points[:, chosen[-1:]]) ** 2).sum(axis=0))
     return points[:, chosen]

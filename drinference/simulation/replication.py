@@ -1,6 +1,6 @@
 """One replication: a sample, a fit for each learner, and what each method made of it."""
 
-from collections.abc import Callable, Hashable, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
@@ -15,13 +15,12 @@ from ..core.scores import METHODS
 from ..design import Array, Design
 from ..errors import FormulaError, OptionError
 from ..estimator import Fit
-from ..learners.base import Learner
 from ..model import DRPLM
 from ..options import Options
 from ..workers import single_threaded_blas
 from .draw import Draw
 from .oracle import Oracle
-from .sharing import SharingFit
+from .sharing import SharedLearners
 
 NO_LEARNER = "none"
 CELL = ["n", "learner", "method"]
@@ -69,7 +68,7 @@ class Replication:
         self.data = self.draw.frame(plan.effect)
         self.truth = np.ones(self.draw.a.size // len(self.data)) * np.asarray(plan.effect)
         self.options = replace(plan.options, random_state=int(rng.integers(2**31)))
-        self.shared: dict[Hashable, Learner] = {}
+        self.shared = SharedLearners()
         self.fits: dict[str, Fit] = {}
 
     @cached_property
@@ -104,7 +103,7 @@ class Replication:
         if learner not in self.fits:
             outcome, treatment = self.plan.learners[learner]
             options = replace(self.options, outcome_learner=outcome, treatment_learner=treatment)
-            self.fits[learner] = SharingFit(self.design, options, self.shared)
+            self.fits[learner] = Fit(self.design, options, self.shared)
         return self.fits[learner]
 
     def _rows(

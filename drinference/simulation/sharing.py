@@ -7,12 +7,9 @@ again. Remembering them halves its time, and changes no number.
 from collections.abc import Hashable
 from typing import Any
 
-from ..core.inference import Estimate
-from ..core.scores import Residuals
-from ..design import Array, Design
-from ..estimator import Fit
-from ..learners.base import Learned, Learner, Predictor
-from ..options import Options
+from ..design import Array
+from ..learners import make_learner
+from ..learners.base import Learned, Learner, Predictor, Task
 
 
 class Remembering(Learner):
@@ -35,19 +32,14 @@ class Remembering(Learner):
         return self._learner.predictor(target, label)
 
 
-class SharingFit(Fit):
-    """A fit that keeps its learners in `shared`, for others with the same rows, folds and seed."""
+class SharedLearners:
+    """Makes each learner once, for fits that have the same rows, folds and seed."""
 
-    def __init__(self, design: Design, options: Options, shared: dict[Hashable, Learner]) -> None:
-        self._shared = shared
-        super().__init__(design, options)
+    def __init__(self) -> None:
+        self._made: dict[Hashable, Learner] = {}
 
-    def _run(self) -> tuple[Residuals, Estimate]:
-        options = self.options
-        self.outcome_learner = self._share(options.outcome_learner, self.outcome_learner)
-        self.treatment_learner = self._share(options.treatment_learner, self.treatment_learner)
-        return super()._run()
-
-    def _share(self, given: Any, learner: Learner) -> Learner:
-        key = given if isinstance(given, str) else id(given)
-        return self._shared.setdefault(key, Remembering(learner))
+    def __call__(self, choice: Any, task: Task) -> Learner:
+        key = choice if isinstance(choice, str) else id(choice)
+        if key not in self._made:
+            self._made[key] = Remembering(make_learner(choice, task))
+        return self._made[key]

@@ -1,0 +1,80 @@
+"""Choosing a smoother's penalties, and measuring its fit, on the sample."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+import numpy as np
+from scipy.linalg import block_diag
+
+from ..design import Array
+from .bases import Basis
+from .sample import Sample
+from .solve import fold_coefficients, independent, marginal_likelihood, submatrix
+
+STIFFER = (4, 16, 64, 1024)
+
+
+@dataclass(frozen=True)
+class Smoother:
+    """A linear smoother: functions of the controls, and a penalty β' penalty β on them."""
+
+    bases: tuple[Basis, ...]
+    penalty: Array  # zero for the free functions
+    df: float = field(default=0, kw_only=True)  # effective, where it was tuned
+
+    def coefficients(self, grams: Array, n: int) -> Array:
+        """Return each fold's coefficients, from the Gram matrices of all the folds."""
+        return fold_coefficients(grams, self.penalty, n)
+
+
+class Tuned(NamedTuple):
+    smoother: Smoother
+    out_of_fold: Array  # residuals
+    in_sample: Array
+
+
+class Tuner:
+    """Holds the Gram matrices of some bases and a target, for any model made of those bases."""
+
+    def __init__(self, sample: Sample, bases: Sequence[Basis], y: Array) -> None:
+        self.sample, self.y = sample, y
+        blocks = sample.each(lambda basis: sample.clean(basis(sample.z)), bases)
+        ends = np.cumsum([len(block) for block in blocks])
+        self.rows = {id(f): np.arange(start, end) for f, start, end in zip(bases, [0, *ends], ends)}
+        matrix = np.vstack([*blocks, y])
+        self.parts = [matrix[:, fold] for fold in sample.folds]
+        self.grams = np.stack(sample.each(lambda part: part @ part.T, self.parts))
+
+    def __call__(
+        self, free: Sequence[Basis], penalised: Sequence[Basis], shared: bool = False
+    ) -> Tuned:
+        """Tune a model. Each penalised basis has a penalty of its own, unless it is `shared`."""
+        sample, bases = self.sample, (*free, *penalised)
+        rows = np.concatenate([self.rows[id(basis)] for basis in bases])
+        whole = np.array_equal(rows, range(self.grams.shape[1] - 1))
+        grams = self.grams if whole else submatrix(self.grams, np.r_[rows, -1])
+        total, penalty = grams.sum(axis=0), np.zeros((len(rows), len(rows)))
+        free_rows = sum(len(self.rows[id(basis)]) for basis in free)
+        df, edf = len(independent(total[:free_rows, :free_rows], sample.n)), 0.0
+        if penalised:
+            roughness = [getattr(f, "roughness", np.eye(len(self.rows[id(f)]))) for f in penalised]
+            penalty, edf = marginal_likelihood(
+                total, [block_diag(*roughness)] if shared else roughness, sample.dof
+            )
+
+        def residuals(grams: Array, penalty: Array) -> Array:
+            betas = np.zeros((len(self.parts), self.grams.shape[1]))
+            betas[:, rows] = fold_coefficients(grams, penalty, sample.n)
+            return self.y - np.concatenate([beta @ part for beta, part in zip(betas, self.parts)])
+
+        factor, best = 1, residuals(grams, penalty)
+        # The likelihood takes rows to be independent and alike. If they are not, it is too eager.
+        if penalised and (sample.units is not None or sample.weighted):
+            for stiffer in STIFFER:
+                trial = residuals(grams, stiffer * penalty)
+                if trial @ trial >= best @ best:
+                    break
+                factor, best = stiffer, trial
+        penalty *= factor
+        return Tuned(Smoother(bases, penalty, df=df + edf), best, residuals(total[None], penalty))
