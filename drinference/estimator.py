@@ -21,6 +21,8 @@ from .within import indicators
 from .workers import Workers, single_threaded_blas
 
 POOL_BELOW = 500  # independent units: with fewer, one fold is too small to smooth in
+# Weights that depend on the outcome bias a fit by its parameters per row, and pooling has fewer.
+WEIGHTED_POOL_BELOW = 10_000
 ANCHOR_REACH = 3  # standard errors
 SUSPECT_R2, EXACT_R2 = 0.5, 1 - 1e-6
 
@@ -308,7 +310,8 @@ def _seed(random_state: Any) -> int:
 
 
 def _inference(design: Design, folds: Folds, bandwidth: Any) -> Inference:
-    pooled = design.n_units < POOL_BELOW and not isinstance(bandwidth, dict)
+    least = WEIGHTED_POOL_BELOW if np.ptp(design.w) > 1e-9 else POOL_BELOW
+    pooled = design.n_units < least and not isinstance(bandwidth, dict)
     labels, names = (0 * folds.labels, folds.names[:1]) if pooled else (folds.labels, folds.names)
     groups = Groups.of(labels, design.w, design.cluster.codes if design.cluster else None)
     return Inference(groups, read_bandwidth(bandwidth, names, folds.splits))
