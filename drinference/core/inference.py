@@ -39,10 +39,13 @@ class Inference:
 
     def solve(self, method: str, r: Residuals) -> Estimate:
         """Solve Σψ = 0 in each split, by δ = (Σ slope)⁻¹ Σψ, with a sandwich covariance."""
-        score = self.score(method, r)
-        corrected = bool(score.corrections)
+        corrected = method == "dr"
         if corrected:
-            # Only the corrected score is not linear in θ. More than two passes only add noise.
+            # Only the corrected score is not linear in θ, so it needs a start that is near. The
+            # anchor is not, if the outcome learner is wrong. More than two passes only add noise.
+            r = r.moved(self.step(self.score("dml", r))[0])
+        score = self.score(method, r)
+        if corrected:
             r = r.moved(self.step(score)[0])
             chosen = [(c.h_G, c.h_M) for c in score.corrections]
             score = METHODS[method](r, self.groups, chosen)
