@@ -1,0 +1,43 @@
+"""Sphinx's settings. The build runs every example and notebook, and shows what they print."""
+
+import os
+import re
+
+from drinference import __version__
+
+project = "drinference"
+release = __version__
+extensions = ["myst_nb", "sphinx.ext.autodoc", "sphinx.ext.napoleon"]
+# The studies write fragments to generated/, for other pages to include.
+exclude_patterns = ["_build", "generated/*.md", "**/.ipynb_checkpoints"]
+html_theme = "furo"
+html_show_copyright = False
+
+default_role = "code"
+autodoc_member_order = "bysource"
+autodoc_typehints = "none"
+napoleon_use_ivar = True
+
+myst_enable_extensions = ["dollarmath"]
+myst_heading_anchors = 3
+
+nb_execution_mode = "force"
+nb_execution_timeout = 300
+nb_execution_raise_on_error = True
+nb_merge_streams = True
+# Warnings in an example stop the build, so all that stderr can hold is progress bars.
+os.environ["PYTHONWARNINGS"] = "error::UserWarning,error::RuntimeWarning,error::FutureWarning"
+nb_output_stderr = "remove"
+
+NOTEBOOK = "---\nfile_format: mystnb\nkernelspec: {name: python3, display_name: Python 3}\n---\n"
+
+
+def run_examples(app, name, source):
+    """Make a notebook of a page with Python blocks, so that its file can stay plain Markdown."""
+    text, blocks = re.subn(r"(?m)^```python$", "```{code-cell} python", source[0])
+    if blocks:
+        source[0] = NOTEBOOK + text
+
+
+def setup(app):
+    app.connect("source-read", run_examples)

@@ -1,0 +1,59 @@
+"""Imports go one way between the layers."""
+
+import ast
+import sys
+from importlib.util import resolve_name
+from pathlib import Path
+
+import pytest
+
+import drinference
+
+PACKAGE = Path(drinference.__file__).parent
+ORDER = [
+    *["errors", "design", "within", "folds", "workers", "datasets"],
+    *["formula", "core", "options", "learners", "estimator"],
+    *["checks", "results", "scoretest", "model", "simulation"],
+]
+# These three meet only in the estimator.
+APART = {"formula", "core", "learners"}
+
+
+def imported(node, package):
+    """Yield the full name of all that a node imports when run, inside functions too."""
+    if isinstance(node, ast.Import):
+        yield from (alias.name for alias in node.names)
+    elif isinstance(node, ast.ImportFrom):
+        module = resolve_name("." * node.level + (node.module or ""), package)
+        yield from (f"{module}.{alias.name}" for alias in node.names)
+    elif not (isinstance(node, ast.If) and ast.unparse(node.test) == "TYPE_CHECKING"):
+        for child in ast.iter_child_nodes(node):
+            yield from imported(child, package)
+
+
+def imports_of(layer):
+    """Return the other layers that a layer imports, and the libraries."""
+    names = [
+        name.split(".")
+        for path in [*PACKAGE.glob(f"{layer}.py"), *PACKAGE.glob(f"{layer}/**/*.py")]
+        for name in imported(
+            ast.parse(path.read_bytes()), ".".join(path.parent.relative_to(PACKAGE.parent).parts)
+        )
+    ]
+    layers = {name[1] for name in names if name[0] == "drinference"} - {layer}
+    return layers, {name[0] for name in names} - {"drinference", *sys.stdlib_module_names}
+
+
+def test_every_module_has_a_place_in_the_order():
+    found = {path.relative_to(PACKAGE).with_suffix("").parts[0] for path in PACKAGE.rglob("*.py")}
+    assert found - {"__init__"} == set(ORDER)
+
+
+@pytest.mark.parametrize("layer", ORDER)
+def test_a_layer_imports_only_those_before_it(layer):
+    allowed = set(ORDER[: ORDER.index(layer)]) - (APART if layer in APART else set())
+    assert imports_of(layer)[0] <= allowed
+
+
+def test_the_core_needs_only_numpy_and_scipy():
+    assert imports_of("core") == ({"design", "errors"}, {"numpy", "scipy"})
