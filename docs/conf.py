@@ -25,6 +25,8 @@ nb_execution_mode = "force"
 nb_execution_timeout = 300
 nb_execution_raise_on_error = True
 nb_merge_streams = True
+# Show tables as they print, since the theme has no style for those of pandas and statsmodels.
+nb_mime_priority_overrides = [("html", "text/html", None), ("html", "text/latex", None)]
 # Warnings in an example stop the build, so all that stderr can hold is progress bars.
 os.environ["PYTHONWARNINGS"] = "error::UserWarning,error::RuntimeWarning,error::FutureWarning"
 nb_output_stderr = "remove"
