@@ -82,6 +82,12 @@ class Factor:
     def count(self) -> int:
         return int(self.codes.max()) + 1
 
+    def nested_in(self, other: "Factor") -> bool:
+        """Say whether each of these groups lies within one group of the other factor."""
+        outer = np.empty(self.count, dtype=other.codes.dtype)
+        outer[self.codes] = other.codes
+        return bool((outer[self.codes] == other.codes).all())
+
 
 @dataclass(frozen=True)
 class Design:

@@ -1,5 +1,6 @@
 """The estimator: which targets the learners fit, and how their fits reach the core."""
 
+import warnings
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
@@ -12,18 +13,18 @@ from .core.inference import Estimate, Inference
 from .core.inversion import invert
 from .core.scores import Residuals, orthogonalised, product_score
 from .design import Array, Controls, Design, Regressors
-from .errors import IdentificationError, OptionError
+from .errors import DRInferenceWarning, IdentificationError, OptionError
 from .folds import Folds, make_folds
 from .formula import check_overlap
-from .learners import Learner, MakeLearner, Predictor, Task, make_learner, make_learners
+from .learners import Learner, MakeLearner, Task, make_learner, make_learners
 from .options import Options
-from .within import indicators
 from .workers import Workers, single_threaded_blas
 
 POOL_BELOW = 500  # independent units: with fewer, one fold is too small to smooth in
 # Weights that depend on the outcome bias a fit by its parameters per row, and pooling has fewer.
 WEIGHTED_POOL_BELOW = 10_000
 ANCHOR_REACH = 3  # standard errors
+LEAST_SHARE = 0.02  # less would add under 1% to an error, so the test stays just the paper's
 SUSPECT_R2, EXACT_R2 = 0.5, 1 - 1e-6
 
 
@@ -38,6 +39,7 @@ class LearnerFit:
     rmse: float
     members: dict[str, float]  # the weights of a stack
     df_share: float
+    bias: float
     residuals: Array  # (splits, n)
 
 
@@ -74,8 +76,6 @@ class Fit:
         other = self.treatment_learner if out.classifier else out
         v = self._partial_out(other, "treatment", design.treatments)
         partialled_y = self._learn(out, "outcome", design.outcome_name, design.y).residuals
-        shared = min(fit.df_share for fit in self._fits.values())
-        self.inference = replace(self.inference, df_share=min(shared, 0.5))
         at_zero = Residuals(
             theta=np.zeros(v.shape[:2]),
             g_hat=self.task.demean(design.exogenous.values.T)[:, None] - r_a,
@@ -86,6 +86,7 @@ class Fit:
             r_y=partialled_y,
             partialled_y=partialled_y,
             partialled_a=v if design.instruments else r_a,
+            inflation=self._inflation(),
         )
         self._at_zero = orthogonalised(at_zero, design.w)
 
@@ -103,6 +104,24 @@ class Fit:
             estimate = self.inference.solve(method, residuals)
         return residuals, estimate
 
+    def _inflation(self) -> float:
+        """Return what the learners' errors add to the variance, beyond what the sandwich sees.
+
+        Each fold's errors enter the other folds' learners, which correlates the folds' scores by
+        about the parameters per unit that both sides have. A bias that both have counts in full.
+        """
+        share = min(fit.df_share for fit in self._fits.values())
+        outcome, *others = self.learner_fits
+        bias = self.design.n_units * outcome.bias * max(fit.bias for fit in others)
+        if bias > 1:
+            message = (
+                f"The {len(self.design.controls.names)} controls are too many for {self.design.n} "
+                "rows, and too many of them matter, so some confounding is left in the estimate. "
+                "The interval is widened, but may still miss. Use fewer controls, or more rows."
+            )
+            warnings.warn(message, DRInferenceWarning, stacklevel=6)
+        return 1 / (1 - (share if share > LEAST_SHARE else 0)) + bias
+
     def _stages(self) -> int:
         columns = len(self.design.exogenous.base_names)
         columns *= 1 if self.outcome_learner is self.treatment_learner else 2
@@ -118,7 +137,15 @@ class Fit:
             mse = float(np.mean(w * residuals**2))
             r2 = 1 - mse / float(np.mean(w * (target - np.mean(w * target)) ** 2))
             fit = LearnerFit(
-                role, name, learner.name, r2, mse**0.5, learned.members, learned.df_share, residuals
+                role,
+                name,
+                learner.name,
+                r2,
+                mse**0.5,
+                learned.members,
+                learned.df_share,
+                learned.bias,
+                residuals,
             )
             self._fits[learner, role, name] = fit
         return self._fits[learner, role, name]
@@ -129,11 +156,19 @@ class Fit:
         if columns.modifier is None or learner.linear:
             pairs = zip(columns.names, columns.values.T)
             return np.stack([self._learn(learner, role, *pair).residuals for pair in pairs])
-        pairs = zip(columns.base_names, columns.base.T)
-        base = [self._learn(learner, role, *pair).residuals for pair in pairs]
-        return np.stack(
-            [self.task.demean(x * base[j]) for j, x in zip(columns.source, columns.modifier.T)]
-        )
+        residuals = []
+        for name, j, x in zip(columns.names, columns.source, columns.modifier.T):
+            base, centre = columns.base[:, j], x.mean()
+            absorbed = self.task.demean(base).std() < 1e-8 * base.std()
+            r = 0 if absorbed else self._learn(learner, role, columns.base_names[j], base).residuals
+            if self.task.within is None or not np.ptp(x):
+                residuals.append(x * r)
+            else:
+                # The fixed effects of a, times x, are no fixed effects, so a·x needs its own fit.
+                # Centring keeps that fit free of the origin of x.
+                own = self._learn(learner, role, name, base * (x - centre)).residuals
+                residuals.append(own + centre * r)
+        return np.stack(residuals)
 
     def _check_variation(self) -> None:
         """Refuse a treatment that the learner, unlike a linear model, can predict exactly."""
@@ -159,12 +194,12 @@ class Fit:
         if self._last_refit is None or not np.array_equal(self._last_refit[0], theta):
             name = self.design.outcome_name
             self.task.workers.begin(f"learning {name} net of the effect")
-            learned = self.outcome_learner.crossfit(self._net_outcome(theta), name)
+            learned = self.outcome_learner.crossfit(self.net_outcome(theta), name)
             self._last_refit = theta.copy(), learned.predictions
         m_hat = self._last_refit[1]
         return replace(r, m_hat=m_hat, r_y=self.y - theta @ self.a - m_hat)
 
-    def _net_outcome(self, theta: Array) -> Array:
+    def net_outcome(self, theta: Array) -> Array:
         return self.design.y - self.design.treatments.values @ theta
 
     @property
@@ -211,14 +246,15 @@ class Fit:
         if key not in self._tests:
             with single_threaded_blas():
                 score = self.inference.score(method, self._residuals_at(value, method))
-                self._tests[key] = self.inference.test(score.psi)
+                self._tests[key] = self.inference.test(score.psi, score.inflation)
         return self._tests[key]
 
     def path_test(self, value: Array) -> tuple[float, float]:
         """Test θ = value without a refit. It is quick, and near the estimate close to exact."""
         r = self.residuals.moved(value[:, None] - self.residuals.theta)
         with single_threaded_blas():
-            return self.inference.test(self.inference.score(self.options.method, r).psi)
+            score = self.inference.score(self.options.method, r)
+            return self.inference.test(score.psi, score.inflation)
 
     def score_set(self, alpha: float) -> list[tuple[float, float]]:
         """Return the pieces of the set of values that the score test does not reject."""
@@ -235,7 +271,7 @@ class Fit:
                 self._sets[alpha] = invert(
                     lambda value: self.score_test(np.array([value]))[0],
                     theta[0],
-                    *self.inference.moments(rows),
+                    *self.inference.moments(rows, score.inflation),
                     self.inference.critical_value(alpha),
                 )
         return self._sets[alpha]
@@ -257,43 +293,6 @@ class Fit:
         strength = self.inference.total(signal**2).mean(axis=0)
         return strength**2 / np.diag(self.inference.moments(signal * error)[1])
 
-    def predict(self, treatments: Array, controls: Array, absorb: tuple[Array, ...]) -> Array:
-        """Return θ̂A + m̂(L), plus any fixed effects, from a fit on all rows."""
-        with single_threaded_blas():
-            m, effects = self._outcome_model
-            fitted = treatments @ self.estimate.params + m(controls, absorb[0] if absorb else None)
-        if self.task.within is not None:
-            fitted += indicators(absorb, self.task.within.counts) @ effects
-        return fitted
-
-    def gam(self) -> Predictor:
-        """Return the controls as written, s() terms included, fitted to Y - θ̂A on all rows."""
-        with single_threaded_blas():
-            target = self._net_outcome(self.estimate.params)
-            return make_learner("gam", self.task).predictor(target, self.design.outcome_name)
-
-    @cached_property
-    def _outcome_model(self) -> tuple[Predictor, Array | None]:
-        design, out, theta = self.design, self.outcome_learner, self.estimate.params
-        target = self._net_outcome(theta)
-        if out.classifier:
-            outcome = out.predictor(design.y, design.outcome_name)
-            pairs = zip(design.treatments.values.T, design.treatments.names)
-            treatments = [self.treatment_learner.predictor(*pair) for pair in pairs]
-
-            def m(x: Array, units: Array | None) -> Array:
-                return outcome(x, units) - theta @ [d(x, units) for d in treatments]
-        else:
-            m = out.predictor(target, design.outcome_name)  # type: ignore[assignment]
-        if (within := self.task.within) is None:
-            return m, None
-        left = target - m(design.controls.values, design.absorb[0].codes)
-        return m, within.solve(within.sums(left[:, None]))[:, 0]
-
-    def __getstate__(self) -> dict[str, Any]:
-        # Predictors are closures, and are made again when needed.
-        return {name: value for name, value in vars(self).items() if name != "_outcome_model"}
-
 
 def _seed(random_state: Any) -> int:
     """Return one integer from which every random choice of the fit follows."""
@@ -311,7 +310,13 @@ def _seed(random_state: Any) -> int:
 
 def _inference(design: Design, folds: Folds, bandwidth: Any) -> Inference:
     least = WEIGHTED_POOL_BELOW if np.ptp(design.w) > 1e-9 else POOL_BELOW
-    pooled = design.n_units < least and not isinstance(bandwidth, dict)
+    small = design.n_units < max(least, POOL_BELOW / 5 * folds.count)
+    pooled = small and not isinstance(bandwidth, dict)
     labels, names = (0 * folds.labels, folds.names[:1]) if pooled else (folds.labels, folds.names)
     groups = Groups.of(labels, design.w, design.cluster.codes if design.cluster else None)
-    return Inference(groups, read_bandwidth(bandwidth, names, folds.splits))
+    # A fixed effect inside a cluster costs its score nothing. One that spans clusters costs a row.
+    spanning = sum(
+        f.count - 1 for f in design.absorb if design.cluster and not f.nested_in(design.cluster)
+    )
+    share = min(spanning / design.n, 0.9)
+    return Inference(groups, read_bandwidth(bandwidth, names, folds.splits), share)

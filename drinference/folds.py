@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from .design import Array, Design
+from .design import Array, Design, Factor
 from .errors import DataError, OptionError
 
 AUTO_REPEATS, AUTO_REPEATS_UP_TO = 5, 50_000
@@ -39,15 +39,14 @@ def make_folds(design: Design, folds: Any, repeats: int | str, seed: int) -> Fol
             f"repeats={repeats} needs new splits, but folds= fixes {made.splits}. Leave repeats "
             "out, or give folds as a count or as a RepeatedKFold."
         )
-    if design.cluster is not None:
-        for split in made.labels:
-            fold_of = np.empty(design.cluster.count, dtype=split.dtype)
-            fold_of[design.cluster.codes] = split
-            if (fold_of[design.cluster.codes] != split).any():
-                raise OptionError(
-                    f"folds= splits a cluster of {design.cluster.name!r}, so the learners would "
-                    "see the units they are tested on. Give a count, or use GroupKFold."
-                )
+    if made.count == 1:
+        raise OptionError("folds= puts every row in one fold. For no splitting, write folds=1.")
+    cluster = design.cluster
+    if cluster and not all(cluster.nested_in(Factor("fold", split)) for split in made.labels):
+        raise OptionError(
+            f"folds= splits a cluster of {cluster.name!r}, so the learners would see the units "
+            "they are tested on. Give a count, or use GroupKFold."
+        )
     return made
 
 
@@ -84,11 +83,13 @@ def _random_folds(design: Design, count: int, repeats: int | str, seed: int) -> 
 def _strata(design: Design) -> Array:
     """Number the arms of the discrete treatments from the commonest, whatever their coding."""
     strata = np.zeros(design.n, dtype=np.intp)
+    # With too few units in a stratum, dealing them in turn would leave nothing to chance.
+    most = max(min(MAX_STRATA, design.n_units // 10), 2)
     for column in design.treatments.base.T:
-        if len(np.unique(column[:1000])) <= MAX_STRATA:
+        if len(np.unique(column[:1000])) <= most:
             codes, levels = pd.factorize(column)
-            if len(levels) <= MAX_STRATA:
-                strata = pd.factorize(strata * MAX_STRATA + codes)[0]
+            crossed = pd.factorize(strata * len(levels) + codes)[0]
+            strata = crossed if crossed.max() < most else strata
     rank = np.argsort(np.argsort(-np.bincount(strata), kind="stable"))
     return rank.astype(np.min_scalar_type(len(rank)))[strata]
 
@@ -112,7 +113,13 @@ def _from_splitter(design: Design, splitter: Any, seed: int) -> Folds:
     groups = design.cluster.codes if design.cluster and wants_groups else None
     splits: list[Array] = []
     labels, fold, valid = np.full(design.n, -1), 0, True
-    for train, test in splitter.split(design.controls.values, _strata(design), groups):
+    try:
+        pairs = list(splitter.split(design.controls.values, _strata(design), groups))
+    except ValueError as error:
+        raise OptionError(
+            f"folds={type(splitter).__name__} cannot split these rows: {error}"
+        ) from error
+    for train, test in pairs:
         valid &= bool((labels[test] < 0).all()) and len(train) + len(test) == design.n
         labels[test] = fold
         fold += 1

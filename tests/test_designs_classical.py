@@ -48,7 +48,11 @@ def dummies(design):
 
 
 def assert_twins(res, params, cov, units):
-    """The twin's sandwich has no small-sample factor. Ours has units / (units - 1)."""
+    """The twin's sandwich has no small-sample factor. Ours has those of the manual."""
+    design = res.model.design
+    clusters = pd.Series(design.cluster.codes if design.cluster else 0)
+    spanning = [f for f in design.absorb if clusters.groupby(f.codes).nunique().max() > 1]
+    cov = cov * res.nobs / (res.nobs - sum(f.count - 1 for f in spanning))
     names = res.params.index
     assert_allclose(res.params, params[names], rtol=1e-8)
     assert_allclose(res.cov_params(), cov.loc[names, names] * units / (units - 1), rtol=1e-6)

@@ -12,7 +12,7 @@ from sklearn.dummy import DummyRegressor
 from sklearn.linear_model import LogisticRegression
 from sklearn.tree import DecisionTreeRegressor
 
-from drinference import drplm
+from drinference import DRInferenceWarning, drplm
 
 FORMULA = "y ~ a | x1 + x2"
 
@@ -70,7 +70,8 @@ def test_a_learner_that_fits_noise(df):
 
 
 def test_a_flexible_learner_without_cross_fitting(df):
-    found = check(df, learner=DecisionTreeRegressor(max_depth=3), folds=1)
+    with pytest.warns(DRInferenceWarning, match="folds=5"):
+        found = check(df, learner=DecisionTreeRegressor(max_depth=3), folds=1)
     assert "folds=5" in message(found, "cross-fitting", "folds")
 
 

@@ -23,4 +23,4 @@ def check_number(name: str, value: Any, holds: Callable[[Any], bool], allowed: s
 
 
 def check_alpha(alpha: float) -> None:
-    check_number("alpha", alpha, lambda x: 0 < x < 1, "between 0 and 1")
+    check_number("alpha", alpha, lambda x: 0 < x < 1, "between 0 and 1, such as 0.05 for 95%")

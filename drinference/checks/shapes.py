@@ -6,6 +6,7 @@ import numpy as np
 
 from ..design import Array, Controls
 from ..estimator import Fit
+from ..prediction import fitted_gam
 
 
 class Shape:
@@ -13,7 +14,7 @@ class Shape:
 
     def __init__(self, fit: Fit) -> None:
         design = fit.design
-        self.controls, self.w, self.predictor = design.controls, design.w, fit.gam()
+        self.controls, self.w, self.predictor = design.controls, design.w, fitted_gam(fit)
         target = design.y - design.treatments.values @ fit.estimate.params
         left = fit.task.demean(target - self.predictor(self.controls.values, None))
         self.residuals = left - np.mean(self.w * left)

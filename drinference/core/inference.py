@@ -30,9 +30,7 @@ class Inference:
 
     groups: Groups
     bandwidths: Bandwidths = None
-    # Each fold's errors enter the other folds' learners, so the folds' scores are correlated. The
-    # sandwich misses this by about the share of parameters to rows that both learners have.
-    df_share: float = 0
+    absorbed_share: float = 0  # fixed effects per row, of those that span clusters
 
     def score(self, method: str, r: Residuals) -> Score:
         return METHODS[method](r, self.groups, [self.bandwidths] * len(r.r_a))
@@ -59,7 +57,7 @@ class Inference:
                 np.einsum("sij,jsu->isu", bread, self.by_unit(slope)) * own
                 for slope, own in zip(slopes(score), units)
             )
-        thetas, covs = (r.theta + delta).T, self._scatter(units)
+        thetas, covs = (r.theta + delta).T, score.inflation * self._scatter(units)
         rows = (self.groups.weights * influence.mean(axis=1)).T
         return Estimate(*pool(thetas, covs), thetas, covs, rows, score.corrections)
 
@@ -83,19 +81,20 @@ class Inference:
             return rows
         return np.array([[np.bincount(clusters, split) for split in column] for column in rows])
 
-    def covariance(self, rows: Array) -> Array:
-        """Return the covariance of `total(rows)` in each split."""
-        return self._scatter(self.by_unit(rows))
-
     def _scatter(self, units: Array) -> Array:
         """Return the covariance of a sum over C independent units, with the factor C / (C - 1)."""
         count = units.shape[-1]
         units = units - units.mean(axis=-1, keepdims=True)
-        return np.einsum("isu,jsu->sij", units, units) * count / (count - 1) / (1 - self.df_share)
+        return (
+            np.einsum("isu,jsu->sij", units, units)
+            * count
+            / (count - 1)
+            / (1 - self.absorbed_share)
+        )
 
-    def moments(self, rows: Array) -> tuple[Array, Array]:
+    def moments(self, rows: Array, inflation: float = 1) -> tuple[Array, Array]:
         """Return the total of some scores and its covariance, over all the splits."""
-        return pool(self.total(rows), self.covariance(rows))
+        return pool(self.total(rows), inflation * self._scatter(self.by_unit(rows)))
 
     @property
     def df(self) -> float:
@@ -107,12 +106,12 @@ class Inference:
             return float(special.ndtri(1 - alpha / 2))
         return float(special.stdtrit(self.df, 1 - alpha / 2))
 
-    def test(self, psi: Array) -> tuple[float, float]:
+    def test(self, psi: Array, inflation: float = 1) -> tuple[float, float]:
         """Test E[ψ] = 0. Return the statistic and the p-value.
 
         The statistic is a signed z for one column and χ² for several, or t and F with clusters.
         """
-        total, cov = self.moments(psi)
+        total, cov = self.moments(psi, inflation)
         k, scale = len(total), np.sqrt(np.diag(cov))
         z = total / scale
         chi2 = float(z @ np.linalg.solve(cov / np.outer(scale, scale), z))

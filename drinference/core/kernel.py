@@ -5,19 +5,19 @@ from functools import cache
 import numpy as np
 
 from ..design import Array
-from ..errors import OptionError
 from .groups import Groups
 
 # As shares of the index's range, widest first so that ties go to the smoother fit. Without the
 # floor a tiny bandwidth often wins, and the regression copies its own response.
 CANDIDATES = np.geomspace(3, 0.012, 24)
+FEW_ROWS = 10
 SEARCH_BINS = 160
 CLUSTER_FOLDS = 5
 NO_NEIGHBOURS = 1e-9  # of the weight that was left out
 
 NODES_PER_BANDWIDTH = 24
 REACH = 6 * NODES_PER_BANDWIDTH  # the kernel is below 2e-8 past six bandwidths
-SMALLEST_SHARE = 1e-5
+SHARES = (1e-5, 1e6)  # of the range: beyond these a fit no longer changes
 
 
 def nadaraya_watson(
@@ -35,13 +35,11 @@ def nadaraya_watson(
     width = np.where(varies, high - low, np.inf)
     position = (index - low[groups.label]) / width[groups.label]
     if bandwidth is None:
-        bandwidth = CANDIDATES[criterion(position, response, groups).argmin(axis=0)] * width
-    share = np.divide(bandwidth, width, out=np.ones(groups.count), where=varies)
-    if share.min() < SMALLEST_SHARE:
-        raise OptionError(
-            f"A bandwidth is under {SMALLEST_SHARE:g} of the range of the predictions, so it would "
-            'smooth nothing. Give it in the units of the predictions, or use bandwidth="cv".'
-        )
+        # In a tiny group even the floor would let each row fit itself.
+        floor = np.minimum((FEW_ROWS / np.bincount(groups.label.ravel())) ** 2, 1)
+        loss = np.where(CANDIDATES[:, None] < floor, np.inf, criterion(position, response, groups))
+        bandwidth = CANDIDATES[loss.argmin(axis=0)] * width
+    share = np.divide(bandwidth, width, out=np.ones(groups.count), where=varies).clip(*SHARES)
     return _smooth(position, response, groups, share), bandwidth
 
 

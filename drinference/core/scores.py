@@ -26,6 +26,7 @@ class Residuals:
     r_y: Array  # Y - θA - m̂
     partialled_y: Array  # Y - Out(Y)
     partialled_a: Array  # A - ĝ, or A - d̂ with instruments
+    inflation: float = 1  # what the learners' own errors add to the variance of a score
 
     def moved(self, delta: Array) -> "Residuals":
         """Move to θ + δ along the path m̂ - δ d̂, which is exact for a linear smoother."""
@@ -44,6 +45,7 @@ class Score:
     psi: Array
     fall: Callable[[Array], Array]
     corrections: tuple[Correction, ...] = ()
+    inflation: float = 1  # only the corrected score takes it: the others keep their textbook errors
 
 
 def combine(coefficients: Array, columns: Array) -> Array:
@@ -86,7 +88,7 @@ def dr(r: Residuals, groups: Groups, bandwidths: Sequence[Bandwidths]) -> Score:
             [(c.u - c.M) * (v - groups.slope(v, c.M)[groups.label] * c.M) for c in corrections]
         )
 
-    return Score(np.stack([c.psi for c in corrections]), fall, corrections)
+    return Score(np.stack([c.psi for c in corrections]), fall, corrections, r.inflation)
 
 
 METHODS = {"plugin": plugin, "partialling": partialling, "dml": dml, "dr": dr}

@@ -2,13 +2,13 @@
 
 from collections.abc import Iterator
 from dataclasses import replace
-from functools import cached_property
 
 import numpy as np
 
 from ..design import Array
 from .base import Task
 from .bases import Basis, Kernel, Lines, constant
+from .dense import Dense
 from .proposals import Proposer, best
 from .pursuit import pursue
 from .scan import Bins
@@ -24,7 +24,7 @@ from .written import written_model
 UNDERSMOOTHING = 4
 OUT_OF_FOLD = 0.75  # for the same reason, the weights count a member's noise at about half
 NEGLIGIBLE_BIAS = 0.1  # in standard errors of θ: a member that cannot remove this much is left out
-LUCK = 2  # nor is one kept for a χ² that tuning could gain from noise
+LEAST_GAIN = (2, 20)  # limits of that gain in χ²: what luck can give, and 0.2 errors in a subsample
 MOST_SHAPED, MOST_SCALED = 30, 8  # columns in the splines and long kernel, and in the short kernel
 LONG, SHORT = 0.8, 1.4  # inverse length scales, for points at a mean squared distance of 2
 SPLINE_DF = 8
@@ -36,7 +36,11 @@ class Auto(SmoothingLearner):
         sample, controls = self.sample, task.design.controls
         self.p = p = sample.columns.p
         # Lines cost a degree of freedom each and no bias, so all are free unless they are many.
-        self.wide = p > max(sample.dof / 20, min(10, sample.dof / 5))
+        # Those that are constant within clusters must be few beside the clusters too.
+        counts = [(p, sample.dof), sample.cluster_level(sample.z[:p])]
+        self.wide = any(lines > max(units / 20, min(10, units / 5)) for lines, units in counts)
+        self.fits_as_written = all(lines < units / 2 for lines, units in counts)
+        self.dense = Dense(sample, task.design.n) if self.wide else None
         self.always: list[Basis] = [constant, Lines(range(p if self.wide else 0, len(sample.z)))]
         self.shapeable = [
             j for j in range(p) if not controls.parents[j] and len(sample.distinct[j]) > 1
@@ -55,12 +59,15 @@ class Auto(SmoothingLearner):
         tuned = dict(self._members(y))
         # Residuals out of fold count a member's noise in full, and those in sample credit it.
         blended = [OUT_OF_FOLD * out + (1 - OUT_OF_FOLD) * own for _, out, own in tuned.values()]
-        least_gain = max(NEGLIGIBLE_BIAS * self.sample.n / self.task.design.n**0.5, LUCK)
+        least_gain = np.clip(NEGLIGIBLE_BIAS * self.sample.n**0.5, *LEAST_GAIN)
         weights = convex_weights(np.stack(blended), least_gain)
-        return {
-            name: (float(weight), replace(smoother, penalty=smoother.penalty / UNDERSMOOTHING))
-            for weight, (name, (smoother, *_)) in zip(weights, tuned.items())
-        }
+        mixture = {}
+        for weight, (name, (smoother, *_)) in zip(weights.tolist(), tuned.items()):
+            if weight and self.dense and name.endswith("ridge"):
+                mixture[name] = weight, self.dense.relaxed(smoother, weight, UNDERSMOOTHING)
+            elif weight:
+                mixture[name] = weight, replace(smoother, penalty=smoother.penalty / UNDERSMOOTHING)
+        return mixture
 
     def _members(self, y: Array) -> Iterator[tuple[str, Tuned]]:
         """Yield the candidates, cheapest first."""
@@ -69,7 +76,7 @@ class Auto(SmoothingLearner):
         def tuned(free: list[Basis], penalised: list[Basis]) -> Tuned:
             return Tuner(sample, free + penalised, y)(free, penalised)
 
-        if self.p < sample.dof / 2:
+        if self.fits_as_written:
             yield "as written", tuned(*self.written)
         selection = Selection(self.propose, self.always, y, has_lines=not self.wide)
         selected = Terms(tuple(selection.terms))
@@ -106,8 +113,8 @@ class Auto(SmoothingLearner):
         """Yield the penalised bases, which catch what is too spread out to be selected."""
         if self.written[1]:
             yield "s()", self.written[1]
-        if self.wide:
-            yield "ridge", [self._ridge]
+        if self.dense:
+            yield "ridge", [self.dense.basis]
         if curved := [j for j in shaped if self.propose.curvable[j]]:
             yield "splines", [self.sample.curve(j, SPLINE_DF, penalised=True) for j in curved]
         if len(shaped) > 1:
@@ -128,12 +135,3 @@ class Auto(SmoothingLearner):
             gram = lines @ lines.T + 1e-3 * self.sample.n * np.eye(self.p)
             chi2 += np.linalg.solve(gram, lines @ y) ** 2 * np.diag(gram) / selection.noise
         return np.where(self.propose.shapeable, chi2 - 4, 0)
-
-    @cached_property
-    def _ridge(self) -> Basis:
-        """All the columns, or if they outnumber the rows their principal components."""
-        if self.p <= self.sample.n:
-            return Lines(range(self.p))
-        return Lines(
-            range(self.p), np.linalg.svd(self.sample.z[: self.p], full_matrices=False)[0].T
-        )

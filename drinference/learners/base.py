@@ -36,7 +36,9 @@ class Task:
 class Learned:
     predictions: Array  # (splits, n): out of fold, and less any fixed effects
     members: dict[str, float] = field(default_factory=dict)  # the weights of a stack
-    df_share: float = 0  # the effective parameters per row, if the learner is flexible and knows
+    # Smoothers also know their effective parameters per independent unit, and any large bias.
+    df_share: float = 0
+    bias: float = 0  # squared, as a share of the residual variance
 
 
 class Learner(ABC):

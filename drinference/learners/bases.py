@@ -50,7 +50,9 @@ class Kernel:
         self.centres = np.vstack([points, -0.5 * (points**2).sum(axis=0), constant(points)]).T
         similarity = self(centres)
         # Pivoting drops the centres that add nothing, which in few dimensions is most of them.
-        _, order, rank, _ = lapack.dpstrf(similarity, tol=1e-4)
+        # All tie at first, and rounding error must not choose between them.
+        ranked = similarity.round(7) + np.diag(np.linspace(1e-6, 0, len(similarity)))
+        _, order, rank, _ = lapack.dpstrf(ranked, tol=1e-4)
         keep = order[:rank] - 1
         self.centres, self.roughness = self.centres[keep], similarity[np.ix_(keep, keep)]
 

@@ -69,7 +69,7 @@ class Passes:
         )
 
     def coefficients(self, y: Array, labels: Array) -> Array:
-        """Return the coefficients for each fold of each split, (splits, folds, m)."""
+        """Return the coefficients for each fold of each split, and last those from all rows."""
         count, weights = int(labels.max()) + 1, self.task.design.weights
         together = max(GRAM_CELLS // (count * self.m**2), 1)
         betas = []
@@ -83,16 +83,17 @@ class Passes:
             for part in parts:
                 grams = grams + part
             betas += [self.smoother.coefficients(split, len(y)) for split in grams]
-        return np.stack(betas)
+        whole = self.smoother.coefficients(grams[0].sum(axis=0, keepdims=True), len(y))
+        return np.vstack([*betas, whole])
 
     def crossfit(self, y: Array) -> Array:
-        """Return out-of-fold predictions, (splits, n), for a target without fixed effects."""
+        """Return out-of-fold predictions for each split, and last the fit in sample."""
         labels = self.task.folds.labels
         betas = self.coefficients(y, labels)
         return np.hstack(list(self._map(_predictions, lambda rows: (betas, labels[:, rows]))))
 
     def predictor(self, y: Array) -> Predictor:
-        beta = self.coefficients(y, np.zeros((1, len(y)), dtype=int))[0, 0]
+        beta = self.coefficients(y, np.zeros((1, len(y)), dtype=int))[-1]
         step = self.spans[0].stop
 
         def predict(x: Array, units: Array | None) -> Array:
@@ -125,6 +126,6 @@ def _grams(block: Block, y: Array, weights: Array | None, labels: Array, count: 
 
 
 def _predictions(block: Block, betas: Array, labels: Array) -> Array:
-    splits, count, m = betas.shape
-    by_fold = (betas.reshape(-1, m) @ block.basis()).reshape(splits, count, -1)
-    return np.take_along_axis(by_fold, labels[:, None], axis=1)[:, 0]
+    fits, count = betas @ block.basis(), (len(betas) - 1) // len(labels)
+    chosen = labels + count * np.arange(len(labels))[:, None]
+    return np.vstack([np.take_along_axis(fits, chosen, axis=0), fits[-1]])

@@ -54,7 +54,7 @@ def make_learner(choice: Any, task: Task) -> Learner:
 def _name(choice: Any) -> str:
     if isinstance(choice, type):
         raise LearnerError(f"The learner is a class. Write {choice.__name__}() to make one.")
-    if hasattr(choice, "fit") and hasattr(choice, "predict"):
+    if hasattr(choice, "fit") and "predict" in dir(type(choice)):
         return type(choice).__name__
     if isinstance(choice, str) and choice in NAMES:
         return choice

@@ -7,6 +7,7 @@ import numpy as np
 
 from ..design import Array
 from .bases import Basis, Curve, Lines, stacked
+from .noise import design_effect, robust_chi2
 from .sample import Sample
 from .solve import least_squares, orthonormal
 from .splines import Splines, distinct, quantile_knots
@@ -17,7 +18,7 @@ MAX_CURVES, MAX_STEPS = 3, 8
 ONE_COLUMN = 0.97  # a sum this correlated with a column is left to forward selection
 
 
-class Ridge(NamedTuple):
+class Found(NamedTuple):
     """A spline of the index direction' x, where x is whitened, fitted beside the known terms."""
 
     rss: float
@@ -37,15 +38,22 @@ def pursue(
     whitening = (axes[:, spread > 1e-8] / np.sqrt(spread[spread > 1e-8])).T
     search = Search(sample, whitening @ z, sample.clean(stacked(base, sample.z)), y)
     curves: list[Basis] = []
-    while len(curves) < MAX_CURVES and (ridge := search.best(enough=rival / 4)):
-        weights = ridge.direction @ whitening
+    while len(curves) < MAX_CURVES and (found := search.best(enough=rival / 4)):
+        weights = found.direction @ whitening
         alignment = abs(covariance @ weights) / np.sqrt(np.diag(covariance) + 1e-12)
-        net = search.chi2(ridge) - 3 * (ridge.df + len(whitening))
+        net = search.chi2(found) - 3 * (found.df + len(whitening))
         if net < max(0.8 * rival, 4) or alignment.max() > ONE_COLUMN:
             break
-        curves.append(Curve(Lines(columns, weights[None]), ridge.splines))
-        known = np.vstack([search.known, sample.clean(curves[-1](sample.z))])
-        search, rival = Search(sample, search.x, known, y), 0
+        curve = Curve(Lines(columns, weights[None]), found.splines)
+        functions = sample.clean(curve(sample.z))
+        new = orthonormal(functions - (functions @ search.known.T) @ search.known, sample.n)
+        if robust_chi2(sample, search.known, search.r, new) < 3 * (found.df + len(whitening)):
+            break
+        curves.append(curve)
+        search, rival = (
+            Search(sample, search.x, np.vstack([search.known, new]) * sample.n**0.5, y),
+            0,
+        )
     return curves
 
 
@@ -56,6 +64,8 @@ class Search:
         self.sample, self.x, self.y = sample, x, y
         self.known = orthonormal(known, sample.n)
         self.r = y - (self.known @ y) @ self.known
+        lines = orthonormal(sample.clean(x), sample.n)
+        self.design_effect = design_effect(sample, self.known, self.r, lines) if len(lines) else 1
 
     def _regress(self, functions: Array) -> tuple[Array, float]:
         matrix = np.vstack([self.sample.clean(functions), self.r])
@@ -65,54 +75,55 @@ class Search:
         gram[np.diag_indices(len(functions))] += 1e-8 * self.sample.n
         return least_squares(gram, self.sample.n)[:2]
 
-    def _fit(self, direction: Array, df: int) -> Ridge:
+    def _fit(self, direction: Array, df: int) -> Found:
         direction = direction / np.linalg.norm(direction)
         index = direction @ self.x
         splines = Splines(quantile_knots(distinct(index), df))
         beta, rss = self._regress(splines(index))
-        return Ridge(rss, direction, df, splines, beta)
+        return Found(rss, direction, df, splines, beta)
 
-    def _noise(self, ridge: Ridge) -> float:
-        return max(ridge.rss / max(self.sample.dof - len(self.known), 1), 1e-12)
+    def _noise(self, found: Found) -> float:
+        rows = max(self.sample.dof - len(self.known), 1)
+        return max(self.design_effect * found.rss / rows, 1e-12)
 
-    def chi2(self, ridge: Ridge) -> float:
-        return float(self.r @ self.r - ridge.rss) / self._noise(ridge)
+    def chi2(self, found: Found) -> float:
+        return float(self.r @ self.r - found.rss) / self._noise(found)
 
-    def best(self, enough: float) -> Ridge | None:
+    def best(self, enough: float) -> Found | None:
         """Return the best curve found, unless its first guess gains less than `enough`."""
         x, root_w = self.x, self.sample.root_w
-        most_df = min(MAX_DF, self.sample.dof // ROWS_PER_PARAMETER - len(x) - len(self.known))
+        room = self.sample.dof / self.design_effect / ROWS_PER_PARAMETER
+        most_df = min(MAX_DF, room - len(x) - len(self.known) / self.design_effect)
         if most_df < DF:
             return None
         # The linear fit points along a curve that rises, and the Hessian along one that turns.
         curvature, turns = np.linalg.eigh((x * (self.r * root_w)) @ x.T)
         starts = [x @ (self.y * root_w), turns[:, abs(curvature).argmax()]]
         fits = [self._fit(start, DF) for start in starts if start @ start > 1e-12]
-        ridge = min(fits, key=lambda ridge: ridge.rss)
-        if self.chi2(ridge) < max(2 * DF + 4, enough):
+        found = min(fits, key=lambda found: found.rss)
+        if self.chi2(found) < max(2 * DF + 4, enough):
             return None
         while True:
-            ridge = self._turned(ridge)
-            finer = self._fit(ridge.direction, 2 * ridge.df)
-            if finer.df > most_df or ridge.rss - finer.rss < (2 * ridge.df + 2) * self._noise(
-                finer
-            ):
-                return ridge
-            ridge = finer
+            found = self._turned(found)
+            finer = self._fit(found.direction, 2 * found.df)
+            gain = (found.rss - finer.rss) / self._noise(finer)
+            if finer.df > most_df or gain < 2 * found.df + 2:
+                return found
+            found = finer
 
-    def _turned(self, ridge: Ridge) -> Ridge:
+    def _turned(self, found: Found) -> Found:
         """Improve the direction by Gauss–Newton steps."""
         for _ in range(MAX_STEPS):
-            index = ridge.direction @ self.x
-            slope = ridge.splines.slope(index, ridge.beta)
-            linearised = np.vstack([ridge.splines(index), slope * self.x])
+            index = found.direction @ self.x
+            slope = found.splines.slope(index, found.beta)
+            linearised = np.vstack([found.splines(index), slope * self.x])
             step = self._regress(linearised)[0][-len(self.x) :]
             # A move along the direction itself would only rescale the index.
-            step -= ridge.direction * (ridge.direction @ step)
-            trial = self._fit(ridge.direction + step, ridge.df)
-            improvement = (ridge.rss - trial.rss) / self._noise(ridge)
+            step -= found.direction * (found.direction @ step)
+            trial = self._fit(found.direction + step, found.df)
+            improvement = (found.rss - trial.rss) / self._noise(found)
             if improvement > 0:
-                ridge = trial
-            if improvement < max(1, 0.002 * self.chi2(ridge)):
+                found = trial
+            if improvement < max(1, 0.002 * self.chi2(found)):
                 break
-        return ridge
+        return found

@@ -7,13 +7,15 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from scipy import sparse
 
 from ..design import Array, Factor
 from ..folds import deal
-from ..within import Within
+from ..within import Within, indicators
 from .base import Task
 from .bases import Curve, Lines
 from .columns import Columns
+from .solve import orthonormal
 from .splines import Splines, distinct, quantile_knots
 
 # A shape too faint to find in c √n rows biases θ by about a fixed small share of its error, 1 / √n.
@@ -63,6 +65,25 @@ class Sample:
         if self.within is not None and len(values):
             values = self.within(values.T).T
         return values * self.root_w if self.weighted else values
+
+    def by_cluster(self, values: Array) -> Array:
+        """Return the sums of each function in each cluster."""
+        return (self._clusters @ values.T).T
+
+    @cached_property
+    def _clusters(self) -> sparse.csc_array:
+        assert self.units is not None
+        return indicators([self.units], [self.units.max() + 1]).T
+
+    def cluster_level(self, functions: Array) -> tuple[int, int]:
+        """Count the functions' directions that vary only between clusters, and the clusters."""
+        if self.units is None:
+            return 0, self.n
+        size = self.by_cluster(self.w[None])[0]
+        means = (
+            self.by_cluster(orthonormal(self.clean(functions), self.n) * self.root_w) / size**0.5
+        )
+        return int((np.linalg.eigvalsh(means @ means.T) > 0.9).sum()), len(size)
 
     def target(self, values: Array) -> Array:
         """Return a target on these rows: cleaned, and with a mean square of 1."""

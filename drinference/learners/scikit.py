@@ -12,9 +12,10 @@ from sklearn.model_selection import GroupKFold
 from sklearn.pipeline import Pipeline
 
 from ..design import Array
-from ..errors import LearnerError
+from ..errors import DRInferenceWarning, LearnerError
 from .base import Learned, Learner, Predictor, Task
 from .columns import Columns
+from .written import Written
 
 
 class Scikit(Learner):
@@ -33,6 +34,14 @@ class Scikit(Learner):
                 f"{name} gives no probabilities, and its classes are not means. Use a regressor, "
                 "or a classifier with predict_proba, such as one wrapped in CalibratedClassifierCV."
             )
+        if task.folds.count == 1 and not type(estimator).__module__.startswith(
+            "sklearn.linear_model"
+        ):
+            message = (
+                f"With folds=1, {name} predicts the rows it was trained on, which can bias the "
+                "estimate and shrink its error. Use folds=5."
+            )
+            warnings.warn(message, DRInferenceWarning, stacklevel=2)
         weighted = task.design.weights is not None
         self.weight_keyword = _weight_keyword(self.estimator, name) if weighted else None
 
@@ -101,15 +110,32 @@ class Scikit(Learner):
             )
         return predictions
 
+    @cached_property
+    def _lines(self) -> Written | None:
+        """Under fixed effects a linear fit goes first: it alone removes them exactly."""
+        design = self.task.design
+        few = len(design.controls.names) < design.n_units / 4
+        return (
+            Written(self.task, "ols", ()) if design.absorb and few and not self.classifier else None
+        )
+
     def crossfit(self, target: Array, label: str) -> Learned:
-        y, origin, unit = self._prepared(target, label)
+        lines = self._lines.crossfit(target, label).predictions if self._lines else np.zeros((1, 1))
+        y, origin, unit = self._prepared(target - lines.mean(axis=0), label)
         predictions = self._out_of_fold(y, self.task.folds.labels, label)
-        return Learned(self.task.demean(origin + unit * predictions))
+        return Learned(lines + self.task.demean(origin + unit * predictions))
 
     def predictor(self, target: Array, label: str) -> Predictor:
-        y, origin, unit = self._prepared(target, label)
+        lines = (
+            self._lines.predictor(target, label) if self._lines else lambda x, units: np.zeros(1)
+        )
+        y, origin, unit = self._prepared(
+            target - lines(self.task.design.controls.values, None), label
+        )
         fitted = _fit(*self._training(self._x, y, slice(None)))
-        return lambda x, units: origin + unit * _predict(fitted, self._features(x, units))
+        return lambda x, units: (
+            lines(x, units) + origin + unit * _predict(fitted, self._features(x, units))
+        )
 
 
 def _fit(

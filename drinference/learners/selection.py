@@ -10,6 +10,7 @@ import numpy as np
 
 from ..design import Array
 from .bases import Basis, stacked
+from .noise import robust_chi2
 from .pool import Pool
 from .proposals import KNOT_COST, Candidate, Proposer
 from .scan import MIN_ROWS
@@ -97,26 +98,12 @@ class Selection:
                 heapq.heappush(queue, (-net, i))
             elif net > 0 and len(self.q) + len(mixing) <= self.room:
                 q = pool.directions(i, mixing)
-                if self._robust_chi2(q) > cost:
+                if robust_chi2(self.sample, self.q, self.r, q) > cost:
                     pool.take(q)
                     self.terms += [term for term in pool.candidates[i] if term not in self.terms]
                     self.q, self.r = pool.q, pool.r
                     noise = self.noise
         return len(self.terms) > before
-
-    def _robust_chi2(self, q: Array) -> float:
-        """Return the gain of new directions over the jackknife noise where they are large.
-
-        Without it, a few noisy rows or clusters would each win a term of their own.
-        """
-        coefficients, units = q @ self.r, self.sample.units
-        scores = q * (self.r - coefficients @ q)
-        leverage = np.einsum("ij,ij->j", q, q)
-        if units is not None:
-            scores = np.array([np.bincount(units, row) for row in scores])
-            leverage = np.bincount(units, leverage) / len(q)
-        noise = np.sum((scores / np.maximum(1 - leverage, 0.05)) ** 2) / len(q)
-        return float(coefficients @ coefficients / (noise + 1e-300))
 
     def gain_of(self, terms: Sequence[Term]) -> float:
         """Return the χ² that some of the terms add to the others, less 2 a degree of freedom."""

@@ -15,7 +15,7 @@ Mixture = dict[str, tuple[float, Smoother]]
 
 
 class SmoothingLearner(Learner):
-    """The shapes and penalties are chosen once. Every coefficient comes from the training folds."""
+    """Shapes and penalties are chosen once, on all folds. The coefficients are cross-fitted."""
 
     @cached_property
     def sample(self) -> Sample:
@@ -32,18 +32,28 @@ class SmoothingLearner(Learner):
         # Centred, so that a large mean costs no precision.
         mean = float(np.average(target, weights=self.task.design.weights))
         columns, mixture = self.sample.columns, self.choose(self.sample.target(target))
-        parts = {name: (w, Passes(self.task, columns, s)) for name, (w, s) in mixture.items() if w}
+        parts = {name: (w, Passes(self.task, columns, s)) for name, (w, s) in mixture.items()}
         return mean, self.task.demean(target - mean), parts
 
     def crossfit(self, target: Array, label: str) -> Learned:
         mean, y, parts = self._parts(target)
-        predictions = mean + sum(w * passes.crossfit(y) for w, passes in parts.values())
-        predictions = self.task.demean(np.clip(predictions, *self.limits(target)))
-        if not self.flexible:
-            return Learned(predictions)
-        df = sum(w * passes.smoother.df for w, passes in parts.values())
-        share = df / self.sample.dof * self.sample.n / len(y)
-        return Learned(predictions, {name: w for name, (w, _) in parts.items()}, share)
+        fits = np.sum([w * passes.crossfit(y) for w, passes in parts.values()], axis=0)
+        predictions = self.task.demean(np.clip(mean + fits[:-1], *self.limits(target)))
+        # With d parameters a unit, residuals shrink by about 1 - d in sample and grow as much out.
+        ratio = self._loss(y - fits[-1:]) / (self._loss(y - fits[:-1]) + 1e-300)
+        return Learned(
+            predictions,
+            members={name: w for name, (w, _) in parts.items() if self.flexible},
+            df_share=float(np.clip(1 - np.sqrt(ratio), 0, 0.9)),
+            bias=sum(w * passes.smoother.bias for w, passes in parts.values()),
+        )
+
+    def _loss(self, residuals: Array) -> float:
+        """Return the mean square of weighted residuals, by row and by cluster."""
+        design = self.task.design
+        scores = design.w * residuals
+        sums = [np.bincount(design.cluster.codes, row) for row in scores] if design.cluster else 0
+        return float(np.vdot(scores, scores) + np.vdot(sums, sums)) / len(residuals)
 
     def predictor(self, target: Array, label: str) -> Predictor:
         mean, y, parts = self._parts(target)

@@ -53,8 +53,10 @@ def fold_coefficients(grams: Array, penalty: Array, n: float) -> Array:
     A training Gram matrix is the total less the fold's own. A single fold is fitted on itself.
     """
     total, penalised = grams.sum(axis=0), penalty.diagonal() > 0
-    free = np.flatnonzero(~penalised)
-    keep = np.r_[free[independent(submatrix(total, free), n)], np.flatnonzero(penalised)]
+    unpenalised = np.flatnonzero(~penalised)
+    keep = np.r_[
+        unpenalised[independent(submatrix(total, unpenalised), n)], np.flatnonzero(penalised)
+    ]
     betas = np.zeros((len(grams), len(penalty)))
     if not len(keep):
         return betas
@@ -91,10 +93,9 @@ def _unseen_part(total: Array, own: Array) -> Array:
     return products @ products.T
 
 
-def marginal_likelihood(gram: Array, roughness: list[Array], n: float) -> tuple[Array, float]:
+def marginal_likelihood(gram: Array, roughness: list[Array], n: float) -> Array:
     """Return the penalty matrix, Σ λ_b roughness_b, for penalised blocks after the free functions.
 
-    Return also the effective degrees of freedom of those blocks.
     This is the iteration of MacKay and of Fellner and Schall, λ ← σ² edf / β' roughness β, whose
     fixed point maximises the restricted likelihood.
     """
@@ -132,4 +133,4 @@ def marginal_likelihood(gram: Array, roughness: list[Array], n: float) -> tuple[
         noise = rss / max(n - len(free) - edf.sum(), 1)
         penalties = np.clip(noise * edf / (size + 1e-200), floor, floor + 1e3 * energy)
     blocks = [penalty * block for penalty, block in zip(penalties, roughness)]
-    return linalg.block_diag(np.zeros((first, first)), *blocks), float(edf.sum())
+    return linalg.block_diag(np.zeros((first, first)), *blocks)

@@ -50,13 +50,15 @@ class Stack(Learner):
         self.classifier = any(member.classifier for member in members)
 
     def crossfit(self, target: Array, label: str) -> Learned:
-        predictions = np.stack(
-            [m.crossfit(target, label).predictions for m in self.members.values()]
-        )
+        learned = [member.crossfit(target, label) for member in self.members.values()]
+        predictions = np.stack([each.predictions for each in learned])
         residuals = (self.task.demean(target) - predictions) * np.sqrt(self.task.design.w)
         weights = convex_weights(residuals.reshape(len(predictions), -1))
         return Learned(
-            np.tensordot(weights, predictions, 1), dict(zip(self.members, weights.tolist()))
+            np.tensordot(weights, predictions, 1),
+            members=dict(zip(self.members, weights.tolist())),
+            df_share=float(weights @ [each.df_share for each in learned]),
+            bias=float(weights @ [each.bias for each in learned]),
         )
 
     def predictor(self, target: Array, label: str) -> Predictor:

@@ -10,9 +10,9 @@ from scipy.linalg import block_diag
 from ..design import Array
 from .bases import Basis
 from .sample import Sample
-from .solve import fold_coefficients, independent, marginal_likelihood, submatrix
+from .solve import fold_coefficients, marginal_likelihood, submatrix
 
-STIFFER = (4, 16, 64, 1024)
+STIFFER = (4, 16, 128, 1024, 32768)
 
 
 @dataclass(frozen=True)
@@ -21,7 +21,7 @@ class Smoother:
 
     bases: tuple[Basis, ...]
     penalty: Array  # zero for the free functions
-    df: float = field(default=0, kw_only=True)  # effective, where it was tuned
+    bias: float = field(default=0, kw_only=True)  # its squared bias per σ², where that is known
 
     def coefficients(self, grams: Array, n: int) -> Array:
         """Return each fold's coefficients, from the Gram matrices of all the folds."""
@@ -55,11 +55,9 @@ class Tuner:
         whole = np.array_equal(rows, range(self.grams.shape[1] - 1))
         grams = self.grams if whole else submatrix(self.grams, np.r_[rows, -1])
         total, penalty = grams.sum(axis=0), np.zeros((len(rows), len(rows)))
-        free_rows = sum(len(self.rows[id(basis)]) for basis in free)
-        df, edf = len(independent(total[:free_rows, :free_rows], sample.n)), 0.0
         if penalised:
             roughness = [getattr(f, "roughness", np.eye(len(self.rows[id(f)]))) for f in penalised]
-            penalty, edf = marginal_likelihood(
+            penalty = marginal_likelihood(
                 total, [block_diag(*roughness)] if shared else roughness, sample.dof
             )
 
@@ -73,8 +71,9 @@ class Tuner:
         if penalised and (sample.units is not None or sample.weighted):
             for stiffer in STIFFER:
                 trial = residuals(grams, stiffer * penalty)
-                if trial @ trial >= best @ best:
+                if trial @ trial < best @ best:
+                    factor, best = stiffer, trial
+                elif stiffer > 8 * factor:  # one step may stumble, but two will not
                     break
-                factor, best = stiffer, trial
         penalty *= factor
-        return Tuned(Smoother(bases, penalty, df=df + edf), best, residuals(total[None], penalty))
+        return Tuned(Smoother(bases, penalty), best, residuals(total[None], penalty))

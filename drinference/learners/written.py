@@ -25,14 +25,19 @@ class Written(SmoothingLearner):
         super().__init__(task, name)
         self.linear = not smooths
         self.free, self.penalised = written_model(self.sample, smooths)
-        p, n, folds = self.sample.columns.p, task.design.n, task.folds.count
-        training = n - n // folds if folds > 1 else n - len(task.design.treatments.names)
-        if p + 1 >= training:
-            matrix = stacked(self.free, self.sample.z)
-            if len(independent(matrix @ matrix.T, n)) >= training:
+        # Beyond the training rows, or clusters, least squares would only copy its target.
+        folds, p = task.folds.count, self.sample.columns.p
+        kept = 1 - 1 / folds if folds > 1 else 1
+        counts = {}
+        if p + 1 >= kept * self.sample.n or task.design.cluster:
+            lines = stacked(self.free, self.sample.z)
+            counts["rows"] = len(independent(lines @ lines.T, self.sample.n)), self.sample.n
+            counts["clusters"] = self.sample.cluster_level(lines)
+        for units, (rank, count) in counts.items():
+            if rank >= kept * count:
                 raise LearnerError(
-                    f'learner="{name}" cannot fit {p} control columns on {training} training '
-                    'rows. Use fewer controls, or learner="auto" or "lasso".'
+                    f'learner="{name}" cannot fit {rank} coefficients on {int(kept * count)} '
+                    f'training {units}. Use fewer controls, or learner="auto" or "lasso".'
                 )
 
     def choose(self, y: Array) -> Mixture:

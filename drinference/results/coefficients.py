@@ -1,7 +1,6 @@
 """Estimates with their errors, p-values and intervals, labelled by name."""
 
 from collections.abc import Sequence
-from numbers import Real
 from typing import Any
 
 import numpy as np
@@ -9,8 +8,8 @@ import pandas as pd
 from scipy import special
 from statsmodels.iolib.table import SimpleTable
 
+from ..checks.arguments import check_alpha
 from ..design import Array
-from ..errors import OptionError
 from .display import number, statistic, text_table
 from .unavailable import no_coefficient
 
@@ -30,13 +29,6 @@ class Effects(pd.Series):
             return super().xs(key, *args, **kwargs)
         except KeyError:
             raise no_coefficient(key, list(self.index)) from None
-
-
-def check_alpha(alpha: Any) -> None:
-    if not (isinstance(alpha, Real) and 0 < float(alpha) < 1):
-        raise OptionError(
-            f"alpha must be between 0 and 1, such as 0.05 for a 95% interval. It was {alpha!r}."
-        )
 
 
 def two_sided(t: Array, df: float) -> Array:

@@ -1,6 +1,7 @@
 """The results of a fit, with the names that statsmodels gives them."""
 
 from collections.abc import Sequence
+from functools import cached_property
 from typing import TYPE_CHECKING, Any, NoReturn
 
 import numpy as np
@@ -10,13 +11,15 @@ from statsmodels.iolib.smpickle import save_pickle
 from statsmodels.iolib.summary import Summary
 
 from ..checks import ChecksMixin
+from ..checks.arguments import check_alpha
 from ..core.inference import Estimate
 from ..core.scores import METHODS
 from ..design import Array
 from ..errors import NotAvailableError, OptionError
 from ..estimator import Fit
+from ..prediction import Prediction
 from . import wald
-from .coefficients import Effects, check_alpha, two_sided, wald_table
+from .coefficients import Effects, two_sided, wald_table
 from .hypotheses import describe, read_restrictions, read_values
 from .hypothesis_test import HypothesisTest
 from .summary import summarise
@@ -97,7 +100,7 @@ class DRPLMResults(ChecksMixin, ResultsWrapper):
 
     @property
     def df_resid_inference(self) -> int:
-        """The degrees of freedom of t and F: C - 1 for C clusters, and otherwise `df_resid`."""
+        """The degrees of freedom of t and F, which are C - 1 for C clusters, or `df_resid`."""
         return int(self._fit.inference.df) if self.use_t else self.df_resid
 
     @property
@@ -173,7 +176,7 @@ class DRPLMResults(ChecksMixin, ResultsWrapper):
         new = self.model.encoder.encode(newdata)
         predictions = np.full(len(new.complete), np.nan)
         if new.complete.any():
-            predictions[new.complete] = self._fit.predict(new.treatments, new.controls, new.absorb)
+            predictions[new.complete] = self._prediction(new.treatments, new.controls, new.absorb)
         return pd.Series(predictions, new.index.copy())
 
     def tidy(self, alpha: float = 0.05, method: str | None = None) -> pd.DataFrame:
@@ -228,6 +231,14 @@ class DRPLMResults(ChecksMixin, ResultsWrapper):
         if remove_data:
             raise not_available("remove_data")
         save_pickle(self, fname)
+
+    @cached_property
+    def _prediction(self) -> Prediction:
+        return Prediction(self._fit)
+
+    def __getstate__(self) -> dict[str, Any]:
+        # A prediction holds closures, and is made again when it is needed.
+        return {name: value for name, value in vars(self).items() if name != "_prediction"}
 
     @property
     def _names(self) -> list[str]:

@@ -8,7 +8,7 @@ from sklearn.base import BaseEstimator, RegressorMixin
 from sklearn.dummy import DummyRegressor
 
 from ..design import Array
-from ..learners.postlasso import PostLasso
+from .postlasso import PostLasso
 
 
 class NoisyPostLasso(RegressorMixin, BaseEstimator):
