@@ -46,9 +46,12 @@ def nadaraya_watson(
 def _smooth(position: Array, response: Array, groups: Groups, share: Array) -> Array:
     # Each group's grid is spaced in its own bandwidths, so a skewed index loses nothing, and one
     # convolution serves all groups laid end to end.
-    lengths = np.ceil(NODES_PER_BANDWIDTH / share).astype(int) + 2 + REACH
+    half = np.ceil(NODES_PER_BANDWIDTH / share / 2).astype(int)
+    lengths = 2 * half + 2 + REACH
     ends = np.cumsum(lengths)
-    node = (position * (NODES_PER_BANDWIDTH / share)[groups.label]).ravel()
+    # Measured from the middle, so that a negated index has the mirrored grid.
+    node = (position - 0.5) * (NODES_PER_BANDWIDTH / share)[groups.label] + half[groups.label]
+    node = node.ravel()
     left = node.astype(np.intp)
     fraction = node - left
     left += (REACH + ends - lengths)[groups.label].ravel()

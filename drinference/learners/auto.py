@@ -49,12 +49,6 @@ class Auto(SmoothingLearner):
         self.propose = Proposer(sample, Bins(sample), self.shapeable)
         self.centres = sample.z[:, sample.shuffled[: min(int(3.5 * sample.n**0.5), 200)]]
 
-    def limits(self, target: Array) -> tuple[float, float]:
-        """Keep the predictions of a binary target between its two values."""
-        low, high = target.min(), target.max()
-        binary = ((target == low) | (target == high)).all() and self.task.within is None
-        return (low, high) if binary else (-np.inf, np.inf)
-
     def choose(self, y: Array) -> Mixture:
         tuned = dict(self._members(y))
         # Residuals out of fold count a member's noise in full, and those in sample credit it.

@@ -157,7 +157,7 @@ class Proposer:
         for j in (j for pair in pairs for j in pair):
             parents.append((Shape(j, "line"),))
             if self.curvable[j]:
-                parents.append((Shape(j, "step", bins.edges[j, BINS // 2]),))
+                parents.append((Shape(j, "step", 1e-7),))  # at the mean, but past any tie
         for term in reversed(terms):
             if not any(shape.curve for shape in term):
                 parents += [term] * (len(term) < 3) + [(shape,) for shape in term]

@@ -156,7 +156,7 @@ class Selection:
 
     def _place_kink(self, shape: Shape, multiplier: Array) -> float:
         x = self.sample.z[shape.column]
-        slope = self.sample.clean(-multiplier * np.sign(x - shape.knot))
+        slope = self.sample.clean(-multiplier * np.sign((x - shape.knot).round(9)))
         slope = slope - (self.q @ slope) @ self.q
         pull, size = slope @ self.r, slope @ slope + 1e-9
         if pull**2 < size * self.noise:  # a Gauss–Newton step would gain less than 1 in χ²

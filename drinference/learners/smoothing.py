@@ -25,9 +25,6 @@ class SmoothingLearner(Learner):
     def choose(self, y: Array) -> Mixture:
         """Return named smoothers with their weights, for a target from `sample.target`."""
 
-    def limits(self, target: Array) -> tuple[float, float]:
-        return -np.inf, np.inf
-
     def _parts(self, target: Array) -> tuple[float, Array, dict[str, tuple[float, Passes]]]:
         # Centred, so that a large mean costs no precision.
         mean = float(np.average(target, weights=self.task.design.weights))
@@ -37,8 +34,12 @@ class SmoothingLearner(Learner):
 
     def crossfit(self, target: Array, label: str) -> Learned:
         mean, y, parts = self._parts(target)
-        fits = np.sum([w * passes.crossfit(y) for w, passes in parts.values()], axis=0)
-        predictions = self.task.demean(np.clip(mean + fits[:-1], *self.limits(target)))
+        # A flexible fit can run wild at a lone held-out row, so it is held to the target's range.
+        limits = (y.min(), y.max()) if self.flexible else (-np.inf, np.inf)
+        fits = np.sum(
+            [w * passes.crossfit(y).clip(*limits) for w, passes in parts.values()], axis=0
+        )
+        predictions = self.task.demean(mean + fits[:-1])
         # With d parameters a unit, residuals shrink by about 1 - d in sample and grow as much out.
         ratio = self._loss(y - fits[-1:]) / (self._loss(y - fits[:-1]) + 1e-300)
         return Learned(
@@ -58,5 +59,7 @@ class SmoothingLearner(Learner):
     def predictor(self, target: Array, label: str) -> Predictor:
         mean, y, parts = self._parts(target)
         fitted = [(w, passes.predictor(y)) for w, passes in parts.values()]
-        limits = self.limits(target)
+        low, high = target.min(), target.max()
+        binary = ((target == low) | (target == high)).all() and self.task.within is None
+        limits = (low, high) if binary and self.flexible else (-np.inf, np.inf)
         return lambda x, units: np.clip(mean + sum(w * f(x, units) for w, f in fitted), *limits)

@@ -71,13 +71,19 @@ def fold_coefficients(grams: Array, penalty: Array, n: float) -> Array:
     for beta, own in zip(betas, grams):
         training = system - own[:-1, :-1]
         part, solution, failed = lapack.dposv(training.T, right - own[:-1, -1], overwrite_a=True)
-        if failed or (part.diagonal() ** 2 < 5 * UNSEEN * factor.diagonal() ** 2)[:free].any():
+        # The product of the pivots' ratios is a lower bound on the least share that is seen.
+        seen = 0 if failed else np.prod(part.diagonal()[:free] / factor.diagonal()[:free]) ** 2
+        if failed or seen < UNSEEN and _misses_some(total[:free, :free], own[:free, :free]):
             own = own - _unseen_part(total[:free, :free], own)
             solution = linalg.lu_solve(
                 linalg.lu_factor(system - own[:-1, :-1]), right - own[:-1, -1]
             )
         beta[keep] = solution
     return betas
+
+
+def _misses_some(total: Array, own: Array) -> bool:
+    return lapack.dpotrf((1 - UNSEEN) * total - own)[1] != 0
 
 
 def _unseen_part(total: Array, own: Array) -> Array:

@@ -39,6 +39,8 @@ class Tuner:
 
     def __init__(self, sample: Sample, bases: Sequence[Basis], y: Array) -> None:
         self.sample, self.y = sample, y
+        unweighted = y / sample.root_w
+        self.limits = unweighted.min() * sample.root_w, unweighted.max() * sample.root_w
         blocks = sample.each(lambda basis: sample.clean(basis(sample.z)), bases)
         ends = np.cumsum([len(block) for block in blocks])
         self.rows = {id(f): np.arange(start, end) for f, start, end in zip(bases, [0, *ends], ends)}
@@ -64,7 +66,8 @@ class Tuner:
         def residuals(grams: Array, penalty: Array) -> Array:
             betas = np.zeros((len(self.parts), self.grams.shape[1]))
             betas[:, rows] = fold_coefficients(grams, penalty, sample.n)
-            return self.y - np.concatenate([beta @ part for beta, part in zip(betas, self.parts)])
+            fits = np.concatenate([beta @ part for beta, part in zip(betas, self.parts)])
+            return self.y - np.clip(fits, *self.limits)
 
         factor, best = 1, residuals(grams, penalty)
         # The likelihood takes rows to be independent and alike. If they are not, it is too eager.
