@@ -9,7 +9,15 @@ from drinference.simulation import sparse_learners
 from drinference.simulation.catalog import DesignFunction
 
 # Names of built-in designs, or design functions.
-SHAPES: list[str | DesignFunction] = ["linear", "curved", "steps", "skewed"]
+SHAPES: list[str | DesignFunction] = [
+    "seasons",
+    "brackets",
+    "ratios",
+    "hotspots",
+    "rules",
+    "questionnaire",
+    "network",
+]
 EXPERIMENTS = ["interaction", "sigmoid"]
 EXTENSIONS = [
     "two_treatments",
@@ -17,6 +25,7 @@ EXTENSIONS = [
     "varying_effect",
     "clusters",
     "cluster_controls",
+    "cluster_trial",
     "panel",
     "two_way_panel",
     "weights",

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 
 from ..errors import OptionError
-from . import designs, extensions
+from . import designs, extensions, shapes
 from .draw import Draw
 
 # From a generator, a sample size and any settings, to a sample.
@@ -17,11 +17,19 @@ _BUILT_IN: list[DesignFunction] = [
     designs.curved,
     designs.steps,
     designs.skewed,
+    shapes.seasons,
+    shapes.brackets,
+    shapes.ratios,
+    shapes.hotspots,
+    shapes.rules,
+    shapes.questionnaire,
+    shapes.network,
     extensions.two_treatments,
     extensions.three_arms,
     extensions.varying_effect,
     extensions.clusters,
     extensions.cluster_controls,
+    extensions.cluster_trial,
     extensions.panel,
     extensions.two_way_panel,
     extensions.weights,

@@ -57,6 +57,20 @@ def cluster_controls(rng: Generator, n: int, confounding: str = "curved", size: 
     return _clustered(rng, np.arange(n) // size, confounding, shared=np.array([1, 1, 0, 0, 0]))
 
 
+def cluster_trial(rng: Generator, n: int, confounding: str = "curved", count: int = 50) -> Draw:
+    """The treatment and every control are constant within clusters, so only the clusters count."""
+    cluster, draw = np.arange(n) % count, _independent(rng, count, confounding)
+    return Draw(
+        draw.x[cluster],
+        draw.a[cluster],
+        draw.g[cluster],
+        draw.m[cluster],
+        noise=_shared_normals(rng, cluster, 0.3)[:, 0],
+        columns={"cluster": cluster},
+        keywords={"cluster": "cluster"},
+    )
+
+
 def panel(rng: Generator, n: int, confounding: str = "curved") -> Draw:
     """Units seen twice, with unit effects in the controls, the treatment and the outcome."""
     return _panel(rng, np.arange(n) // 2, confounding)

@@ -1,0 +1,66 @@
+"""More kinds of confounding. The default learner was not tuned on any of these."""
+
+import numpy as np
+from numpy.random import Generator
+from scipy.special import expit, ndtr
+
+from .draw import Draw, binary, chained, continuous
+
+
+def seasons(rng: Generator, n: int) -> Draw:
+    """A yearly cycle that grows with time, and a weekend effect, all coded as plain numbers."""
+    month, weekday, time = rng.integers(1, 13, n), rng.integers(0, 7, n), rng.random(n)
+    x = np.column_stack([month, weekday, time, rng.standard_normal((n, 2))])
+    demand = np.cos(np.pi * month / 6) * (0.5 + time) + 0.8 * (weekday >= 5)
+    return binary(rng, x, expit(demand - 0.3), 1.5 * demand + time)
+
+
+def brackets(rng: Generator, n: int) -> Draw:
+    """A tax schedule on a skewed income, and savings that are zero for many."""
+    latent = chained(rng.standard_normal((n, 5)))
+    income, savings = np.exp(0.7 * latent[:, 0]), np.maximum(np.expm1(latent[:, 1] + 0.3), 0)
+    tax = np.interp(income, [0, 0.6, 1.5, 3, 30], [0, 0, 1.2, 1.8, 5]) + 0.6 * (income > 2)
+    wealth = 0.8 * (savings > 0) + 0.3 * np.log1p(savings)
+    x = np.column_stack([income, savings, latent[:, 2:]])
+    return continuous(rng, x, 0.7 * tax - 0.5 * wealth, 1.2 * tax - wealth)
+
+
+def ratios(rng: Generator, n: int) -> Draw:
+    """What matters is weight over height squared, and debt over income."""
+    height = rng.normal(1.7, 0.1, n)
+    weight = 26 * height**2 * np.exp(0.18 * rng.standard_normal(n))
+    income, debt = np.exp(0.5 * chained(rng.standard_normal((n, 2)))).T
+    strain = ((weight / height**2 - 24) / 7) ** 2 + np.minimum(debt / income, 2.5)
+    x = np.column_stack([height, weight, income, debt, rng.standard_normal(n)])
+    return binary(rng, x, expit(0.8 * strain - 1.3), strain)
+
+
+def hotspots(rng: Generator, n: int) -> Draw:
+    """Three towns on a map, beside six controls that do not matter."""
+    x = rng.random((n, 8))
+    towns = np.array([[0.2, 0.3], [0.7, 0.75], [0.8, 0.2]])
+    nearness = np.exp(-((x[:, None, :2] - towns) ** 2).sum(axis=2) / 0.04)
+    return continuous(rng, x, nearness @ [1.5, 1.2, -1], nearness @ [2.5, 1.5, -2])
+
+
+def rules(rng: Generator, n: int) -> Draw:
+    """A decision tree three levels deep, as in a set of eligibility rules."""
+    x = chained(rng.standard_normal((n, 8)), 0.3)
+    left = np.where(x[:, 1] > 0.5, 1.5, np.where(x[:, 2] > -0.3, 0.5, -0.5))
+    right = np.where(x[:, 3] < 0, -1.0, np.where(x[:, 4] > 0.4, 1.0, 0.0))
+    score = np.where(x[:, 0] < 0.2, left, right)
+    return binary(rng, x, expit(score), 1.2 * score)
+
+
+def questionnaire(rng: Generator, n: int) -> Draw:
+    """Ten answers from 1 to 5. Their total has a floor, and the highest of three matters too."""
+    x = np.ceil(5 * ndtr(chained(rng.standard_normal((n, 10)), 0.6)))
+    burden = np.maximum(x.sum(axis=1) - 28, 0) / 8 + 0.5 * (x[:, :3].max(axis=1) == 5)
+    return continuous(rng, x, 0.7 * burden, 1.3 * burden)
+
+
+def network(rng: Generator, n: int) -> Draw:
+    """A neural network with four hidden units, whose weights are drawn anew for each sample."""
+    x = chained(rng.standard_normal((n, 6)), 0.3)
+    hidden = np.tanh(x @ rng.normal(0, 0.6, (6, 4)) + rng.normal(0, 0.5, 4))
+    return continuous(rng, x, hidden @ [0.7, -0.6, 0.5, 0.4], hidden @ [1.0, -1.0, 0.5, 0.8])
