@@ -113,7 +113,7 @@ class Fit:
         share = min(fit.df_share for fit in self._fits.values())
         outcome, *others = self.learner_fits
         bias = self.design.n_units * outcome.bias * max(fit.bias for fit in others)
-        if bias > 1:
+        if bias > 1 and 2 * len(self.design.controls.names) > self.design.n:
             message = (
                 f"The {len(self.design.controls.names)} controls are too many for {self.design.n} "
                 "rows, and too many of them matter, so some confounding is left in the estimate. "

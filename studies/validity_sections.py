@@ -10,13 +10,8 @@ from drinference.simulation.catalog import DesignFunction
 
 # Names of built-in designs, or design functions.
 SHAPES: list[str | DesignFunction] = [
-    "seasons",
-    "brackets",
-    "ratios",
-    "hotspots",
-    "rules",
-    "questionnaire",
-    "network",
+    *["triage", "production", "choices", "lifecycle", "ripples", "dose"],
+    *["seasons", "brackets", "ratios", "hotspots", "rules", "questionnaire", "network"],
 ]
 EXPERIMENTS = ["interaction", "sigmoid"]
 EXTENSIONS = [

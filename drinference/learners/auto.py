@@ -1,16 +1,19 @@
 """The default learner: a stack of linear smoothers, some of which choose their own basis."""
 
-from collections.abc import Iterator
+from collections import Counter
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 
 import numpy as np
 
 from ..design import Array
-from .base import Task
+from .base import Learned, Task
 from .bases import Basis, Kernel, Lines, constant
 from .dense import Dense
+from .network import grow
 from .proposals import Proposer, best
 from .pursuit import pursue
+from .sample import Sample
 from .scan import Bins
 from .selection import Selection
 from .smoothing import Mixture, SmoothingLearner
@@ -25,9 +28,11 @@ UNDERSMOOTHING = 4
 OUT_OF_FOLD = 0.75  # for the same reason, the weights count a member's noise at about half
 NEGLIGIBLE_BIAS = 0.1  # in standard errors of θ: a member that cannot remove this much is left out
 LEAST_GAIN = (2, 20)  # limits of that gain in χ²: what luck can give, and 0.2 errors in a subsample
+MISSED_PER_FOUND = 0.4  # squared bias per parameter, about as simulations of hard shapes show
+MISSED_PER_SIGNAL = 0.1  # but where the controls predict little, little can be missed
 MOST_SHAPED, MOST_SCALED = 30, 8  # columns in the splines and long kernel, and in the short kernel
 LONG, SHORT = 0.8, 1.4  # inverse length scales, for points at a mean squared distance of 2
-SPLINE_DF = 8
+SPLINE_DF, MOST_INPUTS = 8, 12
 
 
 class Auto(SmoothingLearner):
@@ -35,26 +40,40 @@ class Auto(SmoothingLearner):
         super().__init__(task, "auto")
         sample, controls = self.sample, task.design.controls
         self.p = p = sample.columns.p
+        self.fits_as_written = _few(sample, range(p), lambda units: units / 2 - 1)
         # Lines cost a degree of freedom each and no bias, so all are free unless they are many.
-        # Those that are constant within clusters must be few beside the clusters too.
-        counts = [(p, sample.dof), sample.cluster_level(sample.z[:p])]
-        self.wide = any(lines > max(units / 20, min(10, units / 5)) for lines, units in counts)
-        self.fits_as_written = all(lines < units / 2 for lines, units in counts)
+        # The dummies of a factor stay free even then: shrinking them would leave its confounding.
+        width = Counter(controls.terms)
+        dummies = [
+            j for j in range(p) if width[controls.terms[j]] > 1 and len(sample.distinct[j]) == 2
+        ]
+        dummies = dummies if self.fits_as_written else []
+        others = sorted(set(range(p)) - set(dummies))
+        self.wide = not _few(sample, others, lambda units: max(units / 20, min(10, units / 5)))
         self.dense = Dense(sample, task.design.n) if self.wide else None
-        self.always: list[Basis] = [constant, Lines(range(p if self.wide else 0, len(sample.z)))]
+        free = [*(dummies if self.wide else range(p)), *sample.columns.excess.values()]
+        self.always: list[Basis] = [constant, Lines(free)]
         self.shapeable = [
             j for j in range(p) if not controls.parents[j] and len(sample.distinct[j]) > 1
         ]
+        self.least_gain = np.clip(NEGLIGIBLE_BIAS * sample.n**0.5, *LEAST_GAIN)
         self.written = written_model(sample, controls.smooths)
         self.propose = Proposer(sample, Bins(sample), self.shapeable)
         self.centres = sample.z[:, sample.shuffled[: min(int(3.5 * sample.n**0.5), 200)]]
 
+    def crossfit(self, target: Array, label: str) -> Learned:
+        learned = super().crossfit(target, label)
+        if self.wide:
+            return learned
+        # Where a search has found many shapes, it has missed others that were just too faint.
+        found = max(learned.df_share - (self.p + 1) / self.task.design.n, 0)
+        y = self.task.demean(target)
+        signal = max(y.var() / (np.var(y - learned.predictions) + 1e-300) - 1, 0)
+        return replace(learned, bias=min(MISSED_PER_FOUND * found, MISSED_PER_SIGNAL * signal))
+
     def choose(self, y: Array) -> Mixture:
-        tuned = dict(self._members(y))
-        # Residuals out of fold count a member's noise in full, and those in sample credit it.
-        blended = [OUT_OF_FOLD * out + (1 - OUT_OF_FOLD) * own for _, out, own in tuned.values()]
-        least_gain = np.clip(NEGLIGIBLE_BIAS * self.sample.n**0.5, *LEAST_GAIN)
-        weights = convex_weights(np.stack(blended), least_gain)
+        tuned = self._members(y)
+        weights = convex_weights(np.stack([_errors(t) for t in tuned.values()]), self.least_gain)
         mixture = {}
         for weight, (name, (smoother, *_)) in zip(weights.tolist(), tuned.items()):
             if weight and self.dense and name.endswith("ridge"):
@@ -63,45 +82,49 @@ class Auto(SmoothingLearner):
                 mixture[name] = weight, replace(smoother, penalty=smoother.penalty / UNDERSMOOTHING)
         return mixture
 
-    def _members(self, y: Array) -> Iterator[tuple[str, Tuned]]:
-        """Yield the candidates, cheapest first."""
-        sample = self.sample
+    def _members(self, y: Array) -> dict[str, Tuned]:
+        """Return the candidates, cheapest first."""
+        sample, members = self.sample, {}
 
-        def tuned(free: list[Basis], penalised: list[Basis]) -> Tuned:
-            return Tuner(sample, free + penalised, y)(free, penalised)
+        def tuned(free: list[Basis], penalised: Sequence[Basis] = ()) -> Tuned:
+            return Tuner(sample, [*free, *penalised], y)(free, penalised)
 
         if self.fits_as_written:
-            yield "as written", tuned(*self.written)
+            members["as written"] = tuned(*self.written)
         selection = Selection(self.propose, self.always, y, has_lines=not self.wide)
         selected = Terms(tuple(selection.terms))
-        yield "selection", tuned([*self.always, selected], [])
+        members["selection"] = tuned([*self.always, selected])
 
         relevance = self._relevance(selection, y)
         shaped = self.shapeable
         if self.wide or len(shaped) > MOST_SHAPED:
             shaped = sorted(best(relevance, MOST_SHAPED, above=0))
         lines: list[Basis] = [*self.always, Lines(shaped)] if self.wide else self.always
-        if len(shaped) > 1 and self.propose.curvable[shaped].any():
-            products = [term for term in selection.terms if len(term) > 1]
-            additive: list[Basis] = [
-                *lines,
-                Terms(tuple(term for term in selection.terms if len(term) == 1)),
-            ]
-            if curves := pursue(sample, additive, shaped, y, selection.gain_of(products)):
-                more = Selection(self.propose, [*lines, *curves], y, has_lines=not self.wide)
-                yield "projection pursuit", tuned([*lines, *curves, Terms(tuple(more.terms))], [])
-
+        has_sums = len(shaped) > 1 and self.propose.curvable[shaped].any()
+        rival = selection.gain_of([term for term in selection.terms if len(term) > 1])
         del selection  # it is large
+        additive = Terms(tuple(term for term in selected.terms if len(term) == 1))
+        if has_sums and (curves := pursue(sample, [*lines, additive], shaped, y, rival)):
+            terms = Selection(self.propose, [*lines, *curves], y, has_lines=not self.wide).terms
+            members["projection pursuit"] = tuned([*lines, *curves, Terms(tuple(terms))])
+
         for name, penalised in self._families(shaped, relevance):
             free = self.always if name == "ridge" else lines
             tune = Tuner(sample, [*free, selected, *penalised], y)
             if name != "s()":
-                yield name, tune(free, penalised)
+                members[name] = tune(free, penalised)
             if selected.terms:
-                yield (
-                    f"selection + {name}",
-                    tune([*free, selected], penalised, shared=name != "s()"),
-                )
+                members[f"selection + {name}"] = tune([*free, selected], penalised, name != "s()")
+
+        # The network is slow to train, so it waits for a sign of interactions that were missed.
+        losses = {name: np.mean(_errors(member) ** 2) for name, member in members.items()}
+        others = [loss for name, loss in losses.items() if "kernel" in name or "pursuit" in name]
+        missed = sample.n * (losses["selection"] - min(others, default=np.inf))
+        if has_sums and len(shaped) > 2 and missed > self.least_gain * losses["selection"]:
+            inputs = sorted(shaped, key=lambda j: -relevance[j])[:MOST_INPUTS]
+            if units := grow(sample, lines, inputs, y):
+                members["network"] = tuned([*lines, units])
+        return members
 
     def _families(self, shaped: list[int], relevance: Array) -> Iterator[tuple[str, list[Basis]]]:
         """Yield the penalised bases, which catch what is too spread out to be selected."""
@@ -129,3 +152,16 @@ class Auto(SmoothingLearner):
             gram = lines @ lines.T + 1e-3 * self.sample.n * np.eye(self.p)
             chi2 += np.linalg.solve(gram, lines @ y) ** 2 * np.diag(gram) / selection.noise
         return np.where(self.propose.shapeable, chi2 - 4, 0)
+
+
+def _few(sample: Sample, columns: Sequence[int], most: Callable[[int], float]) -> bool:
+    """Say whether columns are few beside the rows, and those of clusters beside the clusters."""
+    if len(columns) > most(sample.dof):
+        return False
+    of_clusters, clusters = sample.cluster_level(sample.z[list(columns)]) if columns else (0, 0)
+    return of_clusters <= max(most(clusters), 0)
+
+
+def _errors(member: Tuned) -> Array:
+    """Residuals out of fold count a member's noise in full, and those in sample credit it."""
+    return OUT_OF_FOLD * member.out_of_fold + (1 - OUT_OF_FOLD) * member.in_sample

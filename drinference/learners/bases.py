@@ -30,6 +30,13 @@ class Lines:
         return rows if self.mixing is None else self.mixing @ rows
 
 
+def whitened(z: Array, columns: Sequence[int]) -> Lines:
+    """Return uncorrelated combinations of some columns, each with unit variance."""
+    chosen = z[list(columns)]
+    spread, axes = np.linalg.eigh(chosen @ chosen.T / z.shape[1])
+    return Lines(columns, (axes[:, spread > 1e-8] / np.sqrt(spread[spread > 1e-8])).T)
+
+
 @dataclass(frozen=True, eq=False)
 class Curve:
     """Splines of one column, or of one linear combination."""

@@ -8,6 +8,7 @@ import numpy as np
 
 from ..design import Array
 from .sample import Sample
+from .solve import orthonormal
 
 
 def robust_chi2(sample: Sample, model: Array, r: Array, q: Array) -> float:
@@ -19,16 +20,30 @@ def robust_chi2(sample: Sample, model: Array, r: Array, q: Array) -> float:
         leverage = sample.by_cluster(leverage[None])[0] / len(q)
     jackknife = np.sum((scores / np.maximum(1 - leverage, 0.05)) ** 2) / len(q)
     # The jackknife sees no noise in a cluster that the term fits exactly. This one does.
-    shared = (
-        0.0 if sample.units is None else r @ r / sample.dof * design_effect(sample, model, r, q)
-    )
-    return float(coefficients @ coefficients / (max(jackknife, shared) + 1e-300))
+    shared = 0.0 if sample.units is None else r @ r / sample.dof * _moulton(sample, model, r, q)
+    chi2 = float(coefficients @ coefficients / (max(jackknife, shared) + 1e-300))
+    if sample.units is None and not sample.weighted:
+        return chi2
+    # If a few heavy units carry the term, its noise is a guess. This turns their F into a χ².
+    df = np.sqrt(len(q)) * max(leverage.sum() ** 2 / (leverage @ leverage) - 1, 0.1)
+    return float(df * np.log1p(chi2 / df))
 
 
-def design_effect(sample: Sample, model: Array, r: Array, q: Array) -> float:
-    """Return Moulton's factor: how much clustered errors raise the noise in the directions q."""
-    if sample.units is None:
+def design_effect(sample: Sample, model: Array, r: Array, x: Array) -> float:
+    """Return how many rows are worth one independent row, for a smooth function of columns x."""
+    if sample.units is None and not sample.weighted:
         return 1.0
+    q = orthonormal(sample.clean(x), sample.n)
+    if not len(q):
+        return 1.0
+    # The scores see errors that drift within clusters, which a common shift does not describe.
+    scores = q * r if sample.units is None else sample.by_cluster(q * r)
+    effect = float(np.sum(scores**2) / len(q) / (r @ r / sample.dof + 1e-300))
+    return max(effect, 1.0 if sample.units is None else _moulton(sample, model, r, q))
+
+
+def _moulton(sample: Sample, model: Array, r: Array, q: Array) -> float:
+    """Return Moulton's factor: how much clustered errors raise the noise in the directions q."""
     root_w = sample.root_w
     size = sample.by_cluster(sample.w[None])[0]
     # A cluster's residual is too small by as much as the model has already fitted its mean.

@@ -9,11 +9,11 @@ import numpy as np
 from ..design import Array
 from .sample import Sample
 from .scan import BINS, Bins, Gains
-from .terms import Shape, Term, evaluate, with_lower_terms
+from .terms import Shape, Term, cells, evaluate, with_lower_terms
 
 # What a search over knots can gain from noise alone, in χ².
 KNOT_COST = {"step": 8.0, "kink": 5.0}
-MOST_LINES, MOST_CURVES, MOST_PAIRS, MOST_PARENTS, MOST_PRODUCTS = 40, 8, 12, 16, 4
+MOST_LINES, MOST_CURVES, MOST_PAIRS, MOST_PARENTS, MOST_PRODUCTS = 40, 8, 12, 16, 6
 MOST_ACTIVE = 30  # the columns that may interact
 WAVES = np.cos(np.pi * np.arange(2, 18)[:, None] * (np.arange(BINS) + 0.5) / BINS) * np.sqrt(
     2 / BINS
@@ -151,7 +151,7 @@ class Proposer:
     def _products(
         self, r: Array, active: list[int], terms: list[Term], pairs: list[tuple[int, int]]
     ) -> Iterator[Candidate]:
-        """Propose a chosen term, or a side of the best pairs, times a shape of another column."""
+        """Propose a chosen term, a box, or half of a good pair, times a shape of another column."""
         sample, bins = self.sample, self.bins
         parents: list[Term] = []
         for j in (j for pair in pairs for j in pair):
@@ -160,12 +160,15 @@ class Proposer:
                 parents.append((Shape(j, "step", 1e-7),))  # at the mean, but past any tie
         for term in reversed(terms):
             if not any(shape.curve for shape in term):
-                parents += [term] * (len(term) < 3) + [(shape,) for shape in term]
-        parents = list(dict.fromkeys(parents))[:MOST_PARENTS]
+                parents += [term] * (len(term) < 3) + [(s._replace(side=0),) for s in term]
+        boxes = [box for term in reversed(terms) if len(term) < 4 for box in cells(term)]
+        parents = [p for p in dict.fromkeys(parents) if not any(s.side for s in p)][:MOST_PARENTS]
+        plain = len(parents)
+        parents += list(dict.fromkeys(boxes))[:MOST_PARENTS]
         if not parents:
             return
         values = np.vstack([evaluate(parent, sample.z, {}) for parent in parents])
-        values -= values.mean(axis=1, keepdims=True)
+        values[:plain] -= values[:plain].mean(axis=1, keepdims=True)
         dummies = bins.dummies if len(active) == len(bins.codes) else bins.dummies_of(active)
         binned = dummies @ np.vstack([values * r, values**2 * sample.w]).T
         gains = bins.scan(active, *binned.T.reshape(2, len(parents), len(active), BINS))
@@ -173,13 +176,14 @@ class Proposer:
         for row, parent in zip(score, parents):
             row[np.isin(active, [shape.column for shape in parent])] = -np.inf
         search = self.per_column + 2 * np.log(len(parents))
-        known = {shape for term in terms for shape in term}
+        known = {shape._replace(side=0) for term in terms for shape in term}
         for i in best(score.ravel(), MOST_PRODUCTS, above=search):
             at = divmod(i, len(active))
             j, parent = active[at[1]], parents[at[0]]
             reused = [shape for shape in known if shape.column == j and shape.kind in KNOT_COST]
             for shape in [Shape(j, "line"), *sorted(reused), *self._knotted(j, gains, at)]:
-                knots = sum(KNOT_COST.get(s.kind, 0) for s in (*parent, shape) if s not in known)
+                unsided = (s._replace(side=0) for s in (*parent, shape))
+                knots = sum(KNOT_COST.get(s.kind, 0) for s in unsided if s not in known)
                 yield Candidate(with_lower_terms([*parent, shape]), search + knots)
 
 

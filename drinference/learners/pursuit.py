@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ..design import Array
-from .bases import Basis, Curve, Lines, stacked
+from .bases import Basis, Curve, Lines, stacked, whitened
 from .noise import design_effect, robust_chi2
 from .sample import Sample
 from .solve import least_squares, orthonormal
@@ -32,22 +32,20 @@ def pursue(
     sample: Sample, base: Sequence[Basis], columns: list[int], y: Array, rival: float
 ) -> list[Basis]:
     """Return curves to add to `base`. The first must about match `rival`, the χ² of products."""
-    z = sample.z[columns]
-    covariance = z @ z.T / sample.n
-    spread, axes = np.linalg.eigh(covariance)
-    whitening = (axes[:, spread > 1e-8] / np.sqrt(spread[spread > 1e-8])).T
-    search = Search(sample, whitening @ z, sample.clean(stacked(base, sample.z)), y)
+    z, inputs = sample.z[columns], whitened(sample.z, columns)
+    search = Search(sample, inputs(sample.z), sample.clean(stacked(base, sample.z)), y)
     curves: list[Basis] = []
     while len(curves) < MAX_CURVES and (found := search.best(enough=rival / 4)):
-        weights = found.direction @ whitening
-        alignment = abs(covariance @ weights) / np.sqrt(np.diag(covariance) + 1e-12)
-        net = search.chi2(found) - 3 * (found.df + len(whitening))
+        index = found.direction @ search.x
+        alignment = abs(z @ index) / np.linalg.norm(z, axis=1) / np.linalg.norm(index)
+        cost = 3 * (found.df + len(search.x))
+        net = search.chi2(found) - cost
         if net < max(0.8 * rival, 4) or alignment.max() > ONE_COLUMN:
             break
-        curve = Curve(Lines(columns, weights[None]), found.splines)
+        curve = Curve(Lines(columns, found.direction[None] @ inputs.mixing), found.splines)
         functions = sample.clean(curve(sample.z))
         new = orthonormal(functions - (functions @ search.known.T) @ search.known, sample.n)
-        if robust_chi2(sample, search.known, search.r, new) < 3 * (found.df + len(whitening)):
+        if robust_chi2(sample, search.known, search.r, new) < cost:
             break
         curves.append(curve)
         search, rival = (
@@ -64,8 +62,7 @@ class Search:
         self.sample, self.x, self.y = sample, x, y
         self.known = orthonormal(known, sample.n)
         self.r = y - (self.known @ y) @ self.known
-        lines = orthonormal(sample.clean(x), sample.n)
-        self.design_effect = design_effect(sample, self.known, self.r, lines) if len(lines) else 1
+        self.design_effect = design_effect(sample, self.known, self.r, x)
 
     def _regress(self, functions: Array) -> tuple[Array, float]:
         matrix = np.vstack([self.sample.clean(functions), self.r])

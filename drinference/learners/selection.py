@@ -118,7 +118,8 @@ class Selection:
 
     def _move_knots(self) -> None:
         """Move each step and kink from its bin to its best place, the coefficients held fixed."""
-        knotted = list(dict.fromkeys(s for t in self.terms for s in t if s.kind in KNOT_COST))
+        shapes = (shape._replace(side=0) for term in self.terms for shape in term)
+        knotted = [shape for shape in dict.fromkeys(shapes) if shape.kind in KNOT_COST]
         if not knotted:
             return
         matrix, owner = self._matrix()
@@ -128,15 +129,19 @@ class Selection:
             # The model is multiplier · shape, plus terms without the shape.
             multiplier = np.zeros(self.sample.n)
             for i, term in enumerate(self.terms):
-                if shape in term:
-                    others = tuple(other for other in term if other != shape)
-                    multiplier += beta[owner == i] @ self._blocks([others])[0]
+                for own in (own for own in term if own._replace(side=0) == shape):
+                    others = self._blocks([tuple(other for other in term if other != own)])[0]
+                    multiplier += (own.side / 2 or 1) * beta[owner == i] @ others
             place = self._place_step if shape.kind == "step" else self._place_kink
-            moved[shape] = shape._replace(knot=place(shape, multiplier))
-        if all(old == new for old, new in moved.items()):
+            moved[shape] = place(shape, multiplier)
+        if all(shape.knot == knot for shape, knot in moved.items()):
             return
         state, rss = (self.terms, self.q, self.r), self.rss
-        self.terms = list(dict.fromkeys(tuple(moved.get(s, s) for s in t) for t in self.terms))
+        terms = (
+            tuple(s._replace(knot=moved.get(s._replace(side=0), s.knot)) for s in term)
+            for term in self.terms
+        )
+        self.terms = list(dict.fromkeys(terms))
         self._refit()
         if self.rss > rss:
             self.terms, self.q, self.r = state
@@ -178,7 +183,7 @@ class Selection:
         def worth(i: int) -> tuple[float, float]:
             rss, rank = fit(without=i)
             gain = (rss - full[0]) / self.noise
-            knots = sum(KNOT_COST.get(shape.kind, 0) for shape in self.terms[i])
+            knots = sum(KNOT_COST.get(shape.kind, 0) for shape in self.terms[i] if not shape.side)
             return gain, round(gain - 2 * (full[1] - rank) - knots / 2 - 1, 4)
 
         full, gains, changed = fit(without=len(self.terms)), {}, False

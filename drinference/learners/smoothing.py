@@ -50,11 +50,12 @@ class SmoothingLearner(Learner):
         )
 
     def _loss(self, residuals: Array) -> float:
-        """Return the mean square of weighted residuals, by row and by cluster."""
+        """Return the scatter of weighted residuals, by row and by cluster, resisting outliers."""
         design = self.task.design
-        scores = design.w * residuals
-        sums = [np.bincount(design.cluster.codes, row) for row in scores] if design.cluster else 0
-        return float(np.vdot(scores, scores) + np.vdot(sums, sums)) / len(residuals)
+        levels = [design.w * residuals]
+        if design.cluster:
+            levels.append(np.array([np.bincount(design.cluster.codes, row) for row in levels[0]]))
+        return sum(float(abs(scores).mean() ** 2 * scores.shape[1]) for scores in levels)
 
     def predictor(self, target: Array, label: str) -> Predictor:
         mean, y, parts = self._parts(target)

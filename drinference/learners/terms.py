@@ -12,19 +12,21 @@ from .bases import Curve
 
 
 class Shape(NamedTuple):
-    """A function of one column. None of them changes, but for sign, if the column is negated."""
+    """A function of one column. Negating the column gives no function that is not here."""
 
     column: int
     kind: str  # "line", "square", "step", "kink" or "spline"
     knot: float = 0.0  # for a spline, its degrees of freedom
     curve: Curve | None = None
+    side: int = 0  # a step is ±1, or with side 1 or -1 the indicator of being above or below
 
     def __call__(self, z: Array) -> Array:
         if self.curve is not None:
             return self.curve(z)
         x = z[self.column, None]
         if self.kind == "step":
-            return np.where(x > self.knot, 1.0, -1.0)
+            step = np.where(x > self.knot, 1.0, -1.0)
+            return (1 + self.side * step) / 2 if self.side else step
         if self.kind == "kink":
             return abs(x - self.knot)
         return x * x if self.kind == "square" else x
@@ -38,10 +40,16 @@ def with_lower_terms(shapes: Iterable[Shape]) -> tuple[Term, ...]:
     choices: list[list[Term]] = []
     for shape in sorted(shapes, key=lambda shape: shape.column):
         line = [(Shape(shape.column, "line"),)] if shape.kind in ("square", "kink") else []
-        # A spline already holds the constant and the line.
-        choices.append([(shape,)] if shape.curve else [(), *line, (shape,)])
+        # A spline already holds the constant and the line, and one side is meant to stand alone.
+        choices.append([(shape,)] if shape.curve or shape.side else [(), *line, (shape,)])
     terms = (sum(parts, ()) for parts in product(*choices))
     return tuple(term for term in terms if term)
+
+
+def cells(term: Term) -> list[Term]:
+    """Return the boxes that a product of steps cuts out, like the leaves of a tree."""
+    sides = [[s] if s.side else [s._replace(side=-1), s._replace(side=1)] for s in term]
+    return list(product(*sides)) if all(shape.kind == "step" for shape in term) else []
 
 
 def evaluate(term: Term, z: Array, known: dict[Shape, Array]) -> Array:

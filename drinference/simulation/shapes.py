@@ -1,4 +1,4 @@
-"""More kinds of confounding. The default learner was not tuned on any of these."""
+"""More kinds of confounding. They test the default learner beyond the paper's designs."""
 
 import numpy as np
 from numpy.random import Generator
@@ -64,3 +64,50 @@ def network(rng: Generator, n: int) -> Draw:
     x = chained(rng.standard_normal((n, 6)), 0.3)
     hidden = np.tanh(x @ rng.normal(0, 0.6, (6, 4)) + rng.normal(0, 0.5, 4))
     return continuous(rng, x, hidden @ [0.7, -0.6, 0.5, 0.4], hidden @ [1.0, -1.0, 0.5, 0.8])
+
+
+def triage(rng: Generator, n: int) -> Draw:
+    """Points for passing thresholds, some of which count only together, and a yes-or-no flag."""
+    x = np.column_stack([chained(rng.standard_normal((n, 6)), 0.4), rng.random(n) < 0.4])
+    old, high = x[:, 0] > 0.6, x[:, 1] > -0.2
+    points = old + 1.2 * (high & (x[:, 2] < 0)) + 1.4 * (x[:, 6] * ~old * (x[:, 3] > 0))
+    return continuous(rng, x, 0.7 * points, 1.2 * points)
+
+
+def production(rng: Generator, n: int) -> Draw:
+    """Output from three skewed inputs that are poor substitutes, in logs."""
+    x = np.exp(0.6 * chained(rng.standard_normal((n, 5))))
+    output = -np.log(x[:, :3] ** -2.0 @ [0.5, 0.3, 0.2])
+    return binary(rng, x, expit(0.9 * output + 0.4), 1.2 * output)
+
+
+def choices(rng: Generator, n: int) -> Draw:
+    """The value of the best of three options, each a weighted sum of the controls."""
+    x = chained(rng.standard_normal((n, 7)), 0.2)
+    options = np.column_stack([x[:, 0] + x[:, 1], x[:, 2] - x[:, 3] - 0.5 * x[:, 0], x[:, 4]])
+    value = np.logaddexp.reduce(2 * options, axis=1) / 2
+    return continuous(rng, x, 0.8 * value, 1.2 * value)
+
+
+def lifecycle(rng: Generator, n: int) -> Draw:
+    """Earnings that peak at an age set by schooling, and that drop at retirement."""
+    age, schooling = rng.integers(18, 76, n), rng.integers(8, 21, n)
+    x = np.column_stack([age, schooling, rng.random((n, 3)) < 0.5, rng.standard_normal(n)])
+    earnings = schooling / 6 * np.exp(-(((age - 20 - 2 * schooling) / 18) ** 2)) - 0.7 * (age >= 65)
+    return binary(rng, x, expit(earnings - 1), earnings + 0.4 * x[:, 2])
+
+
+def ripples(rng: Generator, n: int) -> Draw:
+    """Rings that fade with the distance from a centre, among twelve controls."""
+    x = rng.uniform(-1, 1, (n, 12))
+    distance = np.hypot(x[:, 0] - 0.2, x[:, 1])
+    wave = np.cos(6 * distance) / (1 + distance)
+    return continuous(rng, x, 1.2 * wave + 0.3 * x[:, 2], 2 * wave + x[:, 2])
+
+
+def dose(rng: Generator, n: int) -> Draw:
+    """Two exposures that saturate and compete, one of which is zero for half the rows."""
+    x = np.column_stack([rng.gamma(2, 1, n), rng.exponential(2, n) * (rng.random(n) < 0.5)])
+    response = 3 * x[:, 0] ** 2 / (1 + x[:, 1] + x[:, 0] ** 2)
+    x = np.column_stack([x, rng.standard_t(4, (n, 4))])
+    return continuous(rng, x, 0.8 * response, 1.3 * response)
