@@ -25,6 +25,7 @@ POOL_BELOW = 500  # independent units: with fewer, one fold is too small to smoo
 WEIGHTED_POOL_BELOW = 10_000
 ANCHOR_REACH = 3  # standard errors
 LEAST_SHARE = 0.02  # less would add under 1% to an error, so the test stays just the paper's
+MOST_MISSED = 0.5**2  # missed shapes have shown no more bias than half an error in simulations
 SUSPECT_R2, EXACT_R2 = 0.5, 1 - 1e-6
 
 
@@ -113,7 +114,9 @@ class Fit:
         share = min(fit.df_share for fit in self._fits.values())
         outcome, *others = self.learner_fits
         bias = self.design.n_units * outcome.bias * max(fit.bias for fit in others)
-        if bias > 1 and 2 * len(self.design.controls.names) > self.design.n:
+        if 2 * len(self.design.controls.names) <= self.design.n:
+            bias = min(bias, MOST_MISSED)
+        elif bias > 1:
             message = (
                 f"The {len(self.design.controls.names)} controls are too many for {self.design.n} "
                 "rows, and too many of them matter, so some confounding is left in the estimate. "

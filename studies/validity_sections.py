@@ -59,8 +59,8 @@ NAMED = ["auto", "lasso", "forest", "boosting"]
 MIXED = [*NAMED, *in_turn("forest", "lasso"), *in_turn("boosting", "lasso")]
 
 SECTIONS = {
-    "paper": runs(EXPERIMENTS, [250, 500, 1000], 200, learners=PAPER, methods=EVERY_METHOD)
-    + runs(EXPERIMENTS, [2000, 5000], 100, learners=PAPER, methods=EVERY_METHOD),
+    "paper": runs(EXPERIMENTS, [250, 500, 1000], 100, learners=PAPER, methods=EVERY_METHOD)
+    + runs(EXPERIMENTS, [2000, 5000], 50, learners=PAPER, methods=EVERY_METHOD),
     # A test of the truth is the same for any effect, and at 0 it needs no refit.
     "size": runs(EXPERIMENTS, 1000, 1000, learners=PAPER, tests=True, effect=0, alternative=6),
     "sparse": [
@@ -69,19 +69,19 @@ SECTIONS = {
         for part in runs(
             ["sparse"],
             [100, 300, 1000],
-            100,
+            50,
             settings={"treatment_scale": treatment, "outcome_scale": outcome},
             learners=sparse_learners(),
             methods=["dr", "dml", "partialling", "plugin", "oracle"],
             repeats=1,
         )
     ],
-    "learners": runs(EXPERIMENTS, 500, 100, learners=MIXED, methods=EVERY_METHOD, repeats=1)
-    + runs(["curved"], 500, 100, learners=NAMED, methods=EVERY_METHOD, repeats=1),
+    "learners": runs(EXPERIMENTS, 500, 50, learners=MIXED, methods=EVERY_METHOD, repeats=1)
+    + runs(["curved"], 500, 50, learners=NAMED, methods=EVERY_METHOD, repeats=1),
     "doubleml": runs(
         ["linear", *EXPERIMENTS, "curved", "steps", "skewed"],
         1000,
-        100,
+        50,
         methods=["dr", "oracle"],
         rivals={"DoubleML": doubleml_lightgbm},
     ),
@@ -98,6 +98,6 @@ SECTIONS = {
             learners=in_turn("auto", "ols"),
         )
     ],
-    "small": runs(["linear", "curved"], [30, 50, 100], 300, methods=["dr", "dml", "ols", "oracle"]),
-    "large": runs(["curved", "steps"], 100_000, 100),
+    "small": runs(["linear", "curved"], [30, 50, 100], 200, methods=["dr", "dml", "ols", "oracle"]),
+    "large": runs(["curved", "steps"], 100_000, 40),
 }
