@@ -19,7 +19,7 @@ class Case(NamedTuple):
 # The repeats are those of the default call, except where five would take a rival minutes.
 CASES = {
     "401k": Case(savings, 5),
-    "401k-forests": Case(savings, 1, ("drinference", "DoubleML, forests")),
+    "401k-forests": Case(savings, 5, ("drinference", "DoubleML, forests")),
     "1k": Case(lambda _: synthetic(1_000), 5),
     "10k": Case(lambda _: synthetic(10_000), 5),
     "100k": Case(lambda _: synthetic(100_000), 1),

@@ -10,6 +10,7 @@ from .errors import (
     FormulaError,
     IdentificationError,
     LearnerError,
+    NoCoefficientError,
     NotAvailableError,
     OptionError,
 )
@@ -29,6 +30,7 @@ __all__ = [
     "HypothesisTest",
     "IdentificationError",
     "LearnerError",
+    "NoCoefficientError",
     "NotAvailableError",
     "OptionError",
     "dr_score_test",

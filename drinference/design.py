@@ -10,6 +10,13 @@ from numpy.typing import NDArray
 Array = NDArray[Any]
 
 
+def constant_within(values: Array, groups: Array) -> bool:
+    """Return whether each group has a single value."""
+    one = np.empty((groups.max() + 1, *values.shape[1:]), dtype=values.dtype)
+    one[groups] = values
+    return bool((one[groups] == values).all())
+
+
 @dataclass(frozen=True)
 class Smooth:
     """One `s()` term. Its straight-line part is already among the control columns."""
@@ -77,16 +84,11 @@ class Factor:
 
     name: str
     codes: Array  # (n,), with every integer from 0 to count - 1 in use
+    levels: Any = None  # what the user calls each group
 
     @property
     def count(self) -> int:
         return int(self.codes.max()) + 1
-
-    def nested_in(self, other: "Factor") -> bool:
-        """Say whether each of these groups lies within one group of the other factor."""
-        outer = np.empty(self.count, dtype=other.codes.dtype)
-        outer[self.codes] = other.codes
-        return bool((outer[self.codes] == other.codes).all())
 
 
 @dataclass(frozen=True)

@@ -29,5 +29,11 @@ class NotAvailableError(DRInferenceError, AttributeError):
     """Something that OLS results offer has no meaning for this model."""
 
 
+class NoCoefficientError(DRInferenceError, KeyError):
+    """A label is not that of a treatment column."""
+
+    __str__ = Exception.__str__  # KeyError would print the message in quotes
+
+
 class DRInferenceWarning(UserWarning):
     """Base class of every warning issued here."""

@@ -12,12 +12,13 @@ from .core.groups import Groups
 from .core.inference import Estimate, Inference
 from .core.inversion import invert
 from .core.scores import Residuals, orthogonalised, product_score
-from .design import Array, Controls, Design, Regressors
+from .core.strength import first_stage_f
+from .design import Array, Controls, Design, Regressors, constant_within
 from .errors import DRInferenceWarning, IdentificationError, OptionError
 from .folds import Folds, make_folds
 from .formula import check_overlap
 from .learners import Learner, MakeLearner, Task, make_learner, make_learners
-from .options import Options
+from .options import CLASSICAL, Options, draw_seed
 from .workers import Workers, single_threaded_blas
 
 POOL_BELOW = 500  # independent units: with fewer, one fold is too small to smooth in
@@ -53,7 +54,7 @@ class Fit:
 
     def __init__(self, design: Design, options: Options, make: MakeLearner = make_learner) -> None:
         self.design, self.options = design, options
-        self.seed = _seed(options.random_state)
+        self.seed = draw_seed(options.random_state)
         self.folds = make_folds(design, options.folds, options.repeats, self.seed)
         self.inference = _inference(design, self.folds, options.bandwidth)
         self.task = Task(design, self.folds, self.seed, Workers(options.n_jobs, options.progress))
@@ -99,7 +100,7 @@ class Fit:
         residuals = self._residuals_at(anchor, method)
         self.task.workers.begin("estimating")
         estimate = self.inference.solve(method, residuals)
-        moved = abs(estimate.params - anchor) / np.sqrt(np.diag(estimate.cov))
+        moved = abs(estimate.params - anchor) / estimate.errors
         if moved.max() > ANCHOR_REACH and self._refits(method):
             residuals = self._residuals_at(estimate.params, method)
             estimate = self.inference.solve(method, residuals)
@@ -229,7 +230,7 @@ class Fit:
         if method == self.options.method:
             return self.estimate
         if method == "ols":
-            return Fit(self.design, Options("ols", method="dml", folds=1, progress=False)).estimate
+            return Fit(self.design, CLASSICAL).estimate
         with single_threaded_blas():
             r = self.residuals
             if self._refits(method) and not self._refits(self.options.method):
@@ -281,34 +282,7 @@ class Fit:
 
     @cached_property
     def first_stage_f(self) -> Array:
-        """For each treatment column, the robust F of the instruments, given the other columns.
-
-        It tests the instruments against the part of a column that the first stages of the others
-        leave, after Sanderson and Windmeijer (2016), so two columns cannot share one instrument.
-        """
-        r, w = self.residuals, self.design.w
-        z = r.r_a / r.r_a.std(axis=(1, 2), keepdims=True)
-        zz, zv = (np.einsum("isn,jsn->ij", w * z, other) for other in (z, r.v))
-        moved = np.tensordot(np.linalg.solve(zz, zv).T, z, axes=1)
-        # Row j combines the columns so that only the first stage of column j is left.
-        alone = np.linalg.inv(np.einsum("isn,jsn->ij", w * moved, moved))
-        signal, error = np.tensordot(alone, moved, 1), np.tensordot(alone, r.v - moved, 1)
-        strength = self.inference.total(signal**2).mean(axis=0)
-        return strength**2 / np.diag(self.inference.moments(signal * error)[1])
-
-
-def _seed(random_state: Any) -> int:
-    """Return one integer from which every random choice of the fit follows."""
-    if isinstance(random_state, int | np.integer) and 0 <= random_state < 2**32:
-        return int(random_state)
-    if isinstance(random_state, np.random.RandomState):
-        return int(random_state.randint(2**31))
-    if random_state is None or isinstance(random_state, np.random.Generator):
-        return int(np.random.default_rng(random_state).integers(2**31))
-    raise OptionError(
-        "random_state must be an integer from 0 to 2**32 - 1, a numpy generator, or None. "
-        f"It was {random_state!r}."
-    )
+        return first_stage_f(self.residuals, self.inference)
 
 
 def _inference(design: Design, folds: Folds, bandwidth: Any) -> Inference:
@@ -319,7 +293,9 @@ def _inference(design: Design, folds: Folds, bandwidth: Any) -> Inference:
     groups = Groups.of(labels, design.w, design.cluster.codes if design.cluster else None)
     # A fixed effect inside a cluster costs its score nothing. One that spans clusters costs a row.
     spanning = sum(
-        f.count - 1 for f in design.absorb if design.cluster and not f.nested_in(design.cluster)
+        f.count - 1
+        for f in design.absorb
+        if design.cluster and not constant_within(design.cluster.codes, f.codes)
     )
     share = min(spanning / design.n, 0.9)
     return Inference(groups, read_bandwidth(bandwidth, names, folds.splits), share)

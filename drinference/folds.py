@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from .design import Array, Design, Factor
+from .design import Array, Design, constant_within
 from .errors import DataError, OptionError
 
 AUTO_REPEATS, AUTO_REPEATS_UP_TO = 5, 50_000
@@ -42,7 +42,7 @@ def make_folds(design: Design, folds: Any, repeats: int | str, seed: int) -> Fol
     if made.count == 1:
         raise OptionError("folds= puts every row in one fold. For no splitting, write folds=1.")
     cluster = design.cluster
-    if cluster and not all(cluster.nested_in(Factor("fold", split)) for split in made.labels):
+    if cluster and not all(constant_within(split, cluster.codes) for split in made.labels):
         raise OptionError(
             f"folds= splits a cluster of {cluster.name!r}, so the learners would see the units "
             "they are tested on. Give a count, or use GroupKFold."

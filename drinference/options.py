@@ -4,6 +4,8 @@ from dataclasses import dataclass
 from numbers import Integral
 from typing import Any
 
+import numpy as np
+
 from .core.scores import METHODS
 from .errors import OptionError
 
@@ -46,3 +48,21 @@ class Options:
         for name, (holds, allowed) in rules.items():
             if not holds:
                 raise OptionError(f"{name} must be {allowed}. It was {getattr(self, name)!r}.")
+
+
+def draw_seed(random_state: Any) -> int:
+    """Return one integer from which every random choice of the fit follows."""
+    if isinstance(random_state, int | np.integer) and 0 <= random_state < 2**32:
+        return int(random_state)
+    if isinstance(random_state, np.random.RandomState):
+        return int(random_state.randint(2**31))
+    if random_state is None or isinstance(random_state, np.random.Generator):
+        return int(np.random.default_rng(random_state).integers(2**31))
+    raise OptionError(
+        "random_state must be an integer from 0 to 2**32 - 1, a numpy generator, or None. "
+        f"It was {random_state!r}."
+    )
+
+
+# Least squares with sandwich errors, or two-stage least squares with instruments.
+CLASSICAL = Options("ols", method="dml", folds=1, progress=False)

@@ -130,7 +130,7 @@ def test_an_influential_cluster(df):
     df["y"] += np.where(df.g == 7, 30 * (df.z + df.v), 0)
     df["a"] += np.where(df.g == 7, 4 * (df.z + df.v), 0)
     found = check(df, cluster="g")
-    assert "cluster of g that starts at row id7 " in message(found, "influence")
+    assert "cluster with g = 7 " in message(found, "influence")
 
 
 def test_a_weak_instrument(df):

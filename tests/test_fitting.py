@@ -1,5 +1,8 @@
 """Folds, keywords, score intervals, workers and the progress bar."""
 
+import subprocess
+import sys
+
 import joblib
 import numpy as np
 import pandas as pd
@@ -189,3 +192,25 @@ def test_an_interrupt_stops_the_fit_at_once(df):
     with pytest.raises(KeyboardInterrupt):
         drplm(FORMULA, df, learner=Interrupted())
     assert len(calls) == 1
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="only Linux enforces the cap")
+def test_a_design_past_the_limit_is_refused_under_a_cap_on_memory():
+    # Its dummies would take 6.4 GB.
+    script = """
+import resource, numpy as np, pandas as pd, drinference
+y, a = np.random.default_rng(0).normal(size=(2, 200_000))
+data = pd.DataFrame({"y": y, "a": a, "g": np.arange(200_000) % 4000})
+in_use = int(open("/proc/self/statm").read().split()[0]) * resource.getpagesize()
+resource.setrlimit(resource.RLIMIT_AS, (in_use + 10**9,) * 2)
+drinference.drplm("y ~ a | C(g)", data)
+"""
+    error = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True).stderr
+    assert "DataError" in error.splitlines()[-1]
+    assert "absorb=" in error
+
+
+def test_the_comparison_leaves_ols_blank_where_it_cannot_be_fitted():
+    data = pd.DataFrame(np.random.default_rng(0).normal(size=(60, 72))).add_prefix("x")
+    estimates = drplm("x0 ~ x1 | .", data, repeats=1).compare().estimate
+    assert estimates.isna().tolist() == [True, False, False, False, False]

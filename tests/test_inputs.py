@@ -9,7 +9,7 @@ import polars as pl
 import pyarrow as pa
 import pytest
 
-from drinference import datasets, drplm
+from drinference import OptionError, datasets, drplm
 from drinference.errors import DataError, FormulaError
 
 N = 150
@@ -307,3 +307,16 @@ def test_a_misread_file_gets_its_cause(df, change, message):
 def test_decimal_commas(df):
     with pytest.raises(DataError, match="decimal="):
         fit(read(df.to_csv(index=False, sep=";", decimal=","), sep=";"))
+
+
+def test_the_dot_leaves_out_a_saved_index(tmp_path):
+    rng = np.random.default_rng(0)
+    frame = pd.DataFrame({"a": np.arange(200) // 100, "x": rng.normal(size=200)})
+    frame["y"] = frame.a + frame.x + rng.normal(size=200)
+    frame.to_csv(tmp_path / "saved.csv")
+    saved, clean = (drplm("y ~ a | .", d) for d in (pd.read_csv(tmp_path / "saved.csv"), frame))
+    assert saved.params["a"] == pytest.approx(clean.params["a"])
+    with pytest.raises(OptionError, match="list of them"):
+        drplm("y ~ a | 1", frame, absorb="a + x")
+    by_id = drplm("y ~ a | x + g", frame.assign(g=frame.index % 40), cluster="g", learner="ols")
+    assert 'absorb="g"' in str(by_id)

@@ -25,7 +25,7 @@ SHARE_LEFT = 0.05
 NEAR_CERTAIN_ROWS = 0.25
 EFFECTIVE_UNITS = 10
 # These are conventions.
-FIRST_STAGE_F = 10
+FIRST_STAGE_F = 10  # the rule of thumb of Staiger and Stock (1997)
 CLUSTERS, ROWS = 30, 50
 
 
@@ -148,7 +148,7 @@ def _splits(fit: Fit, tables: Tables) -> Iterator[Check]:
 def _influence(fit: Fit, tables: Tables) -> Iterator[Check]:
     cluster = fit.design.cluster
     units = tables["cluster_influence" if cluster else "influence"]
-    what = f"the cluster of {cluster.name} that starts at row" if cluster else "row"
+    what = f"the cluster with {cluster.name} =" if cluster else "row"
     for (term, label), row in units.groupby(level="term", sort=False).head(1).iterrows():
         message = (
             f"Leaving out {what} {label} would move the effect of {term} by about "

@@ -47,9 +47,11 @@ def round_levels(*ends: float) -> Array:
     return np.asarray(MaxNLocator(8, steps=[1, 2, 2.5, 5, 10]).tick_values(min(ends), max(ends)))
 
 
-def bins(x: Array, count: int = BINS) -> Array:
-    """Number the rows by quantile of x, from 0 with no gaps. Equal values share a bin."""
-    edges = np.unique(np.quantile(x, np.linspace(0, 1, count + 1)[1:-1]))
+def bins(x: Array, count: int = BINS, mass: Array | None = None) -> Array:
+    """Number the rows by bins of x of equal mass, from 0 with no gaps. Equal values share one."""
+    order = np.argsort(x)
+    below = np.cumsum(np.ones(len(x)) if mass is None else mass[order])
+    edges = np.unique(x[order[np.searchsorted(below, below[-1] * np.arange(1, count) / count)]])
     code = np.searchsorted(edges, x, "right")
     return np.unique(code, return_inverse=True)[1]
 
@@ -71,7 +73,10 @@ def cloud(
 ) -> None:
     """Draw residuals y about a line: rows sized by their weights, or means in bins of x."""
     if binned:
-        x, y = means(bins(x), w, x, y)
+        # Rows far out weigh most in a slope, as a rare arm's do, so they get bins of their own.
+        spread = (x - x.mean()) ** 2
+        code = bins(x, mass=1 + spread / (spread.mean() or 1))
+        x, y = means(code, w, x, y)
         ax.scatter(x, y + line(x), 22, colour, label="means of bins" if label else None, zorder=3)
     else:
         y = y + line(x)

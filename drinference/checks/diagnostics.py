@@ -34,7 +34,7 @@ class Diagnostics(Report):
     splits
         The spread of the estimates across sample splits. `std_se` is in standard errors.
     influence, cluster_influence
-        The rows, by index label, and the clusters, by their first row, whose removal would
+        The rows, by index label, and the clusters whose removal would
         `change` each estimate most.
     first_stage
         The strength of the instruments, as a robust F.
@@ -67,7 +67,7 @@ class Diagnostics(Report):
             "First stage": self.first_stage,
             "The correction (medians over folds)": self.correction,
             "Estimates across splits": self.splits[self.splits["count"] > 1],
-            f"Most influential {'clusters, by first row' if clustered else 'rows'}": (
+            f"Most influential {'clusters' if clustered else 'rows'}": (
                 units.groupby(level="term", sort=False).head(SHOWN_UNITS)
             ),
         }
@@ -94,7 +94,7 @@ def diagnose(fit: Fit, index: pd.Index) -> Diagnostics:
         "bandwidths": measures.bandwidths(fit, dr),
         "splits": measures.splits(fit),
         "influence": measures.influential_rows(fit, index),
-        "cluster_influence": measures.influential_clusters(fit, index),
+        "cluster_influence": measures.influential_clusters(fit),
         "first_stage": measures.first_stage(fit),
     }
     checks = pd.DataFrame(alarms(fit, tables)).set_index(["check", "subject"])

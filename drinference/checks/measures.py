@@ -43,7 +43,7 @@ def overlap(fit: Fit) -> pd.DataFrame:
 
 def correction(fit: Fit, dr: Estimate) -> pd.DataFrame:
     dml = fit.estimate_by("dml").params
-    columns = {"dml": dml, "dr": dr.params, "shift_se": (dr.params - dml) / _errors(dr)}
+    columns = {"dml": dml, "dr": dr.params, "shift_se": (dr.params - dml) / dr.errors}
     for name in ["h_G", "h_M", "alpha", "beta"]:
         columns[name] = np.array([np.median(getattr(c, name)) for c in dr.corrections])
     return pd.DataFrame(columns, _terms(fit))
@@ -80,13 +80,12 @@ def influential_rows(fit: Fit, index: pd.Index) -> pd.DataFrame:
     return _influential(fit, fit.estimate.influence.T, _information(fit), labels)
 
 
-def influential_clusters(fit: Fit, index: pd.Index) -> pd.DataFrame:
+def influential_clusters(fit: Fit) -> pd.DataFrame:
     design = fit.design
     if design.cluster is None:
         return pd.DataFrame(columns=["change", "change_se", "leverage"], dtype=float)
-    first_rows = np.unique(design.cluster.codes, return_index=True)[1]
     pull, mass = _by_unit(design, fit.estimate.influence.T), _by_unit(design, _information(fit))
-    return _influential(fit, pull, mass, index[first_rows].to_flat_index().rename("first_row"))
+    return _influential(fit, pull, mass, pd.Index(list(design.cluster.levels), name="cluster"))
 
 
 def _influential(fit: Fit, pull: Array, mass: Array, labels: pd.Index) -> pd.DataFrame:
@@ -94,7 +93,7 @@ def _influential(fit: Fit, pull: Array, mass: Array, labels: pd.Index) -> pd.Dat
     leverage = mass / mass.sum(axis=1, keepdims=True)
     change = -pull / np.maximum(1 - leverage, 1e-12)
     frames = {}
-    for j, (term, error) in enumerate(zip(_terms(fit), _errors(fit.estimate))):
+    for j, (term, error) in enumerate(zip(_terms(fit), fit.estimate.errors)):
         top = np.argsort(-abs(change[j]), kind="stable")[:MOST_INFLUENTIAL]
         columns = {"change": change[j], "change_se": change[j] / error, "leverage": leverage[j]}
         frames[term] = pd.DataFrame({c: x[top] for c, x in columns.items()}, labels[top])
@@ -116,7 +115,3 @@ def _by_unit(design: Design, rows: Array) -> Array:
 
 def _terms(fit: Fit) -> pd.Index:
     return pd.Index(fit.design.treatments.names, name="term")
-
-
-def _errors(estimate: Estimate) -> Array:
-    return np.sqrt(np.diag(estimate.cov))

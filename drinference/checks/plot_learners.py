@@ -13,6 +13,7 @@ from .report import number
 from .residuals import learned_columns, outcome_residual, own_residual, probability
 
 PERCENTILES = np.linspace(1, 99, 99)
+RARE_ARM = 0.1
 LEAST_REACH = 0.4  # of the plot of G and M, or else noise of no consequence would fill it
 
 
@@ -61,6 +62,8 @@ def plot_overlap(fit: Fit, term: str | None, ax: Axes | None) -> Axes:
             shares = np.histogram(p[arm], edges, weights=w[arm] / w[arm].sum())[0]
             label = plain(f"{name} = {level:g} ({arm.sum():,} rows)")
             ax.stairs(shares, edges, fill=True, color=colour, alpha=0.45, label=label)
+        if min(np.mean(values == level) for level in (values.min(), values.max())) < RARE_ARM:
+            ax.set_yscale("log")  # or else the few close matches of the rare arm would not show
         ax.margins(y=0.15)
         legend(ax)
         return ax

@@ -16,6 +16,10 @@ class Report(ABC):
     def _parts(self) -> list[str]:
         """Return the report's paragraphs and tables."""
 
+    def summary(self) -> "Report":
+        """Return the report itself, which prints as its summary."""
+        return self
+
     def __repr__(self) -> str:
         return "\n\n".join(self._parts())
 

@@ -23,6 +23,10 @@ class Estimate:
     influence: Array  # (n, k): about how much each row adds to params
     corrections: tuple[Correction, ...]  # one per treatment column, for method "dr" alone
 
+    @property
+    def errors(self) -> Array:
+        return np.sqrt(np.diag(self.cov))
+
 
 @dataclass(frozen=True)
 class Inference:
@@ -102,9 +106,7 @@ class Inference:
         return np.inf if self.groups.clusters is None else int(self.groups.clusters.max())
 
     def critical_value(self, alpha: float) -> float:
-        if np.isinf(self.df):
-            return float(special.ndtri(1 - alpha / 2))
-        return float(special.stdtrit(self.df, 1 - alpha / 2))
+        return critical_value(alpha, self.df)
 
     def test(self, psi: Array, inflation: float = 1) -> tuple[float, float]:
         """Test E[ψ] = 0. Return the statistic and the p-value.
@@ -120,6 +122,11 @@ class Inference:
         else:
             joint, pvalue = chi2 / k, special.fdtrc(k, self.df, chi2 / k)
         return float(z[0]) if k == 1 else joint, float(pvalue)
+
+
+def critical_value(alpha: float, df: float) -> float:
+    """Return the two-sided critical value of t, which is the normal's if `df` is infinite."""
+    return -float(special.ndtri(alpha / 2) if np.isinf(df) else special.stdtrit(df, alpha / 2))
 
 
 def slopes(score: Score) -> Iterator[Array]:

@@ -1,4 +1,4 @@
-"""Each method's per-row score. The methods differ in nothing else."""
+"""Each method's per-row score."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace

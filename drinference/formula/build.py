@@ -1,6 +1,7 @@
 """The steps from a formula and data to a checked design."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -139,7 +140,9 @@ def fixed_effects(candidates: Sequence[str], sample: Sample) -> dict[str, Factor
     effects: dict[str, Factor] = {}
     for code in candidates:
         name = sample.expressions[code].factor_of or code
-        factor = by_appearance(name, sample.labels(code).codes)
+        labels = sample.labels(code)
+        factor = by_appearance(name, labels.codes)
+        factor = replace(factor, levels=[labels.levels[i] for i in factor.levels])
         if not any(np.array_equal(factor.codes, other.codes) for other in effects.values()):
             effects[code] = factor
     return effects

@@ -6,21 +6,14 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ..design import Array, Factor
+from ..design import Array, Factor, constant_within
 from .sample import Sample
 from .terms import Term
 
 
 def by_appearance(name: str, values: Any) -> Factor:
     """Number groups as they first appear, so that neither dtype nor spelling moves the folds."""
-    return Factor(name, pd.factorize(values)[0])
-
-
-def constant_within(values: Array, groups: Array) -> bool:
-    """Return whether each group has a single value."""
-    one = np.empty((groups.max() + 1, *values.shape[1:]), dtype=values.dtype)
-    one[groups] = values
-    return bool((one[groups] == values).all())
+    return Factor(name, *pd.factorize(values))
 
 
 def unit_terms(controls: Sequence[Term], cluster: Factor | None, sample: Sample) -> list[Term]:

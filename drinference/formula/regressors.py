@@ -4,11 +4,10 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from ..design import Factor, Regressors
+from ..design import Factor, Regressors, constant_within
 from ..errors import FormulaError, IdentificationError
 from .coding import Recipe, code_terms, matrix
 from .controls import standing_bare, variables
-from .groups import constant_within
 from .identification import MIN_ROWS
 from .sample import Labels, Sample
 from .terms import Term, codes

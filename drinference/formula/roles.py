@@ -1,5 +1,6 @@
 """Which term or column plays which role, from a formula and its keywords."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -38,6 +39,12 @@ def read_keywords(table: Table, cluster: Any, weights: Any, absorb: Any) -> Keyw
         if isinstance(value, str | int):
             if found := table.find(str(value)):
                 return found
+            if re.search(r"[+*/^~(]", str(value)):
+                several = ', or a list of them such as ["unit", "year"]' * (keyword == "absorb")
+                raise OptionError(
+                    f"{keyword}={value!r} is not a column. It takes a name{several}, and no "
+                    "formula. Add any computed column to the data first."
+                )
             raise table.unknown(str(value), f", which {keyword}= names")
         name = getattr(value, "name", None)
         name = name if isinstance(name, str) and name else keyword
@@ -98,6 +105,8 @@ def read_model(
         factors = [code for code in codes(controls) if code.startswith(("C(", "factor("))]
         used |= {Expression(code, table, env).factor_of or "" for code in factors}
         used |= {*keywords.names, *reserved}
+        # pandas gives this name to the row numbers of a file that was saved with its index.
+        used |= {name for name in table.labels if re.fullmatch(r"Unnamed: \d+", name)}
         controls = expand(right, tuple(name for name in table.labels if name not in used))
     controls, smooths = unfold(controls)
     return Model(outcome, treatments, controls, exogenous, smooths), table, keywords

@@ -9,6 +9,7 @@ from scipy import special
 from statsmodels.iolib.table import SimpleTable
 
 from ..checks.arguments import check_alpha
+from ..core.inference import critical_value
 from ..design import Array
 from .display import number, statistic, text_table
 from .unavailable import no_coefficient
@@ -41,7 +42,7 @@ def wald_table(
 ) -> pd.DataFrame:
     """Return each estimate with its error, its test against `null` and its Wald interval."""
     check_alpha(alpha)
-    critical = -(special.ndtri(alpha / 2) if np.isinf(df) else special.stdtrit(df, alpha / 2))
+    critical = critical_value(alpha, df)
     t = (estimate - null) / se
     columns = {
         "estimate": estimate,

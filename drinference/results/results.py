@@ -15,7 +15,7 @@ from ..checks.arguments import check_alpha
 from ..core.inference import Estimate
 from ..core.scores import METHODS
 from ..design import Array
-from ..errors import NotAvailableError, OptionError
+from ..errors import LearnerError, NotAvailableError, OptionError
 from ..estimator import Fit
 from ..prediction import Prediction
 from . import wald
@@ -56,12 +56,12 @@ class DRPLMResults(ChecksMixin, ResultsWrapper):
     @property
     def bse(self) -> pd.Series:
         """The standard errors, which are robust to heteroskedasticity and to any clusters."""
-        return self._by_term(_errors(self._fit.estimate))
+        return self._by_term(self._fit.estimate.errors)
 
     @property
     def tvalues(self) -> pd.Series:
         """Each effect over its standard error."""
-        return self._by_term(self._fit.estimate.params / _errors(self._fit.estimate))
+        return self._by_term(self._fit.estimate.params / self._fit.estimate.errors)
 
     @property
     def pvalues(self) -> pd.Series:
@@ -197,14 +197,20 @@ class DRPLMResults(ChecksMixin, ResultsWrapper):
 
         The last four share this fit's learners and folds. ``ols`` enters the controls linearly,
         with the same kind of errors, and is two-stage least squares if there are instruments.
+        It is NaN if the controls are too many for least squares.
         Every interval is Wald's. With several treatment columns the index is (method, term).
         """
         check_alpha(alpha)
         tables = {}
         for method in ["ols", *METHODS]:
-            if method not in self._estimates:
-                self._estimates[method] = self._fit.estimate_by(method)
-            tables[method] = self._table(self._estimates[method], alpha)
+            try:
+                if method not in self._estimates:
+                    self._estimates[method] = self._fit.estimate_by(method)
+                tables[method] = self._table(self._estimates[method], alpha)
+            except LearnerError:
+                if method != "ols":
+                    raise
+                tables[method] = self._table(self._fit.estimate, alpha) * np.nan
         table = pd.concat(tables, names=["method"])
         table = table[["estimate", "std_error", "conf_low", "conf_high", "pvalue"]]
         return table.droplevel("term") if len(self._names) == 1 else table
@@ -249,7 +255,7 @@ class DRPLMResults(ChecksMixin, ResultsWrapper):
 
     def _table(self, estimate: Estimate, alpha: float) -> pd.DataFrame:
         df = self._fit.inference.df
-        return wald_table(self._names, estimate.params, _errors(estimate), df, alpha)
+        return wald_table(self._names, estimate.params, estimate.errors, df, alpha)
 
     def _df(self, finite: bool | None) -> float:
         return self.df_resid_inference if (self.use_t if finite is None else finite) else np.inf
@@ -273,7 +279,3 @@ class DRPLMResults(ChecksMixin, ResultsWrapper):
 
     def __delattr__(self, name: str) -> NoReturn:
         self.__setattr__(name)
-
-
-def _errors(estimate: Estimate) -> Array:
-    return np.sqrt(np.diag(estimate.cov))

@@ -9,6 +9,7 @@ import numpy as np
 from statsmodels.iolib.summary import Summary, summary_return
 from statsmodels.iolib.table import SimpleTable
 
+from ..checks.alarms import CLUSTERS, FIRST_STAGE_F
 from ..design import Factor
 from ..estimator import Fit
 from .coefficients import printed
@@ -23,8 +24,6 @@ METHOD_NAMES = {
     "partialling": "Partialling out",
     "plugin": "Plug-in",
 }
-WEAK_F = 10  # the rule of thumb of Staiger and Stock (1997)
-FEW_CLUSTERS = 30
 LONGEST_FACT = 30  # with its label and the counts beside it, this fills a line
 
 
@@ -137,8 +136,13 @@ def _notes(fit: Fit, alpha: float) -> list[str]:
     notes = ["Standard errors are robust to heteroskedasticity."]
     if cluster:
         notes = [f"Standard errors are clustered by {cluster.name}."]
-        if cluster.count < FEW_CLUSTERS:
+        if cluster.count < CLUSTERS:
             notes[0] += f" With only {cluster.count} clusters they may be too small."
+        if cluster.name in design.controls.names:
+            notes.append(
+                f"{cluster.name} enters as a number. For its fixed effects, "
+                f'write absorb="{cluster.name}".'
+            )
     if fit.options.method == "plugin":
         notes.append("The plug-in interval ignores the learner's error. It is only for comparison.")
     if reasons := [f"{count} ({why})" for why, count in design.dropped.items() if count]:
@@ -150,11 +154,11 @@ def _instrument_notes(fit: Fit, alpha: float) -> list[str]:
     names, strengths = fit.design.treatments.names, fit.first_stage_f
     first_stage = ", ".join(f"{f:.1f} for {name}" for name, f in zip(names, strengths))
     notes = [f"Instruments: {', '.join(fit.design.exogenous.names)}. First-stage F: {first_stage}."]
-    if strengths.min() < WEAK_F:
+    if strengths.min() < FIRST_STAGE_F:
         trust = "the interval and the score test" if len(names) == 1 else "the score test alone"
         notes.append(
-            f"The first stage is weak (F below {WEAK_F}), so the standard errors and Wald tests "
-            f"can mislead. Rely on {trust}."
+            f"The first stage is weak (F below {FIRST_STAGE_F}), so the standard errors and "
+            f"Wald tests can mislead. Rely on {trust}."
         )
     if len(names) == 1:
         pieces = fit.score_set(alpha)

@@ -3,7 +3,7 @@
 import difflib
 from typing import Any
 
-from ..errors import DRInferenceError, NotAvailableError
+from ..errors import NoCoefficientError, NotAvailableError
 
 _REASONS = {
     "aic bic llf llnull llr llr_pvalue info_criteria compare_lr_test compare_lm_test": (
@@ -53,12 +53,6 @@ _REASONS = {
     ),
 }
 REASONS = {name: reason for names, reason in _REASONS.items() for name in names.split()}
-
-
-class NoCoefficientError(DRInferenceError, KeyError):
-    """A label is not that of a treatment column."""
-
-    __str__ = Exception.__str__  # KeyError would print the message in quotes
 
 
 def not_available(name: str) -> NotAvailableError:

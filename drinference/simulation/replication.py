@@ -16,7 +16,7 @@ from ..design import Array, Design
 from ..errors import FormulaError, OptionError
 from ..estimator import Fit
 from ..model import DRPLM
-from ..options import Options
+from ..options import CLASSICAL, Options
 from ..workers import single_threaded_blas
 from .draw import Draw
 from .oracle import Oracle
@@ -93,13 +93,13 @@ class Replication:
         # the truth gives its coverage with one refit, but not its length.
         inverted = self.design.instruments is not None and len(self.truth) == 1
         covered = 1 - rejects(self.truth) if inverted else None
-        return self._rows(result.params, np.sqrt(np.diag(result.cov)), critical, tests, covered)
+        return self._rows(result.params, result.errors, critical, tests, covered)
 
     def _fit(self, learner: str, method: str) -> Fit | Oracle:
         if method == "oracle":
             return Oracle(self.draw, self.design, self.truth)
         if method == "ols":
-            return Fit(self.design, Options("ols", method="dml", folds=1, progress=False))
+            return Fit(self.design, CLASSICAL)
         if learner not in self.fits:
             outcome, treatment = self.plan.learners[learner]
             options = replace(self.options, outcome_learner=outcome, treatment_learner=treatment)
