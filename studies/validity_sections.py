@@ -8,11 +8,12 @@ from validity_doubleml import doubleml_lightgbm
 from drinference.simulation import sparse_learners
 from drinference.simulation.catalog import DesignFunction
 
-# Names of built-in designs, or design functions.
-SHAPES: list[str | DesignFunction] = [
-    *["triage", "production", "choices", "lifecycle", "ripples", "dose"],
-    *["seasons", "brackets", "ratios", "hotspots", "rules", "questionnaire", "network"],
-]
+# Names of built-in designs, or design functions, by their number of replications.
+SHAPES: dict[int, list[str | DesignFunction]] = {
+    400: ["triage", "production", "lifecycle", "dose", "rules", "network"],
+    200: ["choices", "ripples"],
+    100: ["seasons", "brackets", "ratios", "hotspots", "questionnaire"],
+}
 EXPERIMENTS = ["interaction", "sigmoid"]
 EXTENSIONS = [
     "two_treatments",
@@ -20,13 +21,10 @@ EXTENSIONS = [
     "varying_effect",
     "clusters",
     "cluster_controls",
-    "cluster_trial",
     "panel",
-    "two_way_panel",
     "weights",
     "instrument",
     "weak_instrument",
-    "combined",
 ]
 EVERY_METHOD = ["dr", "dml", "partialling", "plugin", "ols", "oracle"]
 
@@ -59,8 +57,8 @@ NAMED = ["auto", "lasso", "forest", "boosting"]
 MIXED = [*NAMED, *in_turn("forest", "lasso"), *in_turn("boosting", "lasso")]
 
 SECTIONS = {
-    "paper": runs(EXPERIMENTS, [250, 500, 1000], 100, learners=PAPER, methods=EVERY_METHOD)
-    + runs(EXPERIMENTS, [2000, 5000], 50, learners=PAPER, methods=EVERY_METHOD),
+    "paper": runs(EXPERIMENTS, [250, 500, 1000], 60, learners=PAPER, methods=EVERY_METHOD)
+    + runs(EXPERIMENTS, [2000, 5000], 30, learners=PAPER, methods=EVERY_METHOD),
     # A test of the truth is the same for any effect, and at 0 it needs no refit.
     "size": runs(EXPERIMENTS, 1000, 1000, learners=PAPER, tests=True, effect=0, alternative=6),
     "sparse": [
@@ -69,31 +67,32 @@ SECTIONS = {
         for part in runs(
             ["sparse"],
             [100, 300, 1000],
-            50,
+            40,
             settings={"treatment_scale": treatment, "outcome_scale": outcome},
             learners=sparse_learners(),
             methods=["dr", "dml", "partialling", "plugin", "oracle"],
             repeats=1,
         )
     ],
-    "learners": runs(EXPERIMENTS, 500, 50, learners=MIXED, methods=EVERY_METHOD, repeats=1)
-    + runs(["curved"], 500, 50, learners=NAMED, methods=EVERY_METHOD, repeats=1),
+    "learners": runs(EXPERIMENTS, 500, 40, learners=MIXED, methods=EVERY_METHOD, repeats=1)
+    + runs(["curved"], 500, 40, learners=NAMED, methods=EVERY_METHOD, repeats=1),
     "doubleml": runs(
         ["linear", *EXPERIMENTS, "curved", "steps", "skewed"],
         1000,
-        50,
+        40,
         methods=["dr", "oracle"],
         rivals={"DoubleML": doubleml_lightgbm},
     ),
-    "shapes": runs(SHAPES, 1000, 400),
-    "extensions": runs(EXTENSIONS, 1000, 400),
+    "shapes": [part for reps, shapes in SHAPES.items() for part in runs(shapes, 1000, reps)],
+    "extensions": runs(EXTENSIONS, 1000, 400)
+    + runs(["cluster_trial", "two_way_panel", "combined"], 1000, 150),
     "extensions-wrong": [
         part
         for confounding in EXPERIMENTS
         for part in runs(
             ["two_treatments", "clusters", "weights", "panel", "instrument"],
             1000,
-            200,
+            150,
             settings={"confounding": confounding},
             learners=in_turn("auto", "ols"),
         )

@@ -57,6 +57,8 @@ def write_table(name: str, table: pd.DataFrame, folder: Path) -> None:
             if "ratio" in heading:
                 values = values / wide[metric, "oracle"]
             shown[f"{heading}, {method}"] = ["–" if pd.isna(v) else f"{v:{form}}" for v in values]
+    if (planned := wide["reps", "dr"] + wide["failed", "dr"]).nunique() > 1:
+        shown["Replications"] = [f"{reps:.0f}" for reps in planned]
     rule = ["---" if heading in KEYS.values() else "--:" for heading in shown]
     lines = [f"| {' | '.join(cells)} |" for cells in [shown, rule, *zip(*shown.values())]]
     (folder / f"validity-{name}.md").write_text("\n".join([*lines, "", _note(table), ""]), "utf-8")

@@ -107,6 +107,12 @@ def test_many_dense_controls_leave_no_shrinkage_bias():
     assert errors_from(drplm("y ~ a | .", df, repeats=1)) < 2
 
 
+@pytest.mark.parametrize("seed", range(4))
+def test_irrelevant_controls_beyond_the_rows_cost_little(seed):
+    df = confounded(lambda x: x[0], n=100, p=500, seed=seed)[0]
+    assert drplm("y ~ a | .", df, repeats=1).bse["a"] < 1.4 / 100**0.5
+
+
 def test_more_dense_controls_than_rows_bring_a_warning():
     df = confounded(lambda x: 3 * x.sum(axis=0) / len(x) ** 0.5, n=100, p=200)[0]
     with pytest.warns(DRInferenceWarning, match="too many"):

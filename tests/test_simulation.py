@@ -139,7 +139,8 @@ def test_a_study_in_which_everything_fails_still_has_a_table():
 @pytest.mark.parametrize("name", DESIGNS)
 def test_each_design_states_its_own_truth(name):
     """The oracle is right only if g and the noise are what the design says they are."""
-    draw = draw_sample(name, 2000)
+    # The correlations below need many independent treatments, and a trial has one a cluster.
+    draw = draw_sample(name, 2000, settings={"count": 1000} if name == "cluster_trial" else None)
     effect = [1.0, -2.0] if draw.a.ndim == 2 else 0.5
     rows = simulate(name, 2000, methods="oracle", effect=effect, reps=2).replications
     assert len(rows) == 2 * draw.a.ndim

@@ -28,6 +28,7 @@ UNDERSMOOTHING = 4
 OUT_OF_FOLD = 0.75  # for the same reason, the weights count a member's noise at about half
 NEGLIGIBLE_BIAS = 0.1  # in standard errors of θ: a member that cannot remove this much is left out
 LEAST_GAIN = (2, 20)  # limits of that gain in χ²: what luck can give, and 0.2 errors in a subsample
+WIDE_GAIN = 6  # in χ²
 MISSED_PER_FOUND = 0.4  # squared bias per parameter, about as simulations of hard shapes show
 MISSED_PER_SIGNAL = 0.1  # but where the controls predict little, little can be missed
 MOST_SHAPED, MOST_SCALED = 30, 8  # columns in the splines and long kernel, and in the short kernel
@@ -73,6 +74,13 @@ class Auto(SmoothingLearner):
 
     def choose(self, y: Array) -> Mixture:
         tuned = self._members(y)
+        if not self.fits_as_written:
+            # So wide a ridge can fit noise in sample at no cost, so it must earn its place outside.
+            losses = {
+                name: member.out_of_fold @ member.out_of_fold for name, member in tuned.items()
+            }
+            bar = losses["selection"] * (1 - WIDE_GAIN / self.sample.n)
+            tuned = {k: m for k, m in tuned.items() if not k.endswith("ridge") or losses[k] < bar}
         weights = convex_weights(np.stack([_errors(t) for t in tuned.values()]), self.least_gain)
         mixture = {}
         for weight, (name, (smoother, *_)) in zip(weights.tolist(), tuned.items()):

@@ -27,7 +27,8 @@ class Columns:
             if parents:
                 self._adjust(x, j, controls.parents)
         for j in range(self.p):
-            self._find_outliers(j, self._standard(x, j))
+            others = self._adjustments[j][0] if j in self._adjustments else []
+            self._find_outliers(j, self._standard(x, [*others, j])[-1])
         self.excess = {j: self.p + i for i, j in enumerate(self._cuts)}
 
     def __call__(self, x: Array) -> Array:
@@ -46,14 +47,8 @@ class Columns:
         """Return the weights of z[j] and of its excess that give the column back whole."""
         return self._cuts[j][3], self._cuts[j][4]
 
-    def _standard(self, x: Array, j: int) -> Array:
-        column = (x[:, j] - self.centre[j]) / self.scale[j]
-        if j not in self._adjustments:
-            return column
-        others, slopes, spread = self._adjustments[j]
-        return (column - slopes @ self._many(x, others)) / spread
-
-    def _many(self, x: Array, columns: list[int]) -> Array:
+    def _standard(self, x: Array, columns: list[int]) -> Array:
+        """Return some columns before any cut. Each must come after those it was adjusted for."""
         z = ((x[:, columns] - self.centre[columns]) / self.scale[columns]).T.copy()
         for i, j in enumerate(columns):
             if j in self._adjustments:
@@ -67,7 +62,7 @@ class Columns:
         others = [*parents[j], *(i for i in self._adjustments if own >= set(parents[i]))]
         if len(others) > MAX_ANCESTORS:  # the dummies of a factor, which have no origin to shift
             return
-        z, column = self._many(x, others), self._standard(x, j)
+        z, column = self._standard(x, others), self._standard(x, [j])[0]
         slopes = np.linalg.lstsq(z.T, column, rcond=1e-10)[0]
         spread = float(np.std(column - slopes @ z))
         self._adjustments[j] = (others, slopes, spread if spread > 1e-11 else np.inf)
