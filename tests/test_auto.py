@@ -113,6 +113,11 @@ def test_irrelevant_controls_beyond_the_rows_cost_little(seed):
     assert drplm("y ~ a | .", df, repeats=1).bse["a"] < 1.4 / 100**0.5
 
 
+def test_a_product_is_found_among_many_columns_that_show_nothing_alone():
+    df = confounded(lambda x: 0.5 * x[70] * x[110], p=120)[0]
+    assert errors_from(drplm("y ~ a | .", df, repeats=1)) < 3
+
+
 def test_more_dense_controls_than_rows_bring_a_warning():
     df = confounded(lambda x: 3 * x.sum(axis=0) / len(x) ** 0.5, n=100, p=200)[0]
     with pytest.warns(DRInferenceWarning, match="too many"):

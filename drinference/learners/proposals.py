@@ -15,6 +15,7 @@ from .terms import Shape, Term, cells, evaluate, with_lower_terms
 KNOT_COST = {"step": 8.0, "kink": 5.0}
 MOST_LINES, MOST_CURVES, MOST_PAIRS, MOST_PARENTS, MOST_PRODUCTS = 40, 8, 12, 16, 6
 MOST_ACTIVE = 30  # the columns that may interact
+PAIR_BUDGET = 1e10  # multiplications for one screen of all pairs of columns
 WAVES = np.cos(np.pi * np.arange(2, 18)[:, None] * (np.arange(BINS) + 0.5) / BINS) * np.sqrt(
     2 / BINS
 )
@@ -57,6 +58,8 @@ class Proposer:
             found += self._curves(j, gains, int(np.argmax(waves[j] >= 0.8 * waves[j].max())), terms)
 
         used = [shape.column for term in terms for shape in term]
+        if self.shapeable.sum() > MOST_ACTIVE:
+            used += self._hidden_pairs(r)
         interest = np.maximum(gains.line, curved) + 1e6 * np.isin(range(len(sums)), used)
         active = sorted(best(np.where(self.shapeable, interest, -np.inf), MOST_ACTIVE))
         if len(active) > 1:
@@ -112,6 +115,16 @@ class Proposer:
             yield Candidate(
                 with_lower_terms([shape]), self.per_column + KNOT_COST.get(shape.kind, 1)
             )
+
+    def _hidden_pairs(self, r: Array) -> list[int]:
+        """Return columns whose product stands out among all pairs, though neither shows alone."""
+        p = len(self.shapeable)
+        rows = self.sample.shuffled[: int(PAIR_BUDGET / p**2)]
+        ranks, r = self.bins.ranks[:, rows] * self.shapeable[:, None], r[rows].astype(np.float32)
+        spread = (ranks**2).mean(axis=1)
+        chi2 = np.triu((ranks * r) @ ranks.T, 1) ** 2 / (np.outer(spread, spread) * (r @ r) + 1e-9)
+        strong = np.flatnonzero(chi2 > 2 * self.per_column + 6)
+        return [j for i in strong[best(chi2.flat[strong], MOST_PRODUCTS)] for j in divmod(i, p)]
 
     def _pairs(self, r: Array, active: list[int]) -> list[tuple[int, int]]:
         """Rank pairs of columns by what products of their ranks and squared ranks would gain."""
