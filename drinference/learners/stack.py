@@ -18,7 +18,7 @@ def convex_weights(residuals: Array, least_gain: float = 1) -> Array:
     gram = residuals @ residuals.T
     gram /= gram.diagonal().min() + 1e-12 * gram.diagonal().max() + 1e-300
     spread, axes = np.linalg.eigh(gram)
-    system = np.vstack([(axes * np.sqrt(np.maximum(spread, 0))).T, np.ones(len(gram))])
+    system = np.vstack([(axes * np.sqrt(np.maximum(spread, 1e-10))).T, np.ones(len(gram))])
 
     def solve(members: list[int]) -> Array:
         # With a row of ones, non-negative least squares is proportional to the convex solution.
