@@ -298,4 +298,4 @@ def _inference(design: Design, folds: Folds, bandwidth: Any) -> Inference:
         if design.cluster and not constant_within(design.cluster.codes, f.codes)
     )
     share = min(spanning / design.n, 0.9)
-    return Inference(groups, read_bandwidth(bandwidth, names, folds.splits), share)
+    return Inference(groups, read_bandwidth(bandwidth, names, folds.splits), share, small)

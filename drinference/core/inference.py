@@ -35,6 +35,7 @@ class Inference:
     groups: Groups
     bandwidths: Bandwidths = None
     absorbed_share: float = 0  # fixed effects per row, of those that span clusters
+    few_units: bool = False
 
     def score(self, method: str, r: Residuals) -> Score:
         return METHODS[method](r, self.groups, [self.bandwidths] * len(r.r_a))
@@ -63,7 +64,7 @@ class Inference:
             )
         thetas, covs = (r.theta + delta).T, score.inflation * self._scatter(units)
         rows = (self.groups.weights * influence.mean(axis=1)).T
-        return Estimate(*pool(thetas, covs), thetas, covs, rows, score.corrections)
+        return Estimate(*self._pool(thetas, covs), thetas, covs, rows, score.corrections)
 
     def step(self, score: Score) -> tuple[Array, Array]:
         """Return δ, (k, splits), and the inverse of the summed slope, (splits, k, k)."""
@@ -96,9 +97,18 @@ class Inference:
             / (1 - self.absorbed_share)
         )
 
+    def _pool(self, values: Array, covs: Array) -> tuple[Array, Array]:
+        """Return the mean over S splits, and mean(V_s) plus the chance error of that mean.
+
+        With few units each V_s runs small, so the scatter of the splits counts in full.
+        """
+        mean, count = values.mean(axis=0), len(values)
+        scatter = (values - mean).T @ (values - mean) / count
+        return mean, covs.mean(axis=0) + scatter / (1 if self.few_units else max(count - 1, 1))
+
     def moments(self, rows: Array, inflation: float = 1) -> tuple[Array, Array]:
         """Return the total of some scores and its covariance, over all the splits."""
-        return pool(self.total(rows), inflation * self._scatter(self.by_unit(rows)))
+        return self._pool(self.total(rows), inflation * self._scatter(self.by_unit(rows)))
 
     @property
     def df(self) -> float:
@@ -133,10 +143,3 @@ def slopes(score: Score) -> Iterator[Array]:
     """Yield the per-row slope of ψ in each component of θ."""
     k, splits, _ = score.psi.shape
     return (score.fall(np.repeat(unit[:, None], splits, axis=1)) for unit in np.eye(k))
-
-
-def pool(values: Array, covs: Array) -> tuple[Array, Array]:
-    """Return the mean over splits, with the covariance mean(V_s + (θ_s - θ̄)(θ_s - θ̄)')."""
-    mean = values.mean(axis=0)
-    spread = values - mean
-    return mean, covs.mean(axis=0) + spread.T @ spread / len(values)
