@@ -15,11 +15,12 @@ from .proposals import Proposer, best
 from .pursuit import pursue
 from .sample import Sample
 from .scan import Bins
+from .screen import evidence
 from .selection import Selection
 from .smoothing import Mixture, SmoothingLearner
 from .stack import convex_weights
 from .terms import Terms
-from .tuning import Tuned, Tuner
+from .tuning import Model, Tuned, Tuner, tuned
 from .written import written_model
 
 # Penalties that predict best leave a bias that is shared by ĝ and m̂, and so reaches θ. Noise does
@@ -29,11 +30,16 @@ OUT_OF_FOLD = 0.75  # for the same reason, the weights count a member's noise at
 NEGLIGIBLE_BIAS = 0.1  # in standard errors of θ: a member that cannot remove this much is left out
 LEAST_GAIN = (2, 20)  # limits of that gain in χ²: what luck can give, and 0.2 errors in a subsample
 WIDE_GAIN = 6  # in χ²
+JOINT_LOSS = 1.05  # a joint fit may predict this much worse, which adds 2.5% to an interval
+NETWORK_SHARE = 0.002  # of the χ² that selection found: the network cannot beat a closer fit
+SCREEN_FROM, LEAST_EVIDENCE = 5000, 2  # rows, and χ²
 MISSED_PER_FOUND = 0.4  # squared bias per parameter, about as simulations of hard shapes show
 MISSED_PER_SIGNAL = 0.1  # but where the controls predict little, little can be missed
 MOST_SHAPED, MOST_SCALED = 30, 8  # columns in the splines and long kernel, and in the short kernel
 LONG, SHORT = 0.8, 1.4  # inverse length scales, for points at a mean squared distance of 2
 SPLINE_DF, MOST_INPUTS = 8, 12
+
+Stack = dict[str, tuple[float, Tuned]]
 
 
 class Auto(SmoothingLearner):
@@ -73,35 +79,49 @@ class Auto(SmoothingLearner):
         return replace(learned, bias=min(MISSED_PER_FOUND * found, MISSED_PER_SIGNAL * signal))
 
     def choose(self, y: Array) -> Mixture:
-        tuned = self._members(y)
+        members = self._members(y)
         if not self.fits_as_written:
             # So wide a ridge can fit noise in sample at no cost, so it must earn its place outside.
-            losses = {
-                name: member.out_of_fold @ member.out_of_fold for name, member in tuned.items()
-            }
+            losses = {name: m.out_of_fold @ m.out_of_fold for name, m in members.items()}
             bar = losses["selection"] * (1 - WIDE_GAIN / self.sample.n)
-            tuned = {k: m for k, m in tuned.items() if not k.endswith("ridge") or losses[k] < bar}
-        weights = convex_weights(np.stack([_errors(t) for t in tuned.values()]), self.least_gain)
+            members = {k: m for k, m in members.items() if not _is_ridge(k) or losses[k] < bar}
+        weights = convex_weights(np.stack([_errors(m) for m in members.values()]), self.least_gain)
+        stack = {name: (w, members[name]) for name, w in zip(members, weights.tolist()) if w}
         mixture = {}
-        for weight, (name, (smoother, *_)) in zip(weights.tolist(), tuned.items()):
-            if weight and self.dense and name.endswith("ridge"):
+        for name, (weight, member) in self._joined(stack, y).items():
+            smoother = member.smoother
+            if self.dense and _is_ridge(name):
                 mixture[name] = weight, self.dense.relaxed(smoother, weight, UNDERSMOOTHING)
-            elif weight:
+            else:
                 mixture[name] = weight, replace(smoother, penalty=smoother.penalty / UNDERSMOOTHING)
         return mixture
 
+    def _joined(self, stack: Stack, y: Array) -> Stack:
+        """Fit the members as one model, unless that adds much noise.
+
+        An average keeps only part of a shape that one member alone has found, and so shrinks it.
+        """
+        if len(stack) == 1 or any(map(_is_ridge, stack)):
+            return stack
+        joint = tuned(self.sample, _union([member.model for _, member in stack.values()]), y)
+        averaged = np.sum([weight * member.out_of_fold for weight, member in stack.values()], 0)
+        if joint.out_of_fold @ joint.out_of_fold > JOINT_LOSS * averaged @ averaged:
+            return stack
+        parts = dict.fromkeys(part for name in stack for part in name.split(" + "))
+        return {" + ".join(parts): (1.0, joint)}
+
     def _members(self, y: Array) -> dict[str, Tuned]:
         """Return the candidates, cheapest first."""
-        sample, members = self.sample, {}
+        sample, members, has_lines = self.sample, {}, not self.wide
 
-        def tuned(free: list[Basis], penalised: Sequence[Basis] = ()) -> Tuned:
-            return Tuner(sample, [*free, *penalised], y)(free, penalised)
+        def plain(*free: Basis) -> Tuned:
+            return tuned(sample, Model(free), y)
 
         if self.fits_as_written:
-            members["as written"] = tuned(*self.written)
-        selection = Selection(self.propose, self.always, y, has_lines=not self.wide)
+            members["as written"] = tuned(sample, self.written, y)
+        selection = Selection(self.propose, self.always, y, has_lines)
         selected = Terms(tuple(selection.terms))
-        members["selection"] = tuned([*self.always, selected])
+        members["selection"] = plain(*self.always, selected)
 
         relevance = self._relevance(selection, y)
         shaped = self.shapeable
@@ -109,35 +129,46 @@ class Auto(SmoothingLearner):
             shaped = sorted(best(relevance, MOST_SHAPED, above=0))
         lines: list[Basis] = [*self.always, Lines(shaped)] if self.wide else self.always
         has_sums = len(shaped) > 1 and self.propose.curvable[shaped].any()
-        rival = selection.gain_of([term for term in selection.terms if len(term) > 1])
+        products = [term for term in selection.terms if len(term) > 1]
+        rival, found = selection.gain_of(products), sum(selection.gains.values())
+        families = [f for f in self._families(shaped, relevance) if self._may_add(selection, *f)]
         del selection  # it is large
+
+        # An early curve can stand in for part of a decision tree, and keep the rest from showing.
+        if any(shape.kind == "step" for term in products for shape in term):
+            terms = Selection(self.propose, self.always, y, has_lines, only_steps=True).terms
+            members["rules"] = plain(*self.always, Terms(tuple(terms)))
+
         additive = Terms(tuple(term for term in selected.terms if len(term) == 1))
         if has_sums and (curves := pursue(sample, [*lines, additive], shaped, y, rival)):
-            terms = Selection(self.propose, [*lines, *curves], y, has_lines=not self.wide).terms
-            members["projection pursuit"] = tuned([*lines, *curves, Terms(tuple(terms))])
+            terms = Selection(self.propose, [*lines, *curves], y, has_lines).terms
+            members["projection pursuit"] = plain(*lines, *curves, Terms(tuple(terms)))
 
-        for name, penalised in self._families(shaped, relevance):
+        for name, penalised in families:
             free = self.always if name == "ridge" else lines
             tune = Tuner(sample, [*free, selected, *penalised], y)
+            apart = [[basis] for basis in penalised]
             if name != "s()":
-                members[name] = tune(free, penalised)
+                members[name] = tune(Model(free, apart))
             if selected.terms:
-                members[f"selection + {name}"] = tune([*free, selected], penalised, name != "s()")
+                groups = apart if name == "s()" else [penalised]
+                members[f"selection + {name}"] = tune(Model([*free, selected], groups))
 
         # The network is slow to train, so it waits for a sign of interactions that were missed.
         losses = {name: np.mean(_errors(member) ** 2) for name, member in members.items()}
         others = [loss for name, loss in losses.items() if "kernel" in name or "pursuit" in name]
         missed = sample.n * (losses["selection"] - min(others, default=np.inf))
-        if has_sums and len(shaped) > 2 and missed > self.least_gain * losses["selection"]:
+        enough = max(self.least_gain, NETWORK_SHARE * found)
+        if has_sums and len(shaped) > 2 and missed > enough * losses["selection"]:
             inputs = sorted(shaped, key=lambda j: -relevance[j])[:MOST_INPUTS]
             if units := grow(sample, lines, inputs, y):
-                members["network"] = tuned([*lines, units])
+                members["network"] = plain(*lines, units)
         return members
 
     def _families(self, shaped: list[int], relevance: Array) -> Iterator[tuple[str, list[Basis]]]:
         """Yield the penalised bases, which catch what is too spread out to be selected."""
-        if self.written[1]:
-            yield "s()", self.written[1]
+        if self.written.groups:
+            yield "s()", [basis for group in self.written.groups for basis in group]
         if self.dense:
             yield "ridge", [self.dense.basis]
         if curved := [j for j in shaped if self.propose.curvable[j]]:
@@ -149,6 +180,14 @@ class Auto(SmoothingLearner):
             shares = np.sqrt(relevance[scaled])
             scales = SHORT * np.sqrt(shares / shares.sum())
             yield "short kernel", [Kernel(scaled, scales, self.centres)]
+
+    def _may_add(self, selection: Selection, name: str, penalised: list[Basis]) -> bool:
+        """Say whether a family is worth tuning. The screen cannot allow for fixed effects."""
+        sample = self.sample
+        if sample.n < SCREEN_FROM or sample.within is not None or name in ("s()", "ridge"):
+            return True
+        r = selection.r / np.sqrt(selection.noise)
+        return evidence(sample, penalised, selection.q, r) > LEAST_EVIDENCE
 
     def _relevance(self, selection: Selection, y: Array) -> Array:
         """Return the χ² that each column earns in the selected model, beyond what noise would."""
@@ -168,6 +207,21 @@ def _few(sample: Sample, columns: Sequence[int], most: Callable[[int], float]) -
         return False
     of_clusters, clusters = sample.cluster_level(sample.z[list(columns)]) if columns else (0, 0)
     return of_clusters <= max(most(clusters), 0)
+
+
+def _is_ridge(name: str) -> bool:
+    return name.endswith("ridge")
+
+
+def _union(models: list[Model]) -> Model:
+    """Return the model that has every basis of some models, once."""
+    free = list(dict.fromkeys(basis for model in models for basis in model.free))
+    terms = dict.fromkeys(term for f in free if isinstance(f, Terms) for term in f.terms)
+    groups: list[list[Basis]] = []
+    for group in (group for model in models for group in model.groups):
+        if new := [basis for basis in group if not any(basis in known for known in groups)]:
+            groups.append(new)
+    return Model([*(f for f in free if not isinstance(f, Terms)), Terms(tuple(terms))], groups)
 
 
 def _errors(member: Tuned) -> Array:

@@ -22,7 +22,7 @@ class Pool:
         q: Array,
         r: Array,
     ) -> None:
-        self.candidates, self.q, self.r = candidates, q, r
+        self.q, self.r = q, r
         shapes = [
             s for s in dict.fromkeys(s for c in candidates for t in c for s in t) if s not in known
         ]

@@ -37,7 +37,12 @@ class Proposer:
         self.per_column = 2 * np.log(max(len(shapeable), 2))
 
     def __call__(
-        self, residuals: Array, terms: list[Term], newest: list[Term], has_lines: bool
+        self,
+        residuals: Array,
+        terms: list[Term],
+        newest: list[Term],
+        has_lines: bool,
+        only_steps: bool,
     ) -> list[Candidate]:
         """Propose terms, given cleaned residuals of unit variance and the terms chosen so far."""
         sample, bins = self.sample, self.bins
@@ -67,7 +72,11 @@ class Proposer:
             found += self._surfaces(pairs)
             found += self._products(r, active, terms, pairs[:2])
             found += self._finer(newest)
-        return found
+        return [c for c in found if not only_steps or all(map(self._is_rule, c.terms))]
+
+    def _is_rule(self, term: Term) -> bool:
+        # The line of a column with two values is a step too.
+        return all(shape.kind == "step" or not self.curvable[shape.column] for shape in term)
 
     def _main_gains(self, sums: Array, terms: list[Term]) -> Gains:
         bins = self.bins

@@ -24,9 +24,16 @@ MAX_FUNCTIONS = 400
 class Selection:
     """The terms that y needs beyond `base`. `gains` has what each is worth, in χ²."""
 
-    def __init__(self, propose: Proposer, base: Sequence[Basis], y: Array, has_lines: bool) -> None:
+    def __init__(
+        self,
+        propose: Proposer,
+        base: Sequence[Basis],
+        y: Array,
+        has_lines: bool,
+        only_steps: bool = False,
+    ) -> None:
         self.sample = sample = propose.sample
-        self.y, self.order = y, propose.bins.order
+        self.y, self.order, self.has_lines = y, propose.bins.order, has_lines
         self.base = sample.clean(stacked(base, sample.z))
         self.terms: list[Term] = []
         self._known: dict[Shape, Array] = {}
@@ -41,7 +48,7 @@ class Selection:
                 self.terms[seen:],
                 len(self.terms),
             )
-            if not self._add(propose(residuals, self.terms, newest, has_lines)):
+            if not self._add(propose(residuals, self.terms, newest, has_lines, only_steps)):
                 break
             self._move_knots()
             self._known = {s: self._known[s] for t in self.terms for s in t if s in self._known}
@@ -79,11 +86,12 @@ class Selection:
                 fresh.setdefault(new, search)
         if not fresh:
             return False
-        pool = Pool(self.sample, list(fresh), self._known, self.q, self.r)
+        offered = list(fresh)
+        pool = Pool(self.sample, list(map(self._beyond_base, offered)), self._known, self.q, self.r)
 
         def net_gain(i: int) -> tuple[float, float, Array]:
             gain, mixing = pool.appraise(i)
-            cost = 2 * len(mixing) + fresh[pool.candidates[i]]
+            cost = 2 * len(mixing) + fresh[offered[i]]
             # Rounded, so that rounding error cannot choose between equals.
             return round(gain - cost * noise, 6), cost, mixing
 
@@ -100,10 +108,15 @@ class Selection:
                 q = pool.directions(i, mixing)
                 if robust_chi2(self.sample, self.q, self.r, q) > cost:
                     pool.take(q)
-                    self.terms += [term for term in pool.candidates[i] if term not in self.terms]
+                    self.terms += [term for term in offered[i] if term not in self.terms]
                     self.q, self.r = pool.q, pool.r
                     noise = self.noise
         return len(self.terms) > before
+
+    def _beyond_base(self, terms: tuple[Term, ...]) -> tuple[Term, ...]:
+        """Leave out the lines that the base has, which saves the time to test them."""
+        rest = tuple(term for term in terms if len(term) > 1 or term[0].kind != "line")
+        return rest if self.has_lines and rest else terms
 
     def gain_of(self, terms: Sequence[Term]) -> float:
         """Return the χ² that some of the terms add to the others, less 2 a degree of freedom."""

@@ -28,10 +28,31 @@ class Smoother:
         return fold_coefficients(grams, self.penalty, n)
 
 
+class Model(NamedTuple):
+    """Free bases, and groups of penalised ones. The bases of a group share one penalty."""
+
+    free: Sequence[Basis]
+    groups: Sequence[Sequence[Basis]] = ()
+
+    @property
+    def bases(self) -> tuple[Basis, ...]:
+        return (*self.free, *(basis for group in self.groups for basis in group))
+
+
 class Tuned(NamedTuple):
+    model: Model
     smoother: Smoother
     out_of_fold: Array  # residuals
     in_sample: Array
+
+
+def tuned(sample: Sample, model: Model, y: Array) -> Tuned:
+    return Tuner(sample, model.bases, y)(model)
+
+
+def roughness(bases: Sequence[Basis], sample: Sample) -> Array:
+    """Return R, where a penalty on the bases is a multiple of β'Rβ."""
+    return block_diag(*(getattr(f, "roughness", np.eye(len(f(sample.z[:, :1])))) for f in bases))
 
 
 class Tuner:
@@ -48,20 +69,15 @@ class Tuner:
         self.parts = [matrix[:, fold] for fold in sample.folds]
         self.grams = np.stack(sample.each(lambda part: part @ part.T, self.parts))
 
-    def __call__(
-        self, free: Sequence[Basis], penalised: Sequence[Basis], shared: bool = False
-    ) -> Tuned:
-        """Tune a model. Each penalised basis has a penalty of its own, unless it is `shared`."""
-        sample, bases = self.sample, (*free, *penalised)
+    def __call__(self, model: Model) -> Tuned:
+        sample, bases = self.sample, model.bases
         rows = np.concatenate([self.rows[id(basis)] for basis in bases])
         whole = np.array_equal(rows, range(self.grams.shape[1] - 1))
         grams = self.grams if whole else submatrix(self.grams, np.r_[rows, -1])
         total, penalty = grams.sum(axis=0), np.zeros((len(rows), len(rows)))
-        if penalised:
-            roughness = [getattr(f, "roughness", np.eye(len(self.rows[id(f)]))) for f in penalised]
-            penalty = marginal_likelihood(
-                total, [block_diag(*roughness)] if shared else roughness, sample.dof
-            )
+        if model.groups:
+            blocks = [roughness(group, sample) for group in model.groups]
+            penalty = marginal_likelihood(total, blocks, sample.dof)
 
         def residuals(grams: Array, penalty: Array) -> Array:
             betas = np.zeros((len(self.parts), self.grams.shape[1]))
@@ -71,7 +87,7 @@ class Tuner:
 
         factor, best = 1, residuals(grams, penalty)
         # The likelihood takes rows to be independent and alike. If they are not, it is too eager.
-        if penalised and (sample.units is not None or sample.weighted):
+        if model.groups and (sample.units is not None or sample.weighted):
             for stiffer in STIFFER:
                 trial = residuals(grams, stiffer * penalty)
                 if trial @ trial < best @ best:
@@ -79,4 +95,4 @@ class Tuner:
                 elif stiffer > 8 * factor:  # one step may stumble, but two will not
                     break
         penalty *= factor
-        return Tuned(Smoother(bases, penalty), best, residuals(total[None], penalty))
+        return Tuned(model, Smoother(bases, penalty), best, residuals(total[None], penalty))

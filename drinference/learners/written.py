@@ -11,7 +11,7 @@ from .bases import Basis, Lines, ThinPlate, Times, constant, stacked
 from .sample import Sample
 from .smoothing import Mixture, SmoothingLearner
 from .solve import independent
-from .tuning import Smoother, Tuner
+from .tuning import Model, Smoother, tuned
 
 CURVE_SIZE, SURFACE_SIZE = 10, 30  # mgcv's defaults for k
 
@@ -24,13 +24,13 @@ class Written(SmoothingLearner):
     def __init__(self, task: Task, name: str, smooths: tuple[Smooth, ...]) -> None:
         super().__init__(task, name)
         self.linear = not smooths
-        self.free, self.penalised = written_model(self.sample, smooths)
+        self.model = written_model(self.sample, smooths)
         # Beyond the training rows, or clusters, least squares would only copy its target.
         folds, p = task.folds.count, self.sample.columns.p
         kept = 1 - 1 / folds if folds > 1 else 1
         counts = {}
         if p + 1 >= kept * self.sample.n or task.design.cluster:
-            lines = stacked(self.free, self.sample.z)
+            lines = stacked(self.model.free, self.sample.z)
             counts["rows"] = len(independent(lines @ lines.T, self.sample.n)), self.sample.n
             counts["clusters"] = self.sample.cluster_level(lines)
         for units, (rank, count) in counts.items():
@@ -41,16 +41,15 @@ class Written(SmoothingLearner):
                 )
 
     def choose(self, y: Array) -> Mixture:
-        if self.penalised:
-            tune = Tuner(self.sample, self.free + self.penalised, y)
-            smoother = tune(self.free, self.penalised).smoother
+        if self.model.groups:
+            smoother = tuned(self.sample, self.model, y).smoother
         else:
-            size = len(stacked(self.free, self.sample.z[:, :1]))
-            smoother = Smoother(tuple(self.free), np.zeros((size, size)))
+            size = len(stacked(self.model.free, self.sample.z[:, :1]))
+            smoother = Smoother(self.model.bases, np.zeros((size, size)))
         return {self.name: (1.0, smoother)}
 
 
-def written_model(sample: Sample, smooths: tuple[Smooth, ...]) -> tuple[list[Basis], list[Basis]]:
+def written_model(sample: Sample, smooths: tuple[Smooth, ...]) -> Model:
     """Return the free and the penalised functions. Only a smooth has its outliers set apart."""
     columns = sample.columns
     apart = {j for smooth in smooths for j in smooth.columns}
@@ -58,8 +57,8 @@ def written_model(sample: Sample, smooths: tuple[Smooth, ...]) -> tuple[list[Bas
     plain = [j for j in range(columns.p) if j not in whole]
     plain += [columns.excess[j] for j in columns.excess if j in apart]
     rejoined = [Lines([j, columns.excess[j]], np.array([columns.rejoin(j)])) for j in whole]
-    curves = [basis for smooth in smooths for basis in _curves(sample, smooth)]
-    return [constant, Lines(plain), *rejoined], curves
+    curves = [[basis] for smooth in smooths for basis in _curves(sample, smooth)]
+    return Model([constant, Lines(plain), *rejoined], curves)
 
 
 def _curves(sample: Sample, smooth: Smooth) -> list[Basis]:
