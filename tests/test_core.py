@@ -1,6 +1,7 @@
 """The core against slow, plain versions of its formulas."""
 
 import numpy as np
+import pandas as pd
 import pytest
 from numpy.testing import assert_allclose
 
@@ -112,3 +113,13 @@ def test_fixed_effects_are_removed_as_by_dummies(counts, most_explicit, monkeypa
     root = np.sqrt(weights)[:, None]
     slow = values - dummies @ np.linalg.lstsq(root * dummies, root * values, rcond=None)[0]
     assert_allclose(Within([Factor("f", c) for c in codes], weights)(values), slow, atol=1e-8)
+
+
+@pytest.mark.parametrize(("n", "divisor"), [(300, 1), (1000, 4)])
+def test_splits_add_the_error_of_their_mean_or_in_a_small_sample_their_scatter(n, divisor):
+    x, a, noise = np.random.default_rng(0).normal(size=(3, n))
+    data = pd.DataFrame({"x": x, "a": a + x, "y": a + x + noise})
+    res = drplm("y ~ a | x", data, learner="ols")
+    thetas, variances = res._fit.estimate.split_params, res._fit.estimate.split_covs
+    assert_allclose(res.params, thetas.mean())
+    assert_allclose(res.bse**2, variances.mean() + thetas.var() / divisor)
