@@ -14,6 +14,7 @@ class Case(NamedTuple):
     problem: Callable[[Path | None], Problem]  # given the file of --pension
     repeats: int
     contenders: tuple[str, ...] = EVERYONE
+    turns: int = 1  # for a close ratio: the calls alternate, so that a passing load slows both
 
 
 # The repeats are those of the default call, except where five would take a rival minutes.
@@ -30,7 +31,7 @@ CASES = {
         lambda _: panel(100_000, 3), 1, ("drinference", "DoubleML, LightGBM", "statsmodels OLS")
     ),
     "same-learner": Case(
-        lambda _: synthetic(10_000), 1, ("drinference, boosting", "DoubleML, boosting")
+        lambda _: synthetic(10_000), 1, ("drinference, boosting", "DoubleML, boosting"), turns=7
     ),
     "smoother": Case(lambda _: curve(1_000), 1, ("drinference smoother", "statsmodels KernelReg")),
 }

@@ -24,7 +24,7 @@ def measure(name: str, contender: str, pension: Path | None) -> dict[str, Any]:
     problem = case.problem(pension)
     fit(problem.head(WARM_UP_ROWS), 2, 1)
     times: list[float] = []
-    while not times or (len(times) < RUNS and times[0] < SLOW):
+    while not times or (case.turns == 1 and len(times) < RUNS and times[0] < SLOW):
         gc.collect()
         start = time.perf_counter()
         estimate = float(fit(problem, FOLDS, case.repeats))

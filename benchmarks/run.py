@@ -38,9 +38,17 @@ def fresh_python(arguments: list[str], threads: int) -> Any:
 
 def time_fits(name: str, threads: int, pension: Path | None) -> list[dict[str, Any]]:
     script, files = str(HERE / "measure.py"), [str(pension)] if pension else []
+    case = CASES[name]
+    turns = [
+        [fresh_python([script, name, contender, *files], threads) for contender in case.contenders]
+        for _ in range(case.turns)
+    ]
     return [
-        {"contender": contender} | fresh_python([script, name, contender, *files], threads)
-        for contender in CASES[name].contenders
+        {"contender": contender}
+        | own[0]
+        | {"runs": sum(turn["runs"] for turn in own)}
+        | {"seconds": statistics.median(turn["seconds"] for turn in own)}
+        for contender, own in zip(case.contenders, zip(*turns))
     ]
 
 
