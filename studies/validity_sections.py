@@ -10,9 +10,30 @@ from drinference.simulation.catalog import DesignFunction
 
 # Names of built-in designs, or design functions, by their number of replications.
 SHAPES: dict[int, list[str | DesignFunction]] = {
-    400: ["triage", "production", "lifecycle", "dose", "rules", "network"],
-    200: ["choices", "ripples"],
-    100: ["seasons", "brackets", "ratios", "hotspots", "questionnaire"],
+    400: [
+        "districts",
+        "proxies",
+        "mismatch",
+        "visits",
+        "industries",
+        "shares",
+        "referrals",
+        "rules",
+        "network",
+        "questionnaire",
+    ],
+    200: [
+        "triage",
+        "production",
+        "lifecycle",
+        "dose",
+        "choices",
+        "ripples",
+        "seasons",
+        "brackets",
+        "ratios",
+        "hotspots",
+    ],
 }
 EXPERIMENTS = ["interaction", "sigmoid"]
 EXTENSIONS = [
@@ -57,8 +78,8 @@ NAMED = ["auto", "lasso", "forest", "boosting"]
 MIXED = [*NAMED, *in_turn("forest", "lasso"), *in_turn("boosting", "lasso")]
 
 SECTIONS = {
-    "paper": runs(EXPERIMENTS, [250, 500, 1000], 60, learners=PAPER, methods=EVERY_METHOD)
-    + runs(EXPERIMENTS, [2000, 5000], 30, learners=PAPER, methods=EVERY_METHOD),
+    "paper": runs(EXPERIMENTS, [250, 500, 1000], 200, learners=PAPER, methods=EVERY_METHOD)
+    + runs(EXPERIMENTS, [2000, 5000], 100, learners=PAPER, methods=EVERY_METHOD),
     # A test of the truth is the same for any effect, and at 0 it needs no refit.
     "size": runs(EXPERIMENTS, 1000, 1000, learners=PAPER, tests=True, effect=0, alternative=6),
     "sparse": [
@@ -67,19 +88,19 @@ SECTIONS = {
         for part in runs(
             ["sparse"],
             [100, 300, 1000],
-            40,
+            200,
             settings={"treatment_scale": treatment, "outcome_scale": outcome},
             learners=sparse_learners(),
             methods=["dr", "dml", "partialling", "plugin", "oracle"],
             repeats=1,
         )
     ],
-    "learners": runs(EXPERIMENTS, 500, 40, learners=MIXED, methods=EVERY_METHOD, repeats=1)
-    + runs(["curved"], 500, 40, learners=NAMED, methods=EVERY_METHOD, repeats=1),
+    "learners": runs(EXPERIMENTS, 500, 60, learners=MIXED, methods=EVERY_METHOD, repeats=1)
+    + runs(["curved"], 500, 60, learners=NAMED, methods=EVERY_METHOD, repeats=1),
     "doubleml": runs(
         ["linear", *EXPERIMENTS, "curved", "steps", "skewed"],
         1000,
-        40,
+        100,
         methods=["dr", "oracle"],
         rivals={"DoubleML": doubleml_lightgbm},
     ),
@@ -98,5 +119,7 @@ SECTIONS = {
         )
     ],
     "small": runs(["linear", "curved"], [30, 50, 100], 200, methods=["dr", "dml", "ols", "oracle"]),
-    "large": runs(["curved", "steps"], 100_000, 40),
+    "large": runs(["curved", "steps", "questionnaire"], 10_000, 100)
+    + runs(["curved", "steps"], 100_000, 80)
+    + runs(["curved", "steps"], 1_000_000, 20),
 }

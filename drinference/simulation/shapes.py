@@ -111,3 +111,57 @@ def dose(rng: Generator, n: int) -> Draw:
     response = 3 * x[:, 0] ** 2 / (1 + x[:, 1] + x[:, 0] ** 2)
     x = np.column_stack([x, rng.standard_t(4, (n, 4))])
     return continuous(rng, x, 0.8 * response, 1.3 * response)
+
+
+def districts(rng: Generator, n: int) -> Draw:
+    """Five districts on a map, each the ground nearest to its centre, with a level of its own."""
+    x = rng.random((n, 5))
+    centres = np.array([[0.15, 0.2], [0.55, 0.1], [0.85, 0.5], [0.45, 0.55], [0.2, 0.9]])
+    district = ((x[:, None, :2] - centres) ** 2).sum(axis=2).argmin(axis=1)
+    level = np.array([-1, 0.4, 1, -0.3, 0.7])[district]
+    return continuous(rng, x, 0.6 * level + 0.5 * x[:, 2], level + x[:, 2])
+
+
+def proxies(rng: Generator, n: int) -> Draw:
+    """Two traits, each scored as the mean of eight noisy tests, that reinforce one another."""
+    x = np.repeat(rng.standard_normal((n, 2)), 8, axis=1) + rng.standard_normal((n, 16))
+    skill, drive = x[:, :8].mean(axis=1), x[:, 8:].mean(axis=1)
+    success = 0.6 * skill + 0.4 * drive + 0.4 * skill * drive
+    return binary(rng, x, expit(success), success)
+
+
+def mismatch(rng: Generator, n: int) -> Draw:
+    """Gaps between a job's needs and a worker's skills. A shortfall costs more than a surplus."""
+    x = chained(rng.standard_normal((n, 8)), 0.4)
+    gaps = x[:, :2] - x[:, 4:6]
+    cost = (0.6 * np.maximum(gaps, 0) + 0.25 * np.maximum(-gaps, 0)).sum(axis=1)
+    return continuous(rng, x, 0.8 * cost, -1.3 * cost + 0.5 * x[:, 7])
+
+
+def visits(rng: Generator, n: int) -> Draw:
+    """The treatment is a count, whose rate multiplies the effects of other counts and of age."""
+    x = np.column_stack([rng.poisson([1, 3, 0.3], (n, 3)), rng.random((n, 3))])
+    rate = (1 + x[:, 0]) ** 0.6 * np.exp(1.2 * x[:, 3] ** 2 - 0.12 * x[:, 1] + 0.3 * (x[:, 2] > 0))
+    return Draw(x, rng.poisson(rate).astype(float), rate, 1.5 * np.log(rate), rng.normal(size=n))
+
+
+def industries(rng: Generator, n: int) -> Draw:
+    """Eight industries of unequal size, as dummies. Each has its own return to a firm's size."""
+    industry = rng.choice(8, n, p=np.arange(2, 10) / 44)
+    x = np.column_stack([np.eye(8)[industry, 1:], rng.standard_normal((n, 3))])
+    profit = rng.normal(0, 0.5, 8)[industry] + rng.normal(0.4, 0.5, 8)[industry] * x[:, 7]
+    return continuous(rng, x, 0.7 * profit, 1.2 * profit)
+
+
+def shares(rng: Generator, n: int) -> Draw:
+    """Five of six market shares that sum to one. What matters is their concentration."""
+    every = rng.dirichlet(np.full(6, 0.8), n)
+    concentration = np.log(6 * (every**2).sum(axis=1))
+    return continuous(rng, every[:, :5], 2 * concentration, 3 * concentration + every[:, 0])
+
+
+def referrals(rng: Generator, n: int) -> Draw:
+    """A treatment that one in eight gets, mostly when two of three readings are high."""
+    x = chained(rng.standard_normal((n, 6)), 0.5)
+    alarm = np.maximum(np.median(x[:, [0, 2, 4]], axis=1), 0)
+    return binary(rng, x, expit(1.6 * alarm - 2.7), 2 * alarm + 0.4 * x[:, 1])
