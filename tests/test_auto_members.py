@@ -67,3 +67,9 @@ def test_the_screen_keeps_curves_that_are_each_too_faint_to_select(monkeypatch):
     )
     monkeypatch.setattr("drinference.learners.members.SCREEN_FROM", np.inf)
     assert_allclose(screened.params, fit(draw).params, atol=0.1 * screened.bse.iloc[0])
+
+
+def test_new_rows_are_spared_the_noise_of_the_joint_fit():
+    (draw,) = draws(shapes.rules, 1, n=6000)
+    predicted = drplm(draw.formula, draw.frame()[:1000], repeats=1).predict(draw.frame())
+    assert np.var((predicted - draw.a - draw.m)[1000:]) < 0.12

@@ -82,7 +82,7 @@ def bounds(fit: Fit) -> list[Bound]:
         cov = inference.moments(both[:, None])[1]
         # The variances include the noise between splits, as the reported standard error does.
         cov[0, 0] = estimate.cov[j, j]
-        cov[1, 1] = inference.moments(rows[None])[1].item() + scale.var()
+        cov[1, 1] = inference.pool(scale, inference.moments(rows[None])[1][None])[1].item()
         found.append(Bound(float(estimate.params[j]), float(scale.mean()), cov))
     return found
 

@@ -64,7 +64,7 @@ class Inference:
             )
         thetas, covs = (r.theta + delta).T, score.inflation * self._scatter(units)
         rows = (self.groups.weights * influence.mean(axis=1)).T
-        return Estimate(*self._pool(thetas, covs), thetas, covs, rows, score.corrections)
+        return Estimate(*self.pool(thetas, covs), thetas, covs, rows, score.corrections)
 
     def step(self, score: Score) -> tuple[Array, Array]:
         """Return δ, (k, splits), and the inverse of the summed slope, (splits, k, k)."""
@@ -97,7 +97,7 @@ class Inference:
             / (1 - self.absorbed_share)
         )
 
-    def _pool(self, values: Array, covs: Array) -> tuple[Array, Array]:
+    def pool(self, values: Array, covs: Array) -> tuple[Array, Array]:
         """Return the mean over S splits, and mean(V_s) plus the chance error of that mean.
 
         With few units each V_s runs small, so the scatter of the splits counts in full.
@@ -108,7 +108,7 @@ class Inference:
 
     def moments(self, rows: Array, inflation: float = 1) -> tuple[Array, Array]:
         """Return the total of some scores and its covariance, over all the splits."""
-        return self._pool(self.total(rows), inflation * self._scatter(self.by_unit(rows)))
+        return self.pool(self.total(rows), inflation * self._scatter(self.by_unit(rows)))
 
     @property
     def df(self) -> float:

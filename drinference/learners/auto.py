@@ -40,7 +40,13 @@ class Auto(SmoothingLearner):
         return replace(learned, bias=min(MISSED_PER_FOUND * found, MISSED_PER_SIGNAL * signal))
 
     def choose(self, y: Array) -> Mixture:
-        members, dense = self.members(y), self.members.dense
+        return self._undersmoothed(self._joined(self._stack(y), y))
+
+    def choose_to_predict(self, y: Array) -> Mixture:
+        return self._undersmoothed(self._stack(y))
+
+    def _stack(self, y: Array) -> Stack:
+        members = self.members(y)
         if not self.members.fits_as_written:
             # So wide a ridge can fit noise in sample at no cost, so it must earn its place outside.
             losses = {name: m.out_of_fold @ m.out_of_fold for name, m in members.items()}
@@ -48,9 +54,11 @@ class Auto(SmoothingLearner):
             members = {k: m for k, m in members.items() if not _is_ridge(k) or losses[k] < bar}
         residuals = np.stack([errors(member) for member in members.values()])
         weights = convex_weights(residuals, self.members.least_gain)
-        stack = {name: (w, members[name]) for name, w in zip(members, weights.tolist()) if w}
-        mixture = {}
-        for name, (weight, member) in self._joined(stack, y).items():
+        return {name: (w, members[name]) for name, w in zip(members, weights.tolist()) if w}
+
+    def _undersmoothed(self, stack: Stack) -> Mixture:
+        mixture, dense = {}, self.members.dense
+        for name, (weight, member) in stack.items():
             smoother = member.smoother
             if dense and _is_ridge(name):
                 mixture[name] = weight, dense.relaxed(smoother, weight, UNDERSMOOTHING)
@@ -70,7 +78,7 @@ class Auto(SmoothingLearner):
         if joint.out_of_fold @ joint.out_of_fold > JOINT_LOSS * averaged @ averaged:
             return stack
         parts = dict.fromkeys(part for name in stack for part in name.split(" + "))
-        return {" + ".join(parts): (1.0, joint)}
+        return {" + ".join(sorted(parts, key=lambda part: part != "selection")): (1.0, joint)}
 
 
 def _is_ridge(name: str) -> bool:
