@@ -11,13 +11,23 @@ from .core.correction import read_bandwidth
 from .core.groups import Groups
 from .core.inference import Estimate, Inference
 from .core.inversion import invert
+from .core.neighbours import less_neighbours
 from .core.scores import Residuals, orthogonalised, product_score
 from .core.strength import first_stage_f
 from .design import Array, Controls, Design, Regressors, constant_within
 from .errors import DRInferenceWarning, IdentificationError, OptionError
 from .folds import Folds, make_folds
 from .formula import check_overlap
-from .learners import Learner, MakeLearner, Task, make_learner, make_learners
+from .learners import (
+    Learned,
+    Learner,
+    MakeLearner,
+    Surface,
+    Task,
+    intricate,
+    make_learner,
+    make_learners,
+)
 from .options import CLASSICAL, Options, draw_seed
 from .workers import Workers, single_threaded_blas
 
@@ -27,6 +37,7 @@ WEIGHTED_POOL_BELOW = 10_000
 ANCHOR_REACH = 3  # standard errors
 LEAST_SHARE = 0.02  # less would add under 1% to an error, so the test stays just the paper's
 MOST_MISSED = 0.5**2  # missed shapes have shown no more bias than half an error in simulations
+LEAST_SIGNAL = 10  # in χ²: controls that predict the treatment less well cannot confound much
 SUSPECT_R2, EXACT_R2 = 0.5, 1 - 1e-6
 
 
@@ -42,6 +53,7 @@ class LearnerFit:
     members: dict[str, float]  # the weights of a stack
     df_share: float
     bias: float
+    surface: Surface | None
     residuals: Array  # (splits, n)
 
 
@@ -60,7 +72,7 @@ class Fit:
         self.task = Task(design, self.folds, self.seed, Workers(options.n_jobs, options.progress))
         self._fits: dict[tuple[Learner, str, str], LearnerFit] = {}
         self._tests: dict[tuple[Any, ...], tuple[float, float]] = {}
-        self._last_refit: tuple[Array, Array] | None = None
+        self._last_refit: tuple[Array, Learned] | None = None
         self._sets: dict[float, list[tuple[float, float]]] = {}
         with single_threaded_blas():
             self.outcome_learner, self.treatment_learner = make_learners(self.task, options, make)
@@ -88,7 +100,7 @@ class Fit:
             r_y=partialled_y,
             partialled_y=partialled_y,
             partialled_a=v if design.instruments else r_a,
-            inflation=self._inflation(),
+            inflation=self._correlated + self._missed,
         )
         self._at_zero = orthogonalised(at_zero, design.w)
 
@@ -96,7 +108,7 @@ class Fit:
         anchor_score = product_score(
             self._partial_out(other, role, design.exogenous), partialled_y, v
         )
-        anchor = self.inference.step(anchor_score)[0].mean(axis=1)
+        anchor = self._anchor = self.inference.step(anchor_score)[0].mean(axis=1)
         residuals = self._residuals_at(anchor, method)
         self.task.workers.begin("estimating")
         estimate = self.inference.solve(method, residuals)
@@ -106,13 +118,19 @@ class Fit:
             estimate = self.inference.solve(method, residuals)
         return residuals, estimate
 
-    def _inflation(self) -> float:
-        """Return what the learners' errors add to the variance, beyond what the sandwich sees.
+    @property
+    def _correlated(self) -> float:
+        """The factor by which the learners' noise raises the variance, unseen by the sandwich.
 
         Each fold's errors enter the other folds' learners, which correlates the folds' scores by
-        about the parameters per unit that both sides have. A bias that both have counts in full.
+        about the parameters per unit that both sides have.
         """
         share = min(fit.df_share for fit in self._fits.values())
+        return 1 / (1 - (share if share > LEAST_SHARE else 0))
+
+    @cached_property
+    def _missed(self) -> float:
+        """The square of the bias that both learners are likely to share, in standard errors."""
         outcome, *others = self.learner_fits
         bias = self.design.n_units * outcome.bias * max(fit.bias for fit in others)
         if 2 * len(self.design.controls.names) <= self.design.n:
@@ -123,8 +141,8 @@ class Fit:
                 "rows, and too many of them matter, so some confounding is left in the estimate. "
                 "The interval is widened, but may still miss. Use fewer controls, or more rows."
             )
-            warnings.warn(message, DRInferenceWarning, stacklevel=6)
-        return 1 / (1 - (share if share > LEAST_SHARE else 0)) + bias
+            warnings.warn(message, DRInferenceWarning, stacklevel=7)
+        return bias
 
     def _stages(self) -> int:
         columns = len(self.design.exogenous.base_names)
@@ -149,6 +167,7 @@ class Fit:
                 learned.members,
                 learned.df_share,
                 learned.bias,
+                learned.surface,
                 residuals,
             )
             self._fits[learner, role, name] = fit
@@ -192,16 +211,45 @@ class Fit:
 
     def _residuals_at(self, theta: Array, method: str) -> Residuals:
         """Return the residuals at θ, with m̂ = Out(Y - θA)."""
-        r = self._at_zero.moved(np.repeat(theta[:, None], self.folds.splits, axis=1))
+        r = self._at_zero if method == "partialling" else self._contrasted
+        r = r.moved(np.repeat(theta[:, None], self.folds.splits, axis=1))
         if not theta.any() or not self._refits(method):
             return r
+        m_hat = self._refit(theta).predictions
+        return replace(r, m_hat=m_hat, r_y=self.y - theta @ self.a - m_hat)
+
+    def _refit(self, theta: Array) -> Learned:
         if self._last_refit is None or not np.array_equal(self._last_refit[0], theta):
             name = self.design.outcome_name
             self.task.workers.begin(f"learning {name} net of the effect")
             learned = self.outcome_learner.crossfit(self.net_outcome(theta), name)
-            self._last_refit = theta.copy(), learned.predictions
-        m_hat = self._last_refit[1]
-        return replace(r, m_hat=m_hat, r_y=self.y - theta @ self.a - m_hat)
+            self._last_refit = theta.copy(), learned
+        return self._last_refit[1]
+
+    @cached_property
+    def surface(self) -> Surface | None:
+        """The control columns, if any, in which the corrected score compares neighbours."""
+        fits = [fit for fit in self._fits.values() if fit.role != "outcome"]
+        treatments = max(filter(None, (fit.surface for fit in fits)), default=None)
+        confounded = self.design.n_units * max(fit.r2 for fit in fits) > LEAST_SIGNAL
+        # The effect can cancel a surface in Y, so the outcome's is that of Y - θA.
+        outcome = self._refit(self._anchor).surface if confounded and self._refits("dr") else None
+        return intricate([treatments, outcome])
+
+    @cached_property
+    def _contrasted(self) -> Residuals:
+        r, design = self._at_zero, self.design
+        if not (surface := self.surface):
+            return r
+        points = design.controls.values[:, surface.columns] / surface.spreads
+        units = design.cluster.codes if design.cluster else np.arange(design.n)
+        rng = np.random.default_rng([self.seed, 2])
+        points, contrast = points - points.mean(axis=0), np.empty_like(r.r_a)
+        for s in range(self.folds.splits):  # each draws its own neighbours, to average out the luck
+            left = less_neighbours(r.r_a[:, s], points, design.w, units, rng)
+            contrast[:, s] = self.task.demean(left)
+        # Smooth errors of the learners cancel between neighbours, so they correlate no scores.
+        return replace(r, contrast=contrast, inflation=1 + self._missed)
 
     def net_outcome(self, theta: Array) -> Array:
         return self.design.y - self.design.treatments.values @ theta

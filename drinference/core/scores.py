@@ -27,6 +27,7 @@ class Residuals:
     partialled_y: Array  # Y - Out(Y)
     partialled_a: Array  # A - ĝ, or A - d̂ with instruments
     inflation: float = 1  # what the learners' own errors add to the variance of a score
+    contrast: Array | None = None  # r_a less its neighbours' mean, where a surface calls for that
 
     def moved(self, delta: Array) -> "Residuals":
         """Move to θ + δ along the path m̂ - δ d̂, which is exact for a linear smoother."""
@@ -77,9 +78,10 @@ def dml(r: Residuals, groups: Groups, bandwidths: Sequence[Bandwidths]) -> Score
 
 def dr(r: Residuals, groups: Groups, bandwidths: Sequence[Bandwidths]) -> Score:
     """ψ = u e - G u - M e, with slope (u - M) times the part of A - d̂ that M leaves."""
+    r_as = r.r_a if r.contrast is None else r.contrast
     corrections = tuple(
         correct(r_a, r.r_y, g_hat, r.m_hat, groups, h)
-        for r_a, g_hat, h in zip(r.r_a, r.g_hat, bandwidths)
+        for r_a, g_hat, h in zip(r_as, r.g_hat, bandwidths)
     )
 
     def fall(delta: Array) -> Array:

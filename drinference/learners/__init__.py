@@ -3,7 +3,18 @@
 A matrix of basis functions has one function to a row, so that the data's rows come last.
 """
 
-from .base import Learner, Predictor, Task
+from .base import Learned, Learner, Predictor, Surface, Task
 from .choose import MakeLearner, make_learner, make_learners
+from .surface import intricate
 
-__all__ = ["Learner", "MakeLearner", "Predictor", "Task", "make_learner", "make_learners"]
+__all__ = [
+    "Learned",
+    "Learner",
+    "MakeLearner",
+    "Predictor",
+    "Surface",
+    "Task",
+    "intricate",
+    "make_learner",
+    "make_learners",
+]

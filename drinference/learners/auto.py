@@ -10,6 +10,7 @@ from .bases import Basis
 from .members import Members, errors
 from .smoothing import Mixture, SmoothingLearner
 from .stack import convex_weights
+from .surface import main_surface
 from .terms import Terms
 from .tuning import Model, Tuned, tuned
 
@@ -30,23 +31,28 @@ class Auto(SmoothingLearner):
         self.members = Members(task.design, self.sample)
 
     def crossfit(self, target: Array, label: str) -> Learned:
-        learned = super().crossfit(target, label)
+        y = self.sample.target(target)
+        members, gains = self.members(y)
+        learned = self._crossfit(target, self._undersmoothed(self._joined(self._stack(members), y)))
         if self.members.wide:
-            return learned
+            return replace(learned, surface=main_surface(gains, 0, self.sample))
         # Where a search has found many shapes, it has missed others that were just too faint.
-        found = max(learned.df_share - (self.members.p + 1) / self.task.design.n, 0)
+        design = self.task.design
+        found = max(learned.df_share - (self.members.p + 1) / design.n, 0)
         y = self.task.demean(target)
         signal = max(y.var() / (np.var(y - learned.predictions) + 1e-300) - 1, 0)
-        return replace(learned, bias=min(MISSED_PER_FOUND * found, MISSED_PER_SIGNAL * signal))
+        joint = any(part in name for name in learned.members for part in ("kernel", "network"))
+        return replace(
+            learned,
+            bias=min(MISSED_PER_FOUND * found, MISSED_PER_SIGNAL * signal),
+            surface=main_surface(gains, found * design.n_units if joint else 0, self.sample),
+        )
 
     def choose(self, y: Array) -> Mixture:
-        return self._undersmoothed(self._joined(self._stack(y), y))
+        """Return the members to average for new rows, where noise costs as much as bias."""
+        return self._undersmoothed(self._stack(self.members(y)[0]))
 
-    def choose_to_predict(self, y: Array) -> Mixture:
-        return self._undersmoothed(self._stack(y))
-
-    def _stack(self, y: Array) -> Stack:
-        members = self.members(y)
+    def _stack(self, members: dict[str, Tuned]) -> Stack:
         if not self.members.fits_as_written:
             # So wide a ridge can fit noise in sample at no cost, so it must earn its place outside.
             losses = {name: m.out_of_fold @ m.out_of_fold for name, m in members.items()}

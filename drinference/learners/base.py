@@ -4,6 +4,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import cached_property
+from typing import NamedTuple
 
 from ..design import Array, Design
 from ..folds import Folds
@@ -32,6 +33,15 @@ class Task:
         return values if self.within is None else self.within(values.T).T
 
 
+class Surface(NamedTuple):
+    """The few columns in which a target has its most detailed joint shape."""
+
+    functions: float  # that the fit spent on it
+    rows: int  # from which it chose them
+    columns: tuple[int, ...]
+    spreads: tuple[float, ...]  # their standard deviations, without far outliers
+
+
 @dataclass(frozen=True)
 class Learned:
     predictions: Array  # (splits, n): out of fold, and less any fixed effects
@@ -39,6 +49,7 @@ class Learned:
     # Smoothers also know their effective parameters per independent unit, and any large bias.
     df_share: float = 0
     bias: float = 0  # squared, as a share of the residual variance
+    surface: Surface | None = None
 
 
 class Learner(ABC):

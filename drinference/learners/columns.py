@@ -47,6 +47,10 @@ class Columns:
         """Return the weights of z[j] and of its excess that give the column back whole."""
         return self._cuts[j][3], self._cuts[j][4]
 
+    def spread(self, j: int) -> float:
+        """Return the units of column j that make one of z[j], if the column is not a product."""
+        return self.scale[j] * (self._cuts[j][3] if j in self._cuts else 1)
+
     def _standard(self, x: Array, columns: list[int]) -> Array:
         """Return some columns before any cut. Each must come after those it was adjusted for."""
         z = ((x[:, columns] - self.centre[columns]) / self.scale[columns]).T.copy()

@@ -15,7 +15,7 @@ from .sample import Sample
 from .scan import Bins
 from .screen import evidence
 from .selection import Selection
-from .terms import Terms
+from .terms import Term, Terms
 from .tuning import Model, Tuned, Tuner, tuned
 from .written import written_model
 
@@ -56,8 +56,8 @@ class Members:
         self.propose = Proposer(sample, Bins(sample), self.shapeable)
         self.centres = sample.z[:, sample.shuffled[: min(int(3.5 * sample.n**0.5), 200)]]
 
-    def __call__(self, y: Array) -> dict[str, Tuned]:
-        """Return the candidates, cheapest first."""
+    def __call__(self, y: Array) -> tuple[dict[str, Tuned], dict[Term, float]]:
+        """Return the candidates, cheapest first, and the χ² of each term that selection found."""
         sample, members, has_lines = self.sample, {}, not self.wide
 
         def plain(*free: Basis) -> Tuned:
@@ -76,7 +76,7 @@ class Members:
         lines: list[Basis] = [*self.always, Lines(shaped)] if self.wide else self.always
         has_sums = len(shaped) > 1 and self.propose.curvable[shaped].any()
         products = [term for term in selection.terms if len(term) > 1]
-        rival, found = selection.gain_of(products), sum(selection.gains.values())
+        rival, gains = selection.gain_of(products), selection.gains
         families = [f for f in self._families(shaped, relevance) if self._may_add(selection, *f)]
         del selection  # it is large
 
@@ -104,12 +104,12 @@ class Members:
         losses = {name: np.mean(errors(member) ** 2) for name, member in members.items()}
         others = [loss for name, loss in losses.items() if "kernel" in name or "pursuit" in name]
         missed = sample.n * (losses["selection"] - min(others, default=np.inf))
-        enough = max(self.least_gain, NETWORK_SHARE * found)
+        enough = max(self.least_gain, NETWORK_SHARE * sum(gains.values()))
         if has_sums and len(shaped) > 2 and missed > enough * losses["selection"]:
             inputs = sorted(shaped, key=lambda j: -relevance[j])[:MOST_INPUTS]
             if units := grow(sample, lines, inputs, y):
                 members["network"] = plain(*lines, units)
-        return members
+        return members, gains
 
     def _families(self, shaped: list[int], relevance: Array) -> Iterator[tuple[str, list[Basis]]]:
         """Yield the penalised bases, which catch what is too spread out to be selected."""

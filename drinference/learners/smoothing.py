@@ -1,7 +1,6 @@
 """Learners that choose a weighted sum of linear smoothers, and then cross-fit them."""
 
 from abc import abstractmethod
-from collections.abc import Callable
 from functools import cached_property
 
 import numpy as np
@@ -26,21 +25,20 @@ class SmoothingLearner(Learner):
     def choose(self, y: Array) -> Mixture:
         """Return named smoothers with their weights, for a target from `sample.target`."""
 
-    def choose_to_predict(self, y: Array) -> Mixture:
-        """Return the smoothers for new rows, where noise costs as much as bias."""
-        return self.choose(y)
-
     def _parts(
-        self, target: Array, choose: Callable[[Array], Mixture]
+        self, target: Array, mixture: Mixture
     ) -> tuple[float, Array, dict[str, tuple[float, Passes]]]:
         # Centred, so that a large mean costs no precision.
         mean = float(np.average(target, weights=self.task.design.weights))
-        columns, mixture = self.sample.columns, choose(self.sample.target(target))
+        columns = self.sample.columns
         parts = {name: (w, Passes(self.task, columns, s)) for name, (w, s) in mixture.items()}
         return mean, self.task.demean(target - mean), parts
 
     def crossfit(self, target: Array, label: str) -> Learned:
-        mean, y, parts = self._parts(target, self.choose)
+        return self._crossfit(target, self.choose(self.sample.target(target)))
+
+    def _crossfit(self, target: Array, mixture: Mixture) -> Learned:
+        mean, y, parts = self._parts(target, mixture)
         # A flexible fit can run wild at a lone held-out row, so it is held to the target's range.
         limits = (y.min(), y.max()) if self.flexible else (-np.inf, np.inf)
         fits = np.sum(
@@ -65,7 +63,7 @@ class SmoothingLearner(Learner):
         return sum(float(abs(scores).mean() ** 2 * scores.shape[1]) for scores in levels)
 
     def predictor(self, target: Array, label: str) -> Predictor:
-        mean, y, parts = self._parts(target, self.choose_to_predict)
+        mean, y, parts = self._parts(target, self.choose(self.sample.target(target)))
         fitted = [(w, passes.predictor(y)) for w, passes in parts.values()]
         low, high = target.min(), target.max()
         binary = ((target == low) | (target == high)).all() and self.task.within is None

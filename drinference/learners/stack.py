@@ -59,6 +59,7 @@ class Stack(Learner):
             members=dict(zip(self.members, weights.tolist())),
             df_share=float(weights @ [each.df_share for each in learned]),
             bias=float(weights @ [each.bias for each in learned]),
+            surface=max((each.surface for each in learned if each.surface), default=None),
         )
 
     def predictor(self, target: Array, label: str) -> Predictor:

@@ -145,6 +145,12 @@ def _notes(fit: Fit, alpha: float) -> list[str]:
             )
     if fit.options.method == "plugin":
         notes.append("The plug-in interval ignores the learner's error. It is only for comparison.")
+    if fit.options.method == "dr" and fit.surface:
+        names = ", ".join(design.controls.names[j] for j in fit.surface.columns)
+        notes.append(
+            f"Each row is also compared with its nearest neighbours in {names}, whose joint effect "
+            "may have detail too fine to learn. This widens the interval."
+        )
     if reasons := [f"{count} ({why})" for why, count in design.dropped.items() if count]:
         notes.append(f"Rows dropped: {', '.join(reasons)}.")
     return notes + (_instrument_notes(fit, alpha) if design.instruments else [])

@@ -1,0 +1,90 @@
+"""The comparison with nearest neighbours: its arithmetic, when it is made, and what it removes."""
+
+from dataclasses import replace
+
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose
+
+from drinference import drplm
+from drinference.core import neighbours
+from drinference.core.neighbours import less_neighbours
+from drinference.simulation import designs, shapes
+
+
+def fit(draw, frame=None, **options):
+    frame = draw.frame() if frame is None else frame
+    return drplm(draw.formula, frame, repeats=1, progress=False, **options)
+
+
+def districts(seed=0, n=1000):
+    return shapes.districts(np.random.default_rng(seed), n)
+
+
+@pytest.mark.parametrize(("columns", "n"), [(2, 200), (3, 200), (2, 20)])
+def test_it_subtracts_a_weighted_line_through_the_rows_of_other_units(columns, n, monkeypatch):
+    monkeypatch.setattr(neighbours, "JITTER", 0)
+    monkeypatch.setattr(neighbours, "BLOCK", 7)
+    rng = np.random.default_rng(0)
+    points, values, weights = rng.random((n, columns)), rng.normal(size=(2, n)), rng.random(n) + 0.2
+    units = np.arange(n) % 10
+    expected = values.copy()
+    for i in range(n):
+        order = np.linalg.norm(points - points[i], axis=1).argsort()
+        near = order[units[order] != units[i]][:32]
+        distance = (np.arange(len(near)) + 0.5) ** (1 / columns)
+        expected[:, i] -= np.polyfit(distance, values[:, near].T, 1, w=weights[near] ** 0.5)[1]
+    assert_allclose(less_neighbours(values, points, weights, units, rng), expected, atol=1e-8)
+
+
+def test_tied_rows_do_not_share_their_noise():
+    rng = np.random.default_rng(0)
+    points, values = rng.integers(0, 2, (8000, 2)).astype(float), rng.normal(size=8000)
+    left = less_neighbours(values, points, np.ones(8000), np.arange(8000), rng)
+    assert len(np.unique((values - left).round(9))) > 7000
+    assert left.var() / values.var() == pytest.approx(1 + 9 / 32, abs=0.05)
+
+
+def test_it_removes_most_of_the_bias_that_the_borders_of_a_map_leave():
+    errors = []
+    for draw in (districts(seed, 4000) for seed in range(6)):
+        res, v = fit(draw), draw.a - draw.g
+        oracle = 1 + v @ draw.noise / (v @ v)
+        errors.append([res.params["a"] - oracle, res._fit.estimate_by("dml").params[0] - oracle])
+    corrected, standard = np.mean(errors, axis=0)
+    assert standard > 0.015
+    assert abs(corrected) < standard / 2
+
+
+def test_the_summary_names_the_surface_and_not_a_stronger_plain_product():
+    draw = districts()
+    draw = replace(draw, m=draw.m + 20 * draw.x[:, 3] * draw.x[:, 4])
+    assert "neighbours in x0, x1, whose" in " ".join(str(fit(draw).summary()).split())
+    assert "neighbours" not in str(fit(draw, method="dml").summary())
+
+
+def test_it_is_not_made_for_a_simple_surface_or_a_randomised_treatment():
+    rng, draw = np.random.default_rng(1), districts()
+    assert fit(designs.interaction(rng, 1000))._fit.surface is None
+    assert fit(replace(draw, a=rng.normal(size=1000)))._fit.surface is None
+
+
+def test_it_is_made_when_the_effect_hides_the_surface_in_the_outcome():
+    draw = districts()
+    assert fit(draw, draw.frame(effect=-1 / 0.6))._fit.surface.columns == (0, 1)
+
+
+def test_the_units_of_the_columns_do_not_matter():
+    draw = districts()
+    moved = draw.frame().assign(x0=lambda df: 50 - 1e4 * df.x0, x1=lambda df: df.x1 / 300)
+    assert_allclose(
+        fit(draw, moved).tidy().select_dtypes(float),
+        fit(draw).tidy().select_dtypes(float),
+        rtol=1e-5,
+    )
+
+
+@pytest.mark.parametrize("method", ["dml", "partialling"])
+def test_another_methods_fit_gives_the_same_corrected_estimate(method):
+    draw = districts()
+    assert_allclose(fit(draw, method=method)._fit.estimate_by("dr").params, fit(draw).params)
