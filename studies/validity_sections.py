@@ -8,33 +8,12 @@ from validity_doubleml import doubleml_lightgbm
 from drinference.simulation import sparse_learners
 from drinference.simulation.catalog import DesignFunction
 
-# Names of built-in designs, or design functions, by their number of replications.
-SHAPES: dict[int, list[str | DesignFunction]] = {
-    400: [
-        "districts",
-        "proxies",
-        "mismatch",
-        "visits",
-        "industries",
-        "shares",
-        "referrals",
-        "rules",
-        "network",
-        "questionnaire",
-    ],
-    200: [
-        "triage",
-        "production",
-        "lifecycle",
-        "dose",
-        "choices",
-        "ripples",
-        "seasons",
-        "brackets",
-        "ratios",
-        "hotspots",
-    ],
-}
+SHAPES = [
+    *("commute", "cohorts", "grades", "volatility", "claims", "benefits"),
+    *("proxies", "visits", "industries", "shares", "triage", "production", "lifecycle", "dose"),
+    *("seasons", "brackets", "ratios", "hotspots", "mismatch", "referrals", "choices", "ripples"),
+    *("rules", "network", "questionnaire", "districts", "terrain", "wedge"),
+]
 EXPERIMENTS = ["interaction", "sigmoid"]
 EXTENSIONS = [
     "two_treatments",
@@ -104,7 +83,7 @@ SECTIONS = {
         methods=["dr", "oracle"],
         rivals={"DoubleML": doubleml_lightgbm},
     ),
-    "shapes": [part for reps, shapes in SHAPES.items() for part in runs(shapes, 1000, reps)],
+    "shapes": runs(SHAPES, 1000, 400),
     "extensions": runs(EXTENSIONS, 1000, 400)
     + runs(["cluster_trial", "two_way_panel", "combined"], 1000, 150),
     "extensions-wrong": [
@@ -119,7 +98,7 @@ SECTIONS = {
         )
     ],
     "small": runs(["linear", "curved"], [30, 50, 100], 200, methods=["dr", "dml", "ols", "oracle"]),
-    "large": runs(["curved", "steps", "questionnaire"], 10_000, 100)
+    "large": runs(["curved", "steps", "questionnaire", "districts", "terrain"], 10_000, 100)
     + runs(["curved", "steps"], 100_000, 80)
     + runs(["curved", "steps"], 1_000_000, 20),
 }

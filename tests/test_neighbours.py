@@ -9,7 +9,7 @@ from numpy.testing import assert_allclose
 from drinference import drplm
 from drinference.core import neighbours
 from drinference.core.neighbours import less_neighbours
-from drinference.simulation import designs, shapes
+from drinference.simulation import designs, places
 
 
 def fit(draw, frame=None, **options):
@@ -18,7 +18,7 @@ def fit(draw, frame=None, **options):
 
 
 def districts(seed=0, n=1000):
-    return shapes.districts(np.random.default_rng(seed), n)
+    return places.districts(np.random.default_rng(seed), n)
 
 
 @pytest.mark.parametrize(("columns", "n"), [(2, 200), (3, 200), (2, 20)])

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 
 from ..errors import OptionError
-from . import designs, extensions, shapes
+from . import designs, extensions, places, shapes
 from .draw import Draw
 
 # From a generator, a sample size and any settings, to a sample.
@@ -30,13 +30,21 @@ _BUILT_IN: list[DesignFunction] = [
     shapes.lifecycle,
     shapes.ripples,
     shapes.dose,
-    shapes.districts,
     shapes.proxies,
     shapes.mismatch,
     shapes.visits,
     shapes.industries,
     shapes.shares,
     shapes.referrals,
+    shapes.commute,
+    shapes.cohorts,
+    shapes.grades,
+    shapes.volatility,
+    shapes.claims,
+    shapes.benefits,
+    places.districts,
+    places.terrain,
+    places.wedge,
     extensions.two_treatments,
     extensions.three_arms,
     extensions.varying_effect,

@@ -113,15 +113,6 @@ def dose(rng: Generator, n: int) -> Draw:
     return continuous(rng, x, 0.8 * response, 1.3 * response)
 
 
-def districts(rng: Generator, n: int) -> Draw:
-    """Five districts on a map, each the ground nearest to its centre, with a level of its own."""
-    x = rng.random((n, 5))
-    centres = np.array([[0.15, 0.2], [0.55, 0.1], [0.85, 0.5], [0.45, 0.55], [0.2, 0.9]])
-    district = ((x[:, None, :2] - centres) ** 2).sum(axis=2).argmin(axis=1)
-    level = np.array([-1, 0.4, 1, -0.3, 0.7])[district]
-    return continuous(rng, x, 0.6 * level + 0.5 * x[:, 2], level + x[:, 2])
-
-
 def proxies(rng: Generator, n: int) -> Draw:
     """Two traits, each scored as the mean of eight noisy tests, that reinforce one another."""
     x = np.repeat(rng.standard_normal((n, 2)), 8, axis=1) + rng.standard_normal((n, 16))
@@ -165,3 +156,53 @@ def referrals(rng: Generator, n: int) -> Draw:
     x = chained(rng.standard_normal((n, 6)), 0.5)
     alarm = np.maximum(np.median(x[:, [0, 2, 4]], axis=1), 0)
     return binary(rng, x, expit(1.6 * alarm - 2.7), 2 * alarm + 0.4 * x[:, 1])
+
+
+def commute(rng: Generator, n: int) -> Draw:
+    """Access to the nearer of two stations, by a walk along a grid of streets."""
+    x = np.column_stack([rng.uniform(0, 4, (n, 2)), chained(rng.standard_normal((n, 4)))])
+    walk = abs(x[:, None, :2] - [[1, 1.2], [3, 2.6]]).sum(axis=2).min(axis=1)
+    access = 3 * np.exp(-walk)
+    return continuous(rng, x, 0.8 * access + 0.3 * x[:, 2], 1.4 * access + 0.5 * x[:, 2])
+
+
+def cohorts(rng: Generator, n: int) -> Draw:
+    """The data have age and year, but the year of birth matters: a boom, and a school reform."""
+    age, year = rng.integers(25, 65, n), rng.integers(1990, 2020, n)
+    born = year - age
+    cohort = 1.1 * (born >= 1972) - 0.9 * np.exp(-(((born - 1957) / 6) ** 2))
+    x = np.column_stack([age, year, rng.random(n) < 0.5, rng.standard_normal((n, 2))])
+    return binary(rng, x, expit(1.2 * cohort + 0.3 * x[:, 3]), 1.3 * cohort + 0.02 * age)
+
+
+def grades(rng: Generator, n: int) -> Draw:
+    """A pay table of six grades by five regions, both coded as numbers. Its cells are random."""
+    grade, region = rng.binomial(5, 0.45, n), rng.integers(0, 5, n)
+    pay = 0.3 * grade + rng.normal(0, 0.6, (6, 5))[grade, region]
+    x = np.column_stack([grade, region, rng.standard_normal((n, 3))])
+    return continuous(rng, x, 0.6 * pay, 1.1 * pay + 0.5 * x[:, 2])
+
+
+def volatility(rng: Generator, n: int) -> Draw:
+    """Six monthly returns, of which the standard deviation matters and the mean hardly does."""
+    x = rng.standard_normal((n, 6)) * np.exp(0.3 * rng.standard_normal((n, 1)))
+    risk = x.std(axis=1)
+    return binary(rng, x, expit(1.6 * risk - 1.6), 2 * risk + 0.3 * x.mean(axis=1))
+
+
+def claims(rng: Generator, n: int) -> Draw:
+    """Twelve rare diagnoses, whose count matters ever more, and past costs with a heavy tail."""
+    frailty = rng.standard_normal((n, 1))
+    diagnoses = rng.random((n, 12)) < expit(0.8 * frailty - 2.2)
+    costs = rng.pareto(1.5, n) * (rng.random(n) < 0.7)
+    need = 0.25 * diagnoses.sum(axis=1) ** 1.4 + 0.7 * np.log1p(costs)
+    return binary(rng, np.column_stack([diagnoses, costs]), expit(0.9 * need - 1.2), need)
+
+
+def benefits(rng: Generator, n: int) -> Draw:
+    """A benefit that grows with the family, fades with income, and stops at a limit on assets."""
+    income, assets = np.exp(0.6 * chained(rng.standard_normal((n, 2)))).T
+    children = rng.poisson(1.3, n)
+    benefit = np.maximum(1.2 + 0.5 * children - 0.9 * income, 0) * (assets < 1.5)
+    x = np.column_stack([income, assets, children, rng.standard_normal((n, 3))])
+    return continuous(rng, x, 0.8 * benefit, 1.2 * benefit + 0.4 * np.log(income))
