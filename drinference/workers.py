@@ -5,7 +5,7 @@ from contextlib import AbstractContextManager, contextmanager
 from functools import cache
 from typing import Any, TypeVar
 
-from joblib import Parallel, cpu_count, delayed, effective_n_jobs
+from joblib import Parallel, cpu_count, delayed, effective_n_jobs, parallel_config
 from threadpoolctl import ThreadpoolController
 
 T = TypeVar("T")
@@ -20,6 +20,12 @@ def _blas() -> Any:
 def single_threaded_blas() -> AbstractContextManager[Any]:
     """Hold BLAS to one thread: our matrices are small, and we share out the rows ourselves."""
     return _blas().limit(limits=1)
+
+
+def _alone(function: Callable[..., T], *task: Any) -> T:
+    """Run a task on one worker. Under Dask a forest would spread further, and sum in any order."""
+    with parallel_config(backend="sequential"):
+        return function(*task)
 
 
 class Workers:
@@ -76,7 +82,7 @@ class Workers:
             parallel = Parallel(
                 n_jobs, prefer="threads" if threads else None, return_as="generator"
             )
-            results = parallel(delayed(function)(*task) for task in tasks)
+            results = parallel(delayed(_alone)(function, *task) for task in tasks)
         # A stage may call this again, so each call covers only part of what the stage has left.
         left = 0 if self._bar is None else self._stages_begun - self._bar.n
         for result in results:

@@ -22,6 +22,7 @@ from sklearn.model_selection import (
 from drinference import DRPLM, DataError, OptionError, drplm
 from drinference.folds import make_folds
 from drinference.simulation import draw_sample
+from drinference.workers import Workers
 
 FORMULA = "y ~ a | x0 + x1"
 
@@ -166,9 +167,11 @@ def test_the_same_call_runs_on_dask(df, many_blocks):
     ):
         with joblib.parallel_config(backend="dask"):
             distributed = fit_both_kinds(df)
+            nested = list(Workers().map(joblib.effective_n_jobs, [(None,)] * 2, 2))
         done = client.run(lambda dask_worker: dask_worker.state.executed_count)
     assert_array_equal(distributed, fit_both_kinds(df))
     assert sum(done.values()) > 5
+    assert nested == [1, 1]
 
 
 @pytest.mark.parametrize(
