@@ -1,21 +1,20 @@
 """The estimator: which targets the learners fit, and how their fits reach the core."""
 
-import warnings
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
 import numpy as np
 
+from .allowances import contrast, correlated_folds, shared_bias
 from .core.correction import read_bandwidth
 from .core.groups import Groups
 from .core.inference import Estimate, Inference
 from .core.inversion import invert
-from .core.neighbours import less_neighbours
 from .core.scores import Residuals, orthogonalised, product_score
 from .core.strength import first_stage_f
 from .design import Array, Controls, Design, Regressors, constant_within
-from .errors import DRInferenceWarning, IdentificationError, OptionError
+from .errors import IdentificationError, OptionError
 from .folds import Folds, make_folds
 from .formula import check_overlap
 from .learners import (
@@ -35,8 +34,6 @@ POOL_BELOW = 500  # independent units: with fewer, one fold is too small to smoo
 # Weights that depend on the outcome bias a fit by its parameters per row, and pooling has fewer.
 WEIGHTED_POOL_BELOW = 10_000
 ANCHOR_REACH = 3  # standard errors
-LEAST_SHARE = 0.02  # less would add under 1% to an error, so the test stays just the paper's
-MOST_MISSED = 0.5**2  # missed shapes have shown no more bias than half an error in simulations
 LEAST_SIGNAL = 10  # in χ²: controls that predict the treatment less well cannot confound much
 SUSPECT_R2, EXACT_R2 = 0.5, 1 - 1e-6
 
@@ -90,6 +87,9 @@ class Fit:
         other = self.treatment_learner if out.classifier else out
         v = self._partial_out(other, "treatment", design.treatments)
         partialled_y = self._learn(out, "outcome", design.outcome_name, design.y).residuals
+        outcome, *others = self.learner_fits
+        self._missed = shared_bias(design, outcome.bias, max(fit.bias for fit in others))
+        share = min(fit.df_share for fit in self._fits.values())
         at_zero = Residuals(
             theta=np.zeros(v.shape[:2]),
             g_hat=self.task.demean(design.exogenous.values.T)[:, None] - r_a,
@@ -100,7 +100,7 @@ class Fit:
             r_y=partialled_y,
             partialled_y=partialled_y,
             partialled_a=v if design.instruments else r_a,
-            inflation=self._correlated + self._missed,
+            inflation=correlated_folds(share) + self._missed,
         )
         self._at_zero = orthogonalised(at_zero, design.w)
 
@@ -117,32 +117,6 @@ class Fit:
             residuals = self._residuals_at(estimate.params, method)
             estimate = self.inference.solve(method, residuals)
         return residuals, estimate
-
-    @property
-    def _correlated(self) -> float:
-        """The factor by which the learners' noise raises the variance, unseen by the sandwich.
-
-        Each fold's errors enter the other folds' learners, which correlates the folds' scores by
-        about the parameters per unit that both sides have.
-        """
-        share = min(fit.df_share for fit in self._fits.values())
-        return 1 / (1 - (share if share > LEAST_SHARE else 0))
-
-    @cached_property
-    def _missed(self) -> float:
-        """The square of the bias that both learners are likely to share, in standard errors."""
-        outcome, *others = self.learner_fits
-        bias = self.design.n_units * outcome.bias * max(fit.bias for fit in others)
-        if 2 * len(self.design.controls.names) <= self.design.n:
-            bias = min(bias, MOST_MISSED)
-        elif bias > 1:
-            message = (
-                f"The {len(self.design.controls.names)} controls are too many for {self.design.n} "
-                "rows, and too many of them matter, so some confounding is left in the estimate. "
-                "The interval is widened, but may still miss. Use fewer controls, or more rows."
-            )
-            warnings.warn(message, DRInferenceWarning, stacklevel=7)
-        return bias
 
     def _stages(self) -> int:
         columns = len(self.design.exogenous.base_names)
@@ -238,18 +212,13 @@ class Fit:
 
     @cached_property
     def _contrasted(self) -> Residuals:
-        r, design = self._at_zero, self.design
-        if not (surface := self.surface):
+        r = self._at_zero
+        if not self.surface:
             return r
-        points = design.controls.values[:, surface.columns] / surface.spreads
-        units = design.cluster.codes if design.cluster else np.arange(design.n)
-        rng = np.random.default_rng([self.seed, 2])
-        points, contrast = points - points.mean(axis=0), np.empty_like(r.r_a)
-        for s in range(self.folds.splits):  # each draws its own neighbours, to average out the luck
-            left = less_neighbours(r.r_a[:, s], points, design.w, units, rng)
-            contrast[:, s] = self.task.demean(left)
-        # Smooth errors of the learners cancel between neighbours, so they correlate no scores.
-        return replace(r, contrast=contrast, inflation=1 + self._missed)
+        # The learners' noise is smooth, so it cancels between neighbours and correlates no folds.
+        return replace(
+            r, contrast=contrast(self.task, r.r_a, self.surface), inflation=1 + self._missed
+        )
 
     def net_outcome(self, theta: Array) -> Array:
         return self.design.y - self.design.treatments.values @ theta
@@ -281,7 +250,7 @@ class Fit:
             return Fit(self.design, CLASSICAL).estimate
         with single_threaded_blas():
             r = self.residuals
-            if self._refits(method) and not self._refits(self.options.method):
+            if self.options.method == "partialling":  # it made no refit, and no contrast
                 r = self._residuals_at(r.theta[:, 0], method)
             return self.inference.solve(method, r)
 

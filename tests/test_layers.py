@@ -12,7 +12,7 @@ import drinference
 PACKAGE = Path(drinference.__file__).parent
 ORDER = [
     *["errors", "design", "within", "folds", "workers", "datasets"],
-    *["formula", "core", "options", "learners", "estimator", "prediction"],
+    *["formula", "core", "options", "learners", "allowances", "estimator", "prediction"],
     *["checks", "results", "scoretest", "model", "simulation"],
 ]
 # These three meet only in the estimator.

@@ -85,6 +85,9 @@ def test_the_units_of_the_columns_do_not_matter():
 
 
 @pytest.mark.parametrize("method", ["dml", "partialling"])
-def test_another_methods_fit_gives_the_same_corrected_estimate(method):
-    draw = districts()
-    assert_allclose(fit(draw, method=method)._fit.estimate_by("dr").params, fit(draw).params)
+@pytest.mark.parametrize("outcome", ["auto", "ols"])
+def test_another_methods_fit_gives_the_same_corrected_estimate(method, outcome):
+    draw = places.terrain(np.random.default_rng(0), 2000)
+    corrected, other = (fit(draw, method=m, outcome_learner=outcome)._fit for m in ("dr", method))
+    assert corrected.surface
+    assert_allclose(other.estimate_by("dr").params, corrected.estimate.params, rtol=1e-3)

@@ -31,22 +31,19 @@ class Auto(SmoothingLearner):
         self.members = Members(task.design, self.sample)
 
     def crossfit(self, target: Array, label: str) -> Learned:
-        y = self.sample.target(target)
+        design, y = self.task.design, self.sample.target(target)
         members, gains = self.members(y)
         learned = self._crossfit(target, self._undersmoothed(self._joined(self._stack(members), y)))
         if self.members.wide:
-            return replace(learned, surface=main_surface(gains, 0, self.sample))
+            return replace(learned, surface=main_surface(gains, 0, self.sample, design.n))
         # Where a search has found many shapes, it has missed others that were just too faint.
-        design = self.task.design
         found = max(learned.df_share - (self.members.p + 1) / design.n, 0)
         y = self.task.demean(target)
         signal = max(y.var() / (np.var(y - learned.predictions) + 1e-300) - 1, 0)
-        joint = any(part in name for name in learned.members for part in ("kernel", "network"))
-        return replace(
-            learned,
-            bias=min(MISSED_PER_FOUND * found, MISSED_PER_SIGNAL * signal),
-            surface=main_surface(gains, found * design.n_units if joint else 0, self.sample),
-        )
+        bias = min(MISSED_PER_FOUND * found, MISSED_PER_SIGNAL * signal)
+        mixes = any("kernel" in name or "network" in name for name in learned.members)
+        surface = main_surface(gains, found * design.n_units if mixes else 0, self.sample, design.n)
+        return replace(learned, bias=bias, surface=surface)
 
     def choose(self, y: Array) -> Mixture:
         """Return the members to average for new rows, where noise costs as much as bias."""

@@ -37,7 +37,7 @@ class Surface(NamedTuple):
     """The few columns in which a target has its most detailed joint shape."""
 
     functions: float  # that the fit spent on it
-    rows: int  # from which it chose them
+    root_n: float  # the bias left, in standard errors, is about functions / root_n
     columns: tuple[int, ...]
     spreads: tuple[float, ...]  # their standard deviations, without far outliers
 

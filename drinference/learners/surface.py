@@ -13,7 +13,7 @@ LEAST_SHARE = 0.15  # of the first column's χ²: a column with less would only 
 OTHER_PARAMETERS = 1 / 3  # kernels and networks spend about three for each function selected
 MOST_OF_FIT = 0.85  # of all the χ²: with less, those parameters may be spent on other columns
 # A fit misses detail in proportion to its functions / n, and the error of θ falls as 1 / √n.
-LARGER, BOTH = 0.35, 0.22  # functions per √n: on one side, and as the geometric mean of the two
+LARGER, BOTH = 0.28, 0.2  # functions per √n: on one side, and as the geometric mean of the two
 LEAST_FUNCTIONS, UNSEEN_FUNCTIONS = 6, 4  # a surface as small as the second may go unnoticed
 
 
@@ -27,21 +27,22 @@ def intricate(surfaces: Sequence[Surface | None]) -> Surface | None:
         return None
     smaller, larger = known[0], known[-1]
     both = (max(smaller.functions, UNSEEN_FUNCTIONS) * larger.functions) ** 0.5
-    root_n = larger.rows**0.5
+    root_n = larger.root_n
     enough = larger.functions >= max(LARGER * root_n, LEAST_FUNCTIONS) and both >= BOTH * root_n
     return larger if enough else None
 
 
-def main_surface(gains: dict[Term, float], parameters: float, sample: Sample) -> Surface:
+def main_surface(gains: dict[Term, float], parameters: float, sample: Sample, n: int) -> Surface:
     """Return the surface on which a fit spent the most functions.
 
     `gains` has the χ² of each selected term, and `parameters` is what a fit with a kernel or a
     network spends beyond straight lines.
     """
+    root_n = sample.n / n**0.5  # a subsample misses more, beside an error that uses all n rows
     products = {term: gain for term, gain in gains.items() if len(term) > 1}
     lead = max(products, key=lambda term: (_functions(term), products[term]), default=())
     if _functions(lead) == 1:  # boxes and plain products are exact, if they are right at all
-        return Surface(0, sample.n, (), ())
+        return Surface(0, root_n, (), ())
     columns = _columns(lead)
     linked = {term: gain for term, gain in products.items() if _columns(term) & columns}
     chi2: Counter[int] = Counter()
@@ -56,7 +57,7 @@ def main_surface(gains: dict[Term, float], parameters: float, sample: Sample) ->
     if inside >= MOST_OF_FIT * sum(gains.values()):
         functions = max(functions, OTHER_PARAMETERS * parameters)
     ordered = tuple(sorted(columns))
-    return Surface(functions, sample.n, ordered, tuple(map(sample.columns.spread, ordered)))
+    return Surface(functions, root_n, ordered, tuple(map(sample.columns.spread, ordered)))
 
 
 def _columns(term: Term) -> set[int]:

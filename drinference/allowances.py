@@ -1,0 +1,48 @@
+"""How the corrected score allows for the errors that the learners can tell they have made."""
+
+import warnings
+
+import numpy as np
+
+from .core.neighbours import less_neighbours
+from .design import Array, Design
+from .errors import DRInferenceWarning
+from .learners import Surface, Task
+
+LEAST_SHARE = 0.02  # less would add under 1% to an error, so the test stays just the paper's
+MOST_MISSED = 0.5**2  # shapes that are only faint have shown no more bias than half an error
+
+
+def correlated_folds(share: float) -> float:
+    """Return the factor by which the learners' noise raises the variance, unseen by the sandwich.
+
+    Each fold's errors enter the other folds' learners, which correlates the folds' scores by
+    about `share`, the parameters per unit that both sides have.
+    """
+    return 1 / (1 - (share if share > LEAST_SHARE else 0))
+
+
+def shared_bias(design: Design, outcome: float, treatment: float) -> float:
+    """Return the likely squared bias of θ over its variance, from that of each learner."""
+    bias = design.n_units * outcome * treatment
+    if 2 * len(design.controls.names) <= design.n:
+        return min(bias, MOST_MISSED)
+    if bias > 1:
+        message = (
+            f"The {len(design.controls.names)} controls are too many for {design.n} "
+            "rows, and too many of them matter, so some confounding is left in the estimate. "
+            "The interval is widened, but may still miss. Use fewer controls, or more rows."
+        )
+        warnings.warn(message, DRInferenceWarning, stacklevel=6)
+    return bias
+
+
+def contrast(task: Task, r_a: Array, surface: Surface) -> Array:
+    """Return the residuals, (k, splits, n), less what their neighbours on the surface predict."""
+    design, rng = task.design, np.random.default_rng([task.seed, 2])
+    points = design.controls.values[:, surface.columns] / surface.spreads
+    points -= points.mean(axis=0)
+    units = design.cluster.codes if design.cluster else np.arange(design.n)
+    # Each split draws its own neighbours, so that the luck of the draw averages out.
+    splits = [less_neighbours(r, points, design.w, units, rng) for r in r_a.swapaxes(0, 1)]
+    return np.stack([task.demean(split) for split in splits], axis=1)
