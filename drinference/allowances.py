@@ -3,8 +3,9 @@
 import warnings
 
 import numpy as np
+import pandas as pd
 
-from .core.neighbours import less_neighbours
+from .core.neighbours import from_neighbours
 from .design import Array, Design
 from .errors import DRInferenceWarning
 from .learners import Surface, Task
@@ -43,6 +44,13 @@ def contrast(task: Task, r_a: Array, surface: Surface) -> Array:
     points = design.controls.values[:, surface.columns] / surface.spreads
     points -= points.mean(axis=0)
     units = design.cluster.codes if design.cluster else np.arange(design.n)
-    # Each split draws its own neighbours, so that the luck of the draw averages out.
-    splits = [less_neighbours(r, points, design.w, units, rng) for r in r_a.swapaxes(0, 1)]
-    return np.stack([task.demean(split) for split in splits], axis=1)
+    # The rows of one cluster at one point are a single neighbour, or a few would fill every place.
+    keys = pd.DataFrame(points).assign(unit=units)
+    site = keys.groupby(list(keys), sort=False).ngroup().to_numpy()
+    first, weights = np.unique(site, return_index=True)[1], np.bincount(site, design.w)
+    result = np.empty_like(r_a)
+    for s in range(r_a.shape[1]):  # each split draws its own neighbours, to average out the luck
+        means = np.array([np.bincount(site, design.w * r) for r in r_a[:, s]]) / weights
+        predicted = from_neighbours(means, points[first], weights, units[first], rng)
+        result[:, s] = task.demean(r_a[:, s] - predicted[:, site])
+    return result

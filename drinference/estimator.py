@@ -205,10 +205,10 @@ class Fit:
         """The control columns, if any, in which the corrected score compares neighbours."""
         fits = [fit for fit in self._fits.values() if fit.role != "outcome"]
         treatments = max(filter(None, (fit.surface for fit in fits)), default=None)
-        confounded = self.design.n_units * max(fit.r2 for fit in fits) > LEAST_SIGNAL
+        confounded = self.design.n * max(fit.r2 for fit in fits) > LEAST_SIGNAL
         # The effect can cancel a surface in Y, so the outcome's is that of Y - θA.
         outcome = self._refit(self._anchor).surface if confounded and self._refits("dr") else None
-        return intricate([treatments, outcome])
+        return intricate(treatments, outcome)
 
     @cached_property
     def _contrasted(self) -> Residuals:
@@ -299,7 +299,10 @@ class Fit:
 
     @cached_property
     def first_stage_f(self) -> Array:
-        return first_stage_f(self.residuals, self.inference)
+        r = self.residuals
+        if self.options.method == "dr" and r.contrast is not None:
+            r = replace(r, r_a=r.contrast)
+        return first_stage_f(r, self.inference)
 
 
 def _inference(design: Design, folds: Folds, bandwidth: Any) -> Inference:

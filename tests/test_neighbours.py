@@ -8,7 +8,7 @@ from numpy.testing import assert_allclose
 
 from drinference import drplm
 from drinference.core import neighbours
-from drinference.core.neighbours import less_neighbours
+from drinference.core.neighbours import from_neighbours
 from drinference.simulation import designs, places
 
 
@@ -22,25 +22,25 @@ def districts(seed=0, n=1000):
 
 
 @pytest.mark.parametrize(("columns", "n"), [(2, 200), (3, 200), (2, 20)])
-def test_it_subtracts_a_weighted_line_through_the_rows_of_other_units(columns, n, monkeypatch):
+def test_the_prediction_is_a_weighted_line_through_the_rows_of_other_units(columns, n, monkeypatch):
     monkeypatch.setattr(neighbours, "JITTER", 0)
     monkeypatch.setattr(neighbours, "BLOCK", 7)
     rng = np.random.default_rng(0)
     points, values, weights = rng.random((n, columns)), rng.normal(size=(2, n)), rng.random(n) + 0.2
     units = np.arange(n) % 10
-    expected = values.copy()
+    expected = np.empty_like(values)
     for i in range(n):
         order = np.linalg.norm(points - points[i], axis=1).argsort()
         near = order[units[order] != units[i]][:32]
         distance = (np.arange(len(near)) + 0.5) ** (1 / columns)
-        expected[:, i] -= np.polyfit(distance, values[:, near].T, 1, w=weights[near] ** 0.5)[1]
-    assert_allclose(less_neighbours(values, points, weights, units, rng), expected, atol=1e-8)
+        expected[:, i] = np.polyfit(distance, values[:, near].T, 1, w=weights[near] ** 0.5)[1]
+    assert_allclose(from_neighbours(values, points, weights, units, rng), expected, atol=1e-8)
 
 
 def test_tied_rows_do_not_share_their_noise():
     rng = np.random.default_rng(0)
     points, values = rng.integers(0, 2, (8000, 2)).astype(float), rng.normal(size=8000)
-    left = less_neighbours(values, points, np.ones(8000), np.arange(8000), rng)
+    left = values - from_neighbours(values, points, np.ones(8000), np.arange(8000), rng)
     assert len(np.unique((values - left).round(9))) > 7000
     assert left.var() / values.var() == pytest.approx(1 + 9 / 32, abs=0.05)
 
@@ -72,6 +72,34 @@ def test_it_is_not_made_for_a_simple_surface_or_a_randomised_treatment():
 def test_it_is_made_when_the_effect_hides_the_surface_in_the_outcome():
     draw = districts()
     assert fit(draw, draw.frame(effect=-1 / 0.6))._fit.surface.columns == (0, 1)
+
+
+def test_a_surface_that_only_the_outcome_has_does_not_displace_the_confounding_one():
+    draw = districts(n=4000)
+    x3, x4 = draw.x[:, 3:].T
+    draw = replace(draw, m=draw.m + 3 * np.sin(12 * x3 * x4 + 5 * x3))
+    assert fit(draw)._fit.surface.columns == (0, 1)
+
+
+def test_it_is_made_with_few_clusters():
+    draw = districts(n=4000)
+    assert fit(draw, draw.frame().assign(g=np.arange(4000) % 30), cluster="g")._fit.surface
+
+
+def test_the_rows_of_a_cluster_at_one_point_are_one_neighbour():
+    draw = districts()
+    frame = draw.frame().assign(village=range(1000))
+    r = fit(draw, frame.loc[frame.index.repeat(5)], cluster="village")._fit.residuals
+    assert r.contrast.var() / r.r_a.var() == pytest.approx(1 + 9 / 32, abs=0.1)
+
+
+def test_the_first_stage_f_is_that_of_the_instrument_that_is_used():
+    draw = districts()
+    a = 0.3 * draw.a + np.random.default_rng(1).normal(size=1000)
+    frame = replace(draw, a=a).frame().assign(z=draw.a)
+    corrected, standard = (fit(draw, frame, instruments="z", method=m)._fit for m in ("dr", "dml"))
+    assert corrected.surface
+    assert corrected.first_stage_f < 0.9 * standard.first_stage_f
 
 
 def test_the_units_of_the_columns_do_not_matter():

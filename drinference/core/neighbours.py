@@ -14,10 +14,10 @@ PARTS, BLOCK = 10, 20_000
 JITTER = 1e-3
 
 
-def less_neighbours(
+def from_neighbours(
     values: Array, points: Array, weights: Array, units: Array, rng: np.random.Generator
 ) -> Array:
-    """Take from each row of `values`, (..., n), what its neighbours in other units predict.
+    """Predict each row of `values`, (..., n), from its nearest rows in other units.
 
     The points are (n, d), on a scale of about 1.
     """
@@ -25,7 +25,7 @@ def less_neighbours(
     # Without a random extra coordinate, all the rows of a tie would get the same few neighbours.
     points = np.column_stack([points, JITTER * rng.random(len(points))])
     part = rng.permutation(units.max() + 1)[units] % PARTS
-    result = values.copy()
+    result = np.empty_like(values)
     for label in np.unique(part):
         own, others = np.flatnonzero(part == label), np.flatnonzero(part != label)
         tree = KDTree(points[others], balanced_tree=False, compact_nodes=False)
@@ -33,7 +33,7 @@ def less_neighbours(
         for rows in np.split(own, range(BLOCK, len(own), BLOCK)):
             near = others[tree.query(points[rows], ranks + 1)[1]]
             shares = _intercept(weights[near], distance[ranks])
-            result[..., rows] -= (values[..., near] * shares).sum(axis=-1)
+            result[..., rows] = (values[..., near] * shares).sum(axis=-1)
     return result
 
 

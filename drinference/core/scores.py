@@ -27,7 +27,7 @@ class Residuals:
     partialled_y: Array  # Y - Out(Y)
     partialled_a: Array  # A - ĝ, or A - d̂ with instruments
     inflation: float = 1  # what the learners' own errors add to the variance of a score
-    contrast: Array | None = None  # r_a less its neighbours' mean, where a surface calls for that
+    contrast: Array | None = None  # r_a less what its neighbours predict, if a surface needs that
 
     def moved(self, delta: Array) -> "Residuals":
         """Move to θ + δ along the path m̂ - δ d̂, which is exact for a linear smoother."""

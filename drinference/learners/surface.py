@@ -1,7 +1,6 @@
 """Noticing that two or three columns have an intricate joint effect, as on a map."""
 
 from collections import Counter
-from collections.abc import Sequence
 from math import prod
 
 from .base import Surface
@@ -17,19 +16,22 @@ LARGER, BOTH = 0.28, 0.2  # functions per √n: on one side, and as the geometri
 LEAST_FUNCTIONS, UNSEEN_FUNCTIONS = 6, 4  # a surface as small as the second may go unnoticed
 
 
-def intricate(surfaces: Sequence[Surface | None]) -> Surface | None:
-    """Return the larger surface of the two sides, if what they miss could bias θ.
+def intricate(treatment: Surface | None, outcome: Surface | None) -> Surface | None:
+    """Return the surface in which what both sides miss could bias θ, if there is one.
 
     A side with None has a learner that cannot tell.
     """
-    known = sorted(surface for surface in surfaces if surface)
+    known = sorted(filter(None, (treatment, outcome)))
     if not known:
         return None
     smaller, larger = known[0], known[-1]
-    both = (max(smaller.functions, UNSEEN_FUNCTIONS) * larger.functions) ** 0.5
+    both = (larger.functions * max(smaller.functions, UNSEEN_FUNCTIONS)) ** 0.5
     root_n = larger.root_n
-    enough = larger.functions >= max(LARGER * root_n, LEAST_FUNCTIONS) and both >= BOTH * root_n
-    return larger if enough else None
+    if larger.functions < max(LARGER * root_n, LEAST_FUNCTIONS) or both < BOTH * root_n:
+        return None
+    # A surface that only the outcome has confounds nothing, so it must not displace another.
+    apart = len({*smaller.columns} & {*larger.columns}) < 2
+    return treatment if apart and smaller.functions > UNSEEN_FUNCTIONS else larger
 
 
 def main_surface(gains: dict[Term, float], parameters: float, sample: Sample, n: int) -> Surface:
@@ -57,6 +59,9 @@ def main_surface(gains: dict[Term, float], parameters: float, sample: Sample, n:
     if inside >= MOST_OF_FIT * sum(gains.values()):
         functions = max(functions, OTHER_PARAMETERS * parameters)
     ordered = tuple(sorted(columns))
+    of_clusters, clusters = sample.cluster_level(sample.z[list(ordered)])
+    if of_clusters > 1:  # then it is the clusters that sample the surface
+        root_n *= (clusters / sample.n) ** 0.5
     return Surface(functions, root_n, ordered, tuple(map(sample.columns.spread, ordered)))
 
 
