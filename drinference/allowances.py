@@ -1,6 +1,7 @@
 """How the corrected score allows for the errors that the learners can tell they have made."""
 
 import warnings
+from collections.abc import Callable, Sequence
 
 import numpy as np
 import pandas as pd
@@ -8,7 +9,7 @@ import pandas as pd
 from .core.neighbours import from_neighbours
 from .design import Array, Design
 from .errors import DRInferenceWarning
-from .learners import Surface, Task
+from .learners import Learned, Surface, Task
 
 LEAST_SHARE = 0.02  # less would add under 1% to an error, so the test stays just the paper's
 MOST_MISSED = 0.5**2  # shapes that are only faint have shown no more bias than half an error
@@ -36,6 +37,16 @@ def shared_bias(design: Design, outcome: float, treatment: float) -> float:
         )
         warnings.warn(message, DRInferenceWarning, stacklevel=6)
     return bias
+
+
+def net_of_terms(residuals: Array, fits: Sequence[Callable[[Array], Learned]]) -> Array:
+    """Take from residuals, (splits, n), what the terms of each treatment's fit still find in them.
+
+    Those terms confound, so they belong in both fits, as in double selection.
+    """
+    for fit in fits:
+        residuals = residuals - fit(residuals.mean(axis=0)).predictions
+    return residuals
 
 
 def contrast(task: Task, r_a: Array, surface: Surface) -> Array:

@@ -1,12 +1,13 @@
 """The estimator: which targets the learners fit, and how their fits reach the core."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
 import numpy as np
 
-from .allowances import contrast, correlated_folds, shared_bias
+from .allowances import contrast, correlated_folds, net_of_terms, shared_bias
 from .core.correction import read_bandwidth
 from .core.groups import Groups
 from .core.inference import Estimate, Inference
@@ -51,6 +52,7 @@ class LearnerFit:
     df_share: float
     bias: float
     surface: Surface | None
+    again: Callable[[Array], Learned] | None
     residuals: Array  # (splits, n)
 
 
@@ -89,7 +91,10 @@ class Fit:
         partialled_y = self._learn(out, "outcome", design.outcome_name, design.y).residuals
         outcome, *others = self.learner_fits
         self._missed = shared_bias(design, outcome.bias, max(fit.bias for fit in others))
-        share = min(fit.df_share for fit in self._fits.values())
+        # Another outcome learner may lack terms that the default treatment learner has found.
+        lenders = [f for (by, *_), f in self._fits.items() if by is not out and f.role == role]
+        self._lent = [fit.again for fit in lenders if fit.again]
+        share = min(fit.df_share for fit in (lenders if self._lent else self._fits.values()))
         at_zero = Residuals(
             theta=np.zeros(v.shape[:2]),
             g_hat=self.task.demean(design.exogenous.values.T)[:, None] - r_a,
@@ -142,6 +147,7 @@ class Fit:
                 learned.df_share,
                 learned.bias,
                 learned.surface,
+                learned.again,
                 residuals,
             )
             self._fits[learner, role, name] = fit
@@ -185,12 +191,14 @@ class Fit:
 
     def _residuals_at(self, theta: Array, method: str) -> Residuals:
         """Return the residuals at θ, with m̂ = Out(Y - θA)."""
-        r = self._at_zero if method == "partialling" else self._contrasted
+        r = self._for_correction if method == "dr" else self._at_zero
         r = r.moved(np.repeat(theta[:, None], self.folds.splits, axis=1))
         if not theta.any() or not self._refits(method):
             return r
         m_hat = self._refit(theta).predictions
-        return replace(r, m_hat=m_hat, r_y=self.y - theta @ self.a - m_hat)
+        r_y = self.y - theta @ self.a - m_hat
+        net = r.net and (net_of_terms(r_y, self._lent), r.net[1])
+        return replace(r, m_hat=m_hat, r_y=r_y, net=net)
 
     def _refit(self, theta: Array) -> Learned:
         if self._last_refit is None or not np.array_equal(self._last_refit[0], theta):
@@ -211,8 +219,11 @@ class Fit:
         return intricate(treatments, outcome)
 
     @cached_property
-    def _contrasted(self) -> Residuals:
+    def _for_correction(self) -> Residuals:
         r = self._at_zero
+        if self._lent:
+            r_y, *v = (net_of_terms(each, self._lent) for each in (r.r_y, *r.v))
+            r = replace(r, net=(r_y, np.stack(v)))
         if not self.surface:
             return r
         # The learners' noise is smooth, so it cancels between neighbours and correlates no folds.
@@ -250,7 +261,7 @@ class Fit:
             return Fit(self.design, CLASSICAL).estimate
         with single_threaded_blas():
             r = self.residuals
-            if self.options.method == "partialling":  # it made no refit, and no contrast
+            if method == "dr" or self.options.method == "partialling":  # they need more than r has
                 r = self._residuals_at(r.theta[:, 0], method)
             return self.inference.solve(method, r)
 
@@ -300,7 +311,7 @@ class Fit:
     @cached_property
     def first_stage_f(self) -> Array:
         r = self.residuals
-        if self.options.method == "dr" and r.contrast is not None:
+        if r.contrast is not None:
             r = replace(r, r_a=r.contrast)
         return first_stage_f(r, self.inference)
 

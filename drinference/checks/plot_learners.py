@@ -1,5 +1,7 @@
 """Plots of what the learners predict, and of what they leave."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from ..core.groups import Groups
@@ -102,7 +104,7 @@ def plot_correction(fit: Fit, term: str | None, ax: Axes | None) -> Axes:
     j = position(term, design.treatments.names)
     _need_controls(fit, "there is nothing to correct")
     # G and M are computed afresh, to stand at the same θ as the indices they are drawn on.
-    r = fit.at_estimate
+    r = replace(fit.at_estimate, contrast=None, net=None)  # as the learners left them
     correction = fit.inference.score("dr", r).corrections[j]
     a, y = design.exogenous.names[j], design.outcome_name
     ax = axes(

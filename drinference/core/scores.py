@@ -27,7 +27,9 @@ class Residuals:
     partialled_y: Array  # Y - Out(Y)
     partialled_a: Array  # A - ĝ, or A - d̂ with instruments
     inflation: float = 1  # what the learners' own errors add to the variance of a score
-    contrast: Array | None = None  # r_a less what its neighbours predict, if a surface needs that
+    # For the corrected score alone, where the learners allow them:
+    contrast: Array | None = None  # r_a less what its neighbours predict
+    net: tuple[Array, Array] | None = None  # r_y and v, less their fits by the terms of ĝ
 
     def moved(self, delta: Array) -> "Residuals":
         """Move to θ + δ along the path m̂ - δ d̂, which is exact for a linear smoother."""
@@ -36,6 +38,7 @@ class Residuals:
             theta=self.theta + delta,
             m_hat=self.m_hat - combine(delta, self.d_hat),
             r_y=self.r_y - combine(delta, self.v),
+            net=self.net and (self.net[0] - combine(delta, self.net[1]), self.net[1]),
         )
 
 
@@ -79,13 +82,14 @@ def dml(r: Residuals, groups: Groups, bandwidths: Sequence[Bandwidths]) -> Score
 def dr(r: Residuals, groups: Groups, bandwidths: Sequence[Bandwidths]) -> Score:
     """ψ = u e - G u - M e, with slope (u - M) times the part of A - d̂ that M leaves."""
     r_as = r.r_a if r.contrast is None else r.contrast
+    r_y, vs = r.net or (r.r_y, r.v)
     corrections = tuple(
-        correct(r_a, r.r_y, g_hat, r.m_hat, groups, h)
+        correct(r_a, r_y, g_hat, r.m_hat, groups, h)
         for r_a, g_hat, h in zip(r_as, r.g_hat, bandwidths)
     )
 
     def fall(delta: Array) -> Array:
-        v = combine(delta, r.v)
+        v = combine(delta, vs)
         return np.stack(
             [(c.u - c.M) * (v - groups.slope(v, c.M)[groups.label] * c.M) for c in corrections]
         )

@@ -1,6 +1,7 @@
 """The default learner: it chooses among linear smoothers, and fits the chosen ones together."""
 
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 
@@ -33,7 +34,9 @@ class Auto(SmoothingLearner):
     def crossfit(self, target: Array, label: str) -> Learned:
         design, y = self.task.design, self.sample.target(target)
         members, gains = self.members(y)
-        learned = self._crossfit(target, self._undersmoothed(self._joined(self._stack(members), y)))
+        mixture = self._undersmoothed(self._joined(self._stack(members), y))
+        fit = partial(self._crossfit, mixture=mixture)
+        learned = replace(fit(target), again=fit)
         if self.members.wide:
             return replace(learned, surface=main_surface(gains, 0, self.sample, design.n))
         # Where a search has found many shapes, it has missed others that were just too faint.

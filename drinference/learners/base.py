@@ -50,6 +50,7 @@ class Learned:
     df_share: float = 0
     bias: float = 0  # squared, as a share of the residual variance
     surface: Surface | None = None
+    again: Callable[[Array], "Learned"] | None = None  # fits another target with the same terms
 
 
 class Learner(ABC):
