@@ -98,7 +98,9 @@ SECTIONS = {
         )
     ],
     "small": runs(["linear", "curved"], [30, 50, 100], 200, methods=["dr", "dml", "ols", "oracle"]),
-    "large": runs(["curved", "steps", "questionnaire", "districts", "terrain"], 10_000, 100)
-    + runs(["curved", "steps"], 100_000, 80)
-    + runs(["curved", "steps"], 1_000_000, 20),
+    "large": runs(["curved", "steps"], 10_000, 400)
+    + runs(["questionnaire", "districts", "terrain"], 10_000, 100)
+    + runs(["curved", "steps"], 100_000, 200)
+    + runs(["districts"], 100_000, 100)
+    + runs(["curved", "steps", "districts"], 1_000_000, 20),
 }

@@ -9,7 +9,7 @@ from numpy.testing import assert_allclose
 from drinference import drplm
 from drinference.core import neighbours
 from drinference.core.neighbours import from_neighbours
-from drinference.simulation import designs, places
+from drinference.simulation import designs, places, shapes
 
 
 def fit(draw, frame=None, **options):
@@ -100,6 +100,13 @@ def test_the_first_stage_f_is_that_of_the_instrument_that_is_used():
     corrected, standard = (fit(draw, frame, instruments="z", method=m)._fit for m in ("dr", "dml"))
     assert corrected.surface
     assert corrected.first_stage_f < 0.9 * standard.first_stage_f
+
+
+def test_the_noise_of_the_comparison_raises_no_alarm():
+    draws = [shapes.hotspots(np.random.default_rng(seed), 1000) for seed in range(8)]
+    checks = [fit(draw).diagnostics().checks.loc["correction"].iloc[0] for draw in draws]
+    assert max(check.value for check in checks) > 0.6
+    assert not any(check.attention for check in checks)
 
 
 def test_the_units_of_the_columns_do_not_matter():

@@ -21,6 +21,7 @@ NOISY = {
     "splits": (0.4, 3.0),
     "influence": (0.5, 3.0),
 }
+NEIGHBOUR_NOISE = 1.0  # comparing neighbours moves θ by chance, with an sd of about half an error
 SHARE_LEFT = 0.05
 NEAR_CERTAIN_ROWS = 0.25
 EFFECTIVE_UNITS = 10
@@ -126,13 +127,14 @@ def _correction(fit: Fit, tables: Tables) -> Iterator[Check]:
     advice = "See plot_correction(), and try a more flexible learner."
     if fit.options.method != "dr":
         advice += f' This fit reports the uncorrected method="{fit.options.method}".'
+    limit = _noisy("correction", fit) + (NEIGHBOUR_NOISE if fit.surface else 0)
     for term, row in tables["correction"].iterrows():
         message = (
             f"The correction moves the effect of {term} by {abs(row.shift_se):.1f} standard "
             f"errors, from {number(row.dml)} to {number(row.dr)}. A learner probably misses a "
             f"pattern, and the corrected estimate then relies on the other. {advice}"
         )
-        yield _above("correction", term, abs(row.shift_se), _noisy("correction", fit), message)
+        yield _above("correction", term, abs(row.shift_se), limit, message)
 
 
 def _splits(fit: Fit, tables: Tables) -> Iterator[Check]:
