@@ -225,7 +225,7 @@ def test_singletons_are_dropped_until_none_is_left(df):
     ours = design("y ~ a | center(x)", df, absorb=["unit", "time"])
     assert (ours.dropped, ours.rows[0], ours.cluster.name) == ({"singletons": 2}, 2, "unit")
     assert [factor.count for factor in ours.absorb] == [30, 4]
-    assert ours.controls.values.mean() == pytest.approx(0, abs=1e-12)
+    np.testing.assert_allclose(ours.controls.values[:, 0], (df.x - df.x.mean())[2:])
 
 
 def test_a_factor_nested_in_the_clusters_is_absorbed(df):

@@ -140,8 +140,8 @@ def test_two_spellings_of_a_label_are_not_two_levels(df, twin):
         fit(df)
 
 
-@pytest.mark.parametrize("term", ["s(x)", "center(x)", "I(x > 0)", "bs(x, df=4)"])
-def test_a_missing_value_drops_its_row_before_any_transform(df, term):
+@pytest.mark.parametrize("term", ["s(x)", "center(x)", "I(x > 0)", "bs(x, knots=[0])"])
+def test_a_missing_value_inside_a_transform_drops_its_row(df, term):
     holed = df.assign(unused=np.nan).astype({"unit": float})
     holed.loc[0, "x"] = holed.loc[1, "unit"] = holed.loc[2, "w"] = np.nan
     keywords = dict(formula=f"y ~ a | {term}", cluster="unit", weights="w")
@@ -292,14 +292,14 @@ def test_a_file_with_spaces_after_its_commas(df):
 @pytest.mark.parametrize(
     ("change", "message"),
     [
-        (lambda text: text.replace(",", ";"), "sep=';'"),
-        (lambda text: text.replace(",", "\t"), r"sep='\\t'"),
-        (lambda text: "Survey,,,,,,\n" + text, "lines above its header"),
-        (lambda text: text.replace("\n", "\n,,,years,,,\n", 1), "text because of 'years'"),
-        (lambda text: text + text, "header is repeated"),
+        (lambda text: text.replace(",", ";"), "columns are 'y;a;x;"),
+        (lambda text: text.replace(",", "\t"), r"columns are 'y\\ta"),
+        (lambda text: "Survey,,,,,,\n" + text, "columns are 'Survey', 'Unnamed: 1'"),
+        (lambda text: text.replace("\n", "\n,,,years,,,\n", 1), "1 row: 'years'"),
+        (lambda text: text + text, "1 row: 'age'"),
     ],
 )
-def test_a_misread_file_gets_its_cause(df, change, message):
+def test_a_misread_file_shows_what_was_read(df, change, message):
     with pytest.raises((DataError, FormulaError), match=message):
         fit(read(change(df.to_csv(index=False))))
 

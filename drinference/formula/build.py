@@ -10,19 +10,21 @@ from patsy import EvalEnvironment
 
 from ..design import Array, Design, Factor
 from ..errors import DataError, FormulaError, IdentificationError, OptionError
+from .arms import check_labels
 from .coding import Part, Recipe, matrix
 from .controls import build_controls, variables
 from .encoder import Encoder
 from .expressions import Expression, Grouping
 from .groups import by_appearance, unit_terms, with_company
 from .identification import check_identified
+from .reach import depends_on_other_rows
 from .regressors import build_regressors
 from .roles import Keywords, read_model
-from .rows import choose_rows, read_weights
+from .rows import in_subset, read_weights, usable
 from .sample import Sample
 from .table import Table
 from .terms import Model, Term, codes
-from .values import shown
+from .values import shown, spelt
 
 
 def build_design(
@@ -59,14 +61,11 @@ def assemble(
 ) -> tuple[Design, Encoder]:
     used = codes([(model.outcome,), *model.treatments, *model.controls, *model.instruments])
     expressions = {code: Expression(code, table, env) for code in used}
-    names = [name for e in expressions.values() for name in e.variables] + keywords.names
-    rows, dropped = choose_rows(
-        table, list(dict.fromkeys(names)), keywords.weights, subset, missing
-    )
     declared = {f"absorb={name}": Grouping(name) for name in keywords.absorb}
     expressions |= declared
+    sample = Sample(table, in_subset(table, subset), expressions)
+    sample, dropped = usable(sample, keywords.names, keywords.weights, missing)
 
-    sample = Sample(table, rows, expressions)
     units = unit_terms(model.controls, read_cluster(keywords, sample), sample)
     effects = fixed_effects([*declared, *codes(units)], sample)
     if effects and not (keep := with_company(list(effects.values()))).all():
@@ -76,12 +75,9 @@ def assemble(
                 f"No rows are left: the fixed effects of {factors}"
                 " fit every row exactly. absorb= needs units that are seen more than once."
             )
-        rows, dropped["singletons"] = rows[keep], int((~keep).sum())
-        for expression in expressions.values():
-            expression.forget()
-        sample = Sample(table, rows, expressions)
+        sample, dropped["singletons"] = sample.narrowed(keep), int((~keep).sum())
         effects = fixed_effects(list(effects), sample)
-    absorb = tuple(effects.values())
+    absorb, rows = tuple(effects.values()), sample.positions
 
     y, outcome_name = read_outcome(model, sample)
     treatments, treatment_recipes = build_regressors(
@@ -124,7 +120,7 @@ def assemble(
         treatments=tuple(treatment_recipes),
         controls=tuple(control_recipes),
         absorb=tuple((c, np.argsort(pd.unique(sample.labels(c).codes))) for c in effects),
-        unrepeatable=tuple(filter(sample.depends_on_other_rows, needed)),
+        unrepeatable=tuple(code for code in needed if depends_on_other_rows(code, sample)),
         array_columns=() if formula else tuple(codes(model.treatments + model.controls)),
     )
     return design, encoder
@@ -158,13 +154,16 @@ def read_outcome(model: Model, sample: Sample) -> tuple[Array, str]:
             f"The outcome {code} is also among the controls, treatments or instruments, "
             f"in {', '.join(culprits[:5])}. Remove it from there."
         )
+    check_labels("outcome", code, sample)
     part = Part(code, "", 0)
     if sample.is_factor(code):
         levels = sample.labels(code).levels
         if len(levels) > 2:
+            name = sample.expressions[code].factor_of
             raise DataError(
                 f"The outcome {code} holds the labels {shown(levels)}. Convert it to numbers, "
-                f"or pick one level, as in I({code} == {shown(levels[-1:])})."
+                f"or pick one level, as in I({spelt(name) if name else code} == "
+                f"{shown(levels[-1:])})."
             )
         part = Part(code, f"[{levels[-1]}]", 1)
     elif len(sample.suffixes(code)) != 1:

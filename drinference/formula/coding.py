@@ -2,20 +2,19 @@
 
 import itertools
 import math
-from collections import defaultdict
 from collections.abc import Sequence
-from types import SimpleNamespace
-from typing import NamedTuple
+from numbers import Integral
+from typing import Any, NamedTuple
 
 import numpy as np
-from patsy import PatsyError, Treatment
-from patsy.contrasts import code_contrast_matrix
-from patsy.redundancy import pick_contrasts_for_term
+import pandas as pd
+import patsy
+from patsy.builtins import C
 
 from ..design import Array
 from ..errors import DataError, FormulaError
 from .sample import Labels, Sample
-from .terms import Term
+from .terms import Term, codes
 from .values import not_finite, shown
 
 MAX_COLUMNS = 5_000
@@ -31,11 +30,13 @@ class Part(NamedTuple):
     suffix: str
     position: int
     contrast: tuple[float, ...] | None = None
+    negated: bool = False  # the dummy of a boolean's False
 
     def compute(self, sample: Sample) -> Array:
         value = sample[self.code]
         if not isinstance(value, Labels):
-            return value.values[:, self.position]
+            column = value.values[:, self.position]
+            return 1 - column if self.negated else column
         if self.contrast is None:
             return value.codes == self.position
         return np.array(self.contrast)[value.codes]
@@ -82,20 +83,7 @@ def varying(recipes: Sequence[Recipe], sample: Sample) -> tuple[list[Recipe], Ar
 
 def code_terms(terms: Sequence[Term], sample: Sample, given: Sequence[Term] = ()) -> list[Recipe]:
     """Return the columns of `terms`, leaving out what a constant and the `given` terms span."""
-    factors = {code for term in (*given, *terms) for code in term if sample.is_factor(code)}
-    spanned: dict[frozenset[str], set[object]] = defaultdict(set)
-
-    def blocks(term: Term) -> list[Block]:
-        if not factors:
-            return [(term, {})]
-        numeric = frozenset(term) - factors
-        # patsy reads nothing of a term but its factors.
-        codings = pick_contrasts_for_term(SimpleNamespace(factors=term), numeric, spanned[numeric])
-        return [(tuple(c for c in term if c in numeric or c in full), full) for full in codings]
-
-    for term in ((), *sorted(given, key=len)):
-        blocks(term)
-    chosen = {term: blocks(term) for term in sorted(terms, key=len)}
+    chosen = choose_blocks(terms, given, sample)
     check_size({term: sum(width(b, sample) for b in chosen[term]) for term in terms}, sample)
     return [
         Recipe(term, product[::-1])  # the first factor changes fastest, as in patsy
@@ -105,12 +93,55 @@ def code_terms(terms: Sequence[Term], sample: Sample, given: Sequence[Term] = ()
     ]
 
 
+def choose_blocks(
+    terms: Sequence[Term], given: Sequence[Term], sample: Sample
+) -> dict[Term, list[Block]]:
+    """Ask patsy which factors of each term keep all their levels.
+
+    That does not depend on the levels, so two stand in for them: patsy's matrices are dense.
+    """
+    used = set(codes(terms))
+    factors = {c for c in codes([*given, *terms]) if sample.is_factor(c) or sample.is_boolean(c)}
+    chosen: dict[Term, list[Block]] = {term: [(term, {})] for term in terms}
+    asked = [term for term in terms if factors.intersection(term)]
+    # patsy codes short terms first. Cutting the others down to their margins puts them ahead.
+    margins = {
+        frozenset(c for c in other if c in term or c not in factors)
+        for term in asked
+        if len(term) > 1
+        for other in given
+    }
+    margins |= {frozenset(term) for term in terms if not factors.intersection(term)}
+    margins = {m for m in margins | {frozenset[str]()} if m <= used} - set(map(frozenset, asked))
+    written = [
+        patsy.Term([patsy.LookupFactor(code) for code in term]) for term in (*margins, *asked)
+    ]
+    stand_ins = {code: np.array([0, 1], bool if code in factors else float) for code in used}
+    info = design_info(written, stand_ins)
+    for term, theirs in zip(asked, written[len(margins) :]):
+        chosen[term] = [
+            (
+                tuple(factor.name() for factor in block.factors),
+                {f.name(): m.matrix.shape[1] == 2 for f, m in block.contrast_matrices.items()},
+            )
+            for block in info.term_codings[theirs]
+        ]
+    return chosen
+
+
+def design_info(terms: list[patsy.Term], data: dict[str, Any]) -> patsy.DesignInfo:
+    return patsy.design_matrix_builders([terms], lambda: iter([data]), patsy.EvalEnvironment([]))[0]
+
+
 def width(block: Block, sample: Sample) -> int:
     term, full = block
     return math.prod(
-        len(sample.labels(c).levels) - (not full[c]) if c in full else len(sample.suffixes(c))
-        for c in term
+        n_levels(c, sample) - (not full[c]) if c in full else len(sample.suffixes(c)) for c in term
     )
+
+
+def n_levels(code: str, sample: Sample) -> int:
+    return 2 if sample.is_boolean(code) else len(sample.labels(code).levels)
 
 
 def check_size(widths: dict[Term, int], sample: Sample) -> None:
@@ -134,25 +165,41 @@ def check_size(widths: dict[Term, int], sample: Sample) -> None:
 
 
 def parts(code: str, full: bool | None, sample: Sample) -> list[Part]:
-    if full is None:
+    if not sample.is_factor(code):
+        if full:
+            return [Part(code, "[False]", 0, negated=True), Part(code, "[True]", 0)]
         return [Part(code, suffix, j) for j, suffix in enumerate(sample.suffixes(code))]
     labels = sample.labels(code)
     levels = labels.levels.tolist()
     if labels.contrast is None:
         dummies = [Part(code, f"[{'' if full else 'T.'}{v}]", j) for j, v in enumerate(levels)]
         return dummies if full else dummies[1:]
-    try:
-        coded = code_contrast_matrix(full, levels, labels.contrast, default=Treatment)
-        if len(coded.matrix) != len(levels):
-            raise ValueError("it needs one row for each level")
-    except (PatsyError, ValueError, TypeError, IndexError) as error:
-        raise FormulaError(
-            f"The contrast in {code} does not fit its levels, {shown(levels)}: {error}. "
-            "To choose a reference level, write C(g, Treatment('level'))."
-        ) from None
+    coded = contrast_matrix(code, levels, labels.contrast, bool(full))
     return [
         Part(code, suffix, int(column.argmax()))
         if np.count_nonzero(column) == 1 == column.sum()
         else Part(code, suffix, j, tuple(column))
         for j, (suffix, column) in enumerate(zip(coded.column_suffixes, coded.matrix.T))
     ]
+
+
+def contrast_matrix(code: str, levels: list[Any], contrast: Any, full: bool) -> Any:
+    factor = patsy.LookupFactor("factor")
+    term = patsy.Term([factor])
+    try:
+        # patsy reads a whole number that is not a level as a position, even among numbers.
+        level = getattr(contrast, "reference", getattr(contrast, "omit", None))
+        absent = isinstance(level, Integral) and level not in levels
+        if absent and pd.to_numeric(pd.Series(map(str, levels)), errors="coerce").notna().any():
+            raise ValueError(f"the rows used have no level {level}")
+        data = {"factor": C(levels, contrast, levels)}
+        info = design_info([term] if full else [patsy.INTERCEPT, term], data)
+        coded = info.term_codings[term][0].contrast_matrices[factor]
+        if len(coded.matrix) != len(levels):
+            raise ValueError("it needs one row for each level")
+    except (patsy.PatsyError, ValueError, TypeError, IndexError) as error:
+        raise FormulaError(
+            f"The contrast in {code} does not fit its levels, {shown(levels)}: {error}. "
+            f"Name one of them as the reference level, as in Treatment({shown(levels[:1])})."
+        ) from None
+    return coded

@@ -9,6 +9,7 @@ from patsy import EvalEnvironment, PatsyError
 from ..design import Controls, Smooth
 from ..errors import FormulaError
 from .coding import Part, Recipe, code_terms, varying
+from .reach import own_variables
 from .sample import Sample
 from .terms import Model, SmoothTerm, Term
 
@@ -39,7 +40,7 @@ def build_controls(
 
 
 def variables(codes: Sequence[str], sample: Sample) -> tuple[str, ...]:
-    return tuple(dict.fromkeys(v for code in codes for v in sample.expressions[code].variables))
+    return tuple(dict.fromkeys(v for code in codes for v in own_variables(code, sample)))
 
 
 def standing_bare(codes: Sequence[str], sample: Sample) -> dict[str, str]:
@@ -58,7 +59,7 @@ def find_parents(
 
     def roots(part: Part) -> list[int]:
         """Return the underived columns that determine a part, or none if some are absent."""
-        needed = sample.expressions[part.code].variables
+        needed = own_variables(part.code, sample)
         if all(v in bare for v in needed) and not (part.code in bare_codes and part in own):
             return [j for v in needed for j in main[bare[v]]]
         return [own[part]] if part in own else []

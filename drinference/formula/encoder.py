@@ -11,8 +11,7 @@ from ..errors import DataError, FormulaError
 from .coding import Recipe, matrix
 from .expressions import Expression
 from .functions import Categories
-from .rows import incomplete
-from .sample import Labels, Sample
+from .sample import Labels, Sample, convert
 from .table import Table, aligned
 from .values import count, shown
 
@@ -48,7 +47,7 @@ class Encoder:
     def index(self) -> pd.Index:
         """The labels of the rows used."""
         index = pd.RangeIndex(self.n_given) if self.given_index is None else self.given_index
-        return index if len(self.rows) == self.n_given else index[self.rows]
+        return index if np.array_equal(self.rows, np.arange(self.n_given)) else index[self.rows]
 
     def align(self, vector: Any, what: str) -> Array:
         """Return the entries of a user's per-row vector that belong to the rows used."""
@@ -66,18 +65,17 @@ class Encoder:
         if self.unrepeatable:
             raise FormulaError(
                 f"{self.unrepeatable[0]} depends on the other rows, so new rows cannot be coded as "
-                "the fitted ones were. Use center() or standardize(), which remember the rows "
+                "the fitted ones were. Use center() or standardize(), which remember the data "
                 "fitted, or store it as a column."
             )
         table = Table(self.named(newdata))
-        names = [name for e in self.expressions.values() for name in e.variables]
-        complete = ~incomplete(table, names)
-        index = pd.RangeIndex(table.n) if table.index is None else table.index
+        sample = Sample(table, np.arange(table.n), self.expressions)
+        complete, index = ~sample.incomplete(), table.row_labels(slice(None))
         if not complete.any():
             treatments, controls = (np.empty((0, len(r))) for r in (self.treatments, self.controls))
             absorb = tuple(codes[:0] for _, codes in self.absorb)
             return NewRows(treatments, controls, absorb, index, complete)
-        sample = Sample(table, np.flatnonzero(complete), self.expressions)
+        sample = sample.narrowed(complete)
         for code in self.expressions:
             self.match(code, sample)
         absorb = tuple(codes[sample.labels(code).codes] for code, codes in self.absorb)
@@ -106,9 +104,9 @@ class Encoder:
         if name:
             column = sample.table[name]
             if levels is not None:
-                sample.kept[code] = sample.convert(code, Categories(column.labels(sample.rows)))
+                sample.kept[code] = convert(code, column, sample.rows, Categories(None))
             elif column.text:
-                sample.kept[code] = sample.convert(code, column.read(sample.rows, numeric=True))
+                sample.kept[code] = convert(code, column, sample.rows, numeric=True)
         if levels is None:
             sample.numbers(code)
             return

@@ -21,6 +21,23 @@ class Categories:
     levels: Any = None
 
 
+class Remembered:
+    """A patsy transform, such as center(), that learns its state from the data fitted."""
+
+    def __init__(self, kind: type) -> None:
+        self.kind = kind
+        self.state: dict[str, Any] | None = None  # held apart, as patsy's objects do not pickle
+
+    def __call__(self, *arguments: Any, **options: Any) -> Any:
+        transform = self.kind()
+        if self.state is None:
+            transform.memorize_chunk(*arguments, **options)
+            transform.memorize_finish()
+            self.state = vars(transform)
+        vars(transform).update(self.state)
+        return transform.transform(*arguments, **options)
+
+
 def factor(data: Any, levels: Any = None) -> Categories:
     return Categories(data, levels=levels)
 
@@ -34,7 +51,7 @@ def log(x: Any, base: float | None = None) -> Any:
 
 
 class Polynomial:
-    """R's poly(): polynomials that are orthonormal on the rows fitted, or raw powers."""
+    """R's poly(): polynomials that are orthonormal on the data fitted, or raw powers."""
 
     def memorize_chunk(self, x: Any, degree: int = 1, raw: bool = False) -> None:
         x = np.asarray(x, dtype=float)

@@ -1,11 +1,13 @@
 """The treatment or instrument columns, each split into a base and a modifier."""
 
+import itertools
 from collections.abc import Sequence
 
 import numpy as np
 
-from ..design import Factor, Regressors, constant_within
+from ..design import Array, Factor, Regressors, constant_within
 from ..errors import FormulaError, IdentificationError
+from .arms import check_labels
 from .coding import Recipe, code_terms, matrix
 from .controls import standing_bare, variables
 from .identification import MIN_ROWS
@@ -26,7 +28,12 @@ def build_regressors(
     for term in terms:
         check_apart(role, term, controls, in_controls, sample)
         check_main_effects(term, terms, in_controls, absorb, sample)
-    recipes = code_terms(terms, sample, given=controls)
+    known = known_given_controls(codes(terms), controls, sample)
+    for code in codes(terms):
+        if code not in known:
+            check_labels(role, code, sample)
+    implied = implied_margins(terms, controls, known, absorb, sample)
+    recipes = code_terms(terms, sample, given=[*controls, *implied])
     for term in terms:
         if not any(recipe.term == term for recipe in recipes):
             raise IdentificationError(
@@ -37,7 +44,6 @@ def build_regressors(
         check_reference(code, recipes, sample)
     values, names = matrix(recipes, sample), tuple(recipe.name for recipe in recipes)
 
-    known = known_given_controls(codes(terms), controls, sample)
     bases, modifiers = [], []
     for recipe in recipes:
         base = tuple(part for part in recipe.parts if part.code not in known) or recipe.parts
@@ -55,6 +61,35 @@ def build_regressors(
         modifier=matrix(modifiers, sample),
     )
     return regressors, recipes
+
+
+def implied_margins(
+    terms: Sequence[Term],
+    controls: Sequence[Term],
+    known: set[str],
+    absorb: Sequence[Factor],
+    sample: Sample,
+) -> list[Term]:
+    """Return the lower-order terms that are adjusted for without being written.
+
+    patsy would add columns to span them, and those would have no variation of their own.
+    """
+    factors = [term[0] for term in controls if len(term) == 1 and sample.is_factor(term[0])]
+    groupings = [f.codes for f in absorb] + [sample.labels(code).codes for code in factors]
+    margins: list[Term] = []
+    for term in (term for term in terms if len(term) > 1):
+        groups = [[c for c in term if constant_within(cells(c, sample), g)] for g in groupings]
+        # A boolean times a function of the controls, as in a + a:center(x), acts as 0/1 does.
+        if all(code in known or sample.is_boolean(code) for code in term):
+            groups.append([code for code in term if code in known])
+        for group, size in itertools.product(groups, range(1, len(term))):
+            margins += itertools.combinations(group, size)
+    return margins
+
+
+def cells(code: str, sample: Sample) -> Array:
+    value = sample[code]
+    return value.codes if isinstance(value, Labels) else value.values
 
 
 def check_reference(code: str, recipes: Sequence[Recipe], sample: Sample) -> None:
@@ -76,7 +111,7 @@ def known_given_controls(
     """Return the expressions that are controls, or functions of columns that stand bare there."""
     main = [term[0] for term in controls if len(term) == 1]
     bare = standing_bare(main, sample).keys()
-    return {c for c in candidates if c in main or bare >= set(sample.expressions[c].variables)}
+    return {c for c in candidates if c in main or bare >= set(variables([c], sample))}
 
 
 def check_apart(
@@ -120,9 +155,7 @@ def check_main_effects(
         factors = [code for code in absent if sample.is_factor(code)]
         absent = factors if len(factors) < len(absent) else []
     for code in absent:
-        value = sample[code]
-        values = value.codes if isinstance(value, Labels) else value.values
-        if not any(constant_within(values, factor.codes) for factor in absorb):
+        if not any(constant_within(cells(code, sample), factor.codes) for factor in absorb):
             raise FormulaError(
                 f"{':'.join(term)} would take up the effect of {code} itself, which is not in the "
                 f"model. Add {code} to the controls. If leaving it out is intended, write the "

@@ -11,7 +11,7 @@ from patsy import EvalEnvironment
 from ..errors import FormulaError, OptionError
 from .expressions import Expression
 from .syntax import instrument_tree, marked, split
-from .table import Table
+from .table import Table, as_series
 from .terms import Model, Term, codes, expand, has_dot, identity, summands, unfold
 
 
@@ -50,7 +50,7 @@ def read_keywords(table: Table, cluster: Any, weights: Any, absorb: Any) -> Keyw
         name = name if isinstance(name, str) and name else keyword
         if isinstance(value, pd.Series) and name in table.labels:
             own = table.series(name)
-            if value.equals(own):  # df.g means what "g" means
+            if as_series(value, name).equals(own):  # df.g means what "g" means
                 return name
         return table.add(name, value, f"{keyword}=")
 

@@ -9,14 +9,15 @@ from pandas.api.types import infer_dtype
 
 from ..design import Array
 from ..errors import DataError, OptionError
+from .sample import Sample
 from .table import Table, aligned, as_series
 from .values import count, shown
 
 
 def in_subset(table: Table, subset: Any) -> Array:
-    """Mark the rows that `subset` picks: it is a mask, or labels of the index."""
+    """Return the positions that `subset` picks. Labels keep their order and may repeat."""
     if subset is None:
-        return np.ones(table.n, dtype=bool)
+        return np.arange(table.n)
     usage = "subset= takes a boolean mask, such as df.age > 30, or labels of the index"
     if np.isscalar(subset):
         raise OptionError(f"{usage}, not {subset!r}.")
@@ -24,7 +25,7 @@ def in_subset(table: Table, subset: Any) -> Array:
         labels = as_series(subset, "subset=")
         if infer_dtype(labels) == "boolean":
             mask = aligned(subset, "subset=", table.n, table.index).astype("boolean")
-            return mask.to_numpy(dtype=bool, na_value=False, copy=True)
+            return np.flatnonzero(mask.to_numpy(dtype=bool, na_value=False))
         if len(labels) == table.n > 2 and labels.isin([0, 1]).all():
             raise OptionError(f"{usage}, but it holds zeros and ones. Convert with .astype(bool).")
         subset = labels.tolist()
@@ -34,47 +35,50 @@ def in_subset(table: Table, subset: Any) -> Array:
         picked = pd.Series(np.arange(table.n), index=table.index).loc[subset]
     except (KeyError, TypeError):
         raise OptionError(f"{usage}, but some of its labels are not in the index.") from None
-    mask = np.zeros(table.n, dtype=bool)
-    mask[picked.to_numpy()] = True
-    return mask
+    return picked.to_numpy(copy=True)
 
 
-def incomplete(table: Table, names: Sequence[str]) -> Array:
-    marks = np.zeros(table.n, dtype=bool)
-    for name in names:
-        marks |= table[name].missing()
-    return marks
+def usable(
+    sample: Sample, names: Sequence[str], weights: str | None, missing: str
+) -> tuple[Sample, dict[str, int]]:
+    """Return the sample less the rows that are of no use, and their count by reason.
 
-
-def choose_rows(
-    table: Table, names: Sequence[str], weights: str | None, subset: Any, missing: str
-) -> tuple[Array, dict[str, int]]:
-    """Return the positions of the usable rows, and the count of those dropped by reason."""
+    `names` are the columns that are needed besides the sample's expressions.
+    """
     if missing not in ("drop", "raise", "none"):
         raise OptionError(f"missing= must be 'drop' or 'raise', not {missing!r}.")
-    gaps = incomplete(table, names)
-    wanted = in_subset(table, subset)
-    if not wanted.any():
-        cause = "subset= picks none" if table.n else "the data are empty"
+    if not sample.n:
+        cause = "subset= picks none" if sample.table.n else "the data are empty"
         raise DataError(f"There are no rows to fit: {cause}.")
-    gaps &= wanted
-    keep = wanted & ~gaps
-    if not keep.any() or (missing != "drop" and gaps.any()):
-        marks = {name: table[name].missing() & wanted for name in names}
-        worst = sorted(marks, key=lambda name: -marks[name].sum())[:5]
-        where = ", ".join(f"{name} in {count(marks[name])}" for name in worst if marks[name].any())
-        if keep.any():
-            raise DataError(f"Values are missing: {where}. Fill them in, or use missing='drop'.")
+    gaps = sample.incomplete()
+    for name in names:
+        gaps |= sample.table[name].missing()[sample.rows]
+    if gaps.all():
         raise DataError(
-            f"No rows are left, because each has a missing value: {where}. "
+            f"No rows are left, because each has a missing value: {emptiest(sample, names)}. "
             "Fill the values in, or leave the emptiest column out of the formula."
         )
-    rows = np.flatnonzero(keep)
-    dropped = {"missing values": int(gaps.sum())}
+    if missing != "drop" and gaps.any():
+        where = emptiest(sample, names)
+        raise DataError(f"Values are missing: {where}. Fill them in, or use missing='drop'.")
+    sample, dropped = sample.narrowed(~gaps), {"missing values": int(gaps.sum())}
     if weights is not None:
-        positive = read_weights(table, weights, rows) > 0
-        rows, dropped["zero weight"] = rows[positive], int((~positive).sum())
-    return rows, {reason: total for reason, total in dropped.items() if total}
+        positive = read_weights(sample.table, weights, sample.positions) > 0
+        sample, dropped["zero weight"] = sample.narrowed(positive), int((~positive).sum())
+    return sample, {reason: total for reason, total in dropped.items() if total}
+
+
+def emptiest(sample: Sample, names: Sequence[str]) -> str:
+    """Name the columns that cost the most rows, and the terms that lose rows of their own."""
+    marks = {name: sample.table[name].missing()[sample.rows] for name in names}
+    for code, expression in sample.expressions.items():
+        gaps = rest = sample.missing(code)
+        for name in expression.variables:
+            own = sample.table[name].missing()[sample.rows]
+            marks[name], rest = marks.get(name, False) | (gaps & own), rest & ~own
+        marks.setdefault(code, rest)
+    worst = sorted(marks, key=lambda name: -marks[name].sum())[:5]
+    return ", ".join(f"{name} in {count(marks[name])}" for name in worst if marks[name].any())
 
 
 def read_weights(table: Table, name: str, rows: Array) -> Array:

@@ -8,11 +8,14 @@ import numpy as np
 import pandas as pd
 
 from ..design import Array
-from ..errors import DataError, DRInferenceError, FormulaError
+from ..errors import DataError
+from .evaluation import Computed, evaluate
 from .expressions import Expression
 from .functions import Categories
-from .table import Table, as_series
+from .table import Table
 from .values import Column, date_error, not_finite, shown
+
+TRUE = "[T.True]"
 
 
 @dataclass(frozen=True)
@@ -23,9 +26,6 @@ class Labels:
     levels: pd.Index
     contrast: Any = None
 
-    def row(self, i: int) -> list[Any]:
-        return [self.levels[self.codes[i]]]
-
 
 @dataclass(frozen=True)
 class Numbers:
@@ -34,18 +34,47 @@ class Numbers:
     values: Array  # (n, columns)
     suffixes: tuple[str, ...] = ("",)
 
-    def row(self, i: int) -> list[Any]:
-        """Return one row, rounded enough to hide the order in which it was computed."""
-        return [f"{value:.8g}" for value in self.values[i]]
-
 
 class Sample:
-    """Evaluates expressions. Plain numeric columns are never kept, which would copy the data."""
+    """Expressions computed on the rows of `subset`, and read on those that are then kept.
+
+    Plain numeric columns are never held, which would copy the data.
+    """
 
     def __init__(self, table: Table, rows: Array, expressions: Mapping[str, Expression]) -> None:
-        self.table, self.expressions, self.n = table, expressions, len(rows)
-        self.rows: Array | slice = slice(None) if len(rows) == table.n else rows
+        self.table, self.expressions, self.positions, self.n = table, expressions, rows, len(rows)
+        whole = self.n == table.n and np.array_equal(rows, np.arange(self.n))
+        self.rows: Array | slice = slice(None) if whole else rows  # of the table
+        self.subset = self.rows  # the rows that functions see
+        self.among: Array | slice = slice(None)  # where the kept rows are among those
+        self.computed: dict[str, Computed] = {}
         self.kept: dict[str, Labels | Numbers] = {}
+        self.apart: dict[str, bool] = {}  # whether an expression is a variable in itself
+
+    def narrowed(self, keep: Array) -> "Sample":
+        """Return the marked rows, with the values that the functions have already given them."""
+        if keep.all():
+            return self
+        sample = Sample(self.table, self.positions[keep], self.expressions)
+        sample.subset, sample.computed = self.subset, self.computed
+        sample.among = np.flatnonzero(keep) if isinstance(self.among, slice) else self.among[keep]
+        return sample
+
+    def compute(self, code: str) -> Computed:
+        if code not in self.computed:
+            self.computed[code] = evaluate(self.expressions[code], self.table, self.subset)
+        return self.computed[code]
+
+    def missing(self, code: str) -> Array:
+        if name := self.expressions[code].column:
+            return self.table[name].missing()[self.rows]
+        return self.compute(code).missing[self.among]
+
+    def incomplete(self) -> Array:
+        marks = np.zeros(self.n, dtype=bool)
+        for code in self.expressions:
+            marks |= self.missing(code)
+        return marks
 
     def plain(self, code: str) -> Column | None:
         """Return the numeric column that an expression merely names, if it does."""
@@ -56,16 +85,20 @@ class Sample:
     def is_factor(self, code: str) -> bool:
         return not self.plain(code) and isinstance(self[code], Labels)
 
+    def is_boolean(self, code: str) -> bool:
+        """Return whether a value, which is held as 0 and 1, is to be coded as a factor."""
+        return not self.is_factor(code) and self.suffixes(code) == (TRUE,)
+
     def suffixes(self, code: str) -> tuple[str, ...]:
         if column := self.plain(code):
-            return ("[T.True]" if column.boolean else "",)
+            return (TRUE if column.boolean else "",)
         return self.numbers(code).suffixes
 
     def __getitem__(self, code: str) -> Labels | Numbers:
         if code not in self.kept:
             if column := self.plain(code):
                 return Numbers(column.read(self.rows)[:, None], self.suffixes(code))
-            self.kept[code] = self.convert(code, self.expressions[code](self.table, self.rows))
+            self.kept[code] = self.read(code)
         return self.kept[code]
 
     def numbers(self, code: str) -> Numbers:
@@ -82,45 +115,34 @@ class Sample:
         assert isinstance(value, Labels)
         return value
 
-    def depends_on_other_rows(self, code: str) -> bool:
-        """Return whether an expression, like I(x - x.mean()), differs on a row taken alone."""
-        if not self.expressions[code].foreign:
-            return False
-        value = self[code]
-        order = value.codes if isinstance(value, Labels) else value.values[:, 0]
-        for i in (int(order.argmin()), int(order.argmax())):
-            row = i if isinstance(self.rows, slice) else self.rows[i]
-            try:
-                alone = Sample(self.table, np.array([row, row]), self.expressions)[code]
-            except DRInferenceError:
-                return True
-            if alone.row(0) != value.row(i):
-                return True
-        return False
+    def read(self, code: str) -> Labels | Numbers:
+        if name := self.expressions[code].column:
+            return convert(code, self.table[name], self.rows)
+        value = self.compute(code)
+        if (undefined := value.undefined[self.among]).any():
+            raise not_finite(code, undefined)
+        if isinstance(value.data, Column):
+            return convert(code, value.data, self.among, value.declared)
+        width = value.data.shape[1]
+        suffixes = tuple(f"[{j}]" for j in range(width)) if width != 1 else ("",)
+        return Numbers(value.data[self.among], suffixes)
 
-    def convert(self, code: str, result: Any) -> Labels | Numbers:
-        data = result.data if isinstance(result, Categories) else result
-        if isinstance(data, Categories):
-            return self.convert(code, Categories(data.data, result.contrast, result.levels))
-        shape: Any = (len(data),) if isinstance(data, list) else getattr(data, "shape", ())
-        if shape[:1] != (self.n,) or len(shape) > 2:
-            raise FormulaError(f"{code} must give one value for each of the {self.n:,} rows used.")
-        if len(shape) == 2 and result is data:
-            if np.asarray(data).dtype.kind not in "fiub":
-                raise FormulaError(f"{code} gives several columns, so they must all be numeric.")
-            suffixes = tuple(f"[{j}]" for j in range(shape[1])) if shape[1] != 1 else ("",)
-            return Numbers(np.asarray(data, dtype=float), suffixes)
-        column = Column(code, as_series(data, code))
-        if (missing := column.missing()).any():
-            raise not_finite(code, missing)
-        if isinstance(result, Categories):
-            return as_labels(code, column.labels(slice(None)), result.contrast, result.levels)
-        values = column.read(slice(None))
-        if isinstance(values, pd.Categorical):
-            return as_labels(code, values)
-        if not isinstance(values, np.ndarray):
-            raise date_error(self.expressions[code].column or code, values)
-        return Numbers(values[:, None], ("[T.True]" if column.boolean else "",))
+
+def convert(
+    code: str,
+    column: Column,
+    rows: Array | slice,
+    declared: Categories | None = None,
+    numeric: bool = False,
+) -> Labels | Numbers:
+    if declared:
+        return as_labels(code, column.labels(rows), declared.contrast, declared.levels)
+    values = column.read(rows, numeric)
+    if isinstance(values, pd.Categorical):
+        return as_labels(code, values)
+    if not isinstance(values, np.ndarray):
+        raise date_error(column, values)
+    return Numbers(values[:, None], (TRUE if column.boolean else "",))
 
 
 def as_labels(code: str, values: Any, contrast: Any = None, order: Any = None) -> Labels:

@@ -13,7 +13,7 @@ from ..errors import FormulaError
 
 SHAPE = "outcome ~ treatments | controls"
 QUOTED = re.compile(r"""("(?:\\.|[^"\\])*"|'(?:\\.|[^'\\])*')|`([^`]*)`""")
-POWER = re.compile(r"([\w.]*)\s*\^\s*(\(?-?[\d.]+\)?|\([^()]*\))")
+POWER = re.compile(r"([\w.]+(?:\([^()]*\))?|)\s*\^\s*(\(?-?[\d.]+\)?|\([^()]*\))")
 
 
 def marked(message: str, origin: Origin | None) -> FormulaError:
@@ -39,7 +39,7 @@ def parse(text: str) -> ParseNode:
             Origin(text, *power.span()),
         )
     try:
-        return parse_formula(text, extra_operators=[Operator("|", 2, 50)])
+        tree = parse_formula(text, extra_operators=[Operator("|", 2, 50)])
     except PatsyError as error:
         raise marked(f"The formula cannot be read: {error.message}.", error.origin) from None
     except (tokenize.TokenError, SyntaxError, AssertionError, UnicodeError):
@@ -47,6 +47,10 @@ def parse(text: str) -> ParseNode:
             f"The formula {text!r} cannot be read. Check that its brackets and quotes are closed, "
             "and put backticks around a column name that holds spaces or symbols."
         ) from None
+    for node in nodes(tree):
+        if node.type == "NUMBER" and node.token.extra.isidentifier():
+            node.type = "PYTHON_EXPR"  # patsy takes a column named inf for a number
+    return tree
 
 
 def nodes(tree: ParseNode) -> list[ParseNode]:

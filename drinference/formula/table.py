@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from ..design import Array
 from ..errors import DataError, FormulaError
 from .values import Column, shown, spelt
 
@@ -15,22 +16,33 @@ from .values import Column, shown, spelt
 def as_series(vector: Any, what: str) -> pd.Series:
     """Return any one-dimensional container as a Series, without copying where possible."""
     if isinstance(vector, pd.Series):
-        return vector
+        if not isinstance(vector.dtype, pd.ArrowDtype):
+            return vector
+        return as_series(vector.array.__arrow_array__(), what).set_axis(vector.index)
     library = type(vector).__module__.partition(".")[0]
-    if library == "polars" and np.ndim(vector) == 1:
-        if vector.dtype.base_type().__name__ == "Enum":
-            levels = vector.dtype.categories.to_list()
-            return pd.Series(pd.Categorical(vector.to_list(), levels))
-        exact = vector.dtype.is_integer() and vector.null_count()
-        return pd.Series(vector.to_list(), dtype="Int64") if exact else pd.Series(vector.to_numpy())
     if library == "pyarrow" and hasattr(vector, "type"):
-        return vector.to_pandas(integer_object_nulls=True)
+        return vector.to_pandas(integer_object_nulls=True)  # floats would merge large ids
+    if library == "polars" and len(vector.shape) == 1:
+        return from_polars(vector)
     if not isinstance(vector, pd.Index | pd.api.extensions.ExtensionArray | np.ma.MaskedArray):
         vector = np.asarray(vector, dtype=object if isinstance(vector, list | tuple) else None)
         vector = vector[:, 0] if vector.shape[1:] == (1,) else vector
     if vector.ndim != 1:
         raise DataError(f"{what} must have one value in each row, but has shape {vector.shape}.")
     return pd.Series(vector, copy=False)
+
+
+def from_polars(vector: Any) -> pd.Series:
+    """Convert through numpy, because `to_pandas` needs pyarrow, which polars does not install."""
+    dtype, name = vector.dtype, vector.dtype.base_type().__name__
+    if name in ("Categorical", "Enum"):
+        levels = dtype.categories.to_list() if name == "Enum" else None  # else sorted, as in polars
+        return pd.Series(pd.Categorical(vector.to_list(), levels, ordered=name == "Enum"))
+    if dtype.is_integer() and vector.null_count():
+        return pd.Series(vector.to_list(), dtype=object)
+    series = pd.Series(vector.to_numpy())
+    zone = getattr(dtype, "time_zone", None)
+    return series.dt.tz_localize("UTC").dt.tz_convert(zone) if zone else series
 
 
 def aligned(vector: Any, what: str, n: int, index: pd.Index | None) -> pd.Series:
@@ -43,7 +55,7 @@ def aligned(vector: Any, what: str, n: int, index: pd.Index | None) -> pd.Series
                 "Give one value for each row, including rows that will be dropped."
             )
         return series
-    advice = "Give it the index of the data, or pass .to_numpy() to match by position."
+    advice = "Give it the index of the data, or pass .to_numpy() if it is in their order."
     if not series.index.is_unique or (len(series) == n and not index.is_unique):
         raise DataError(f"{what} cannot be matched by an index with repeated labels. {advice}")
     same_depth = series.index.nlevels == index.nlevels
@@ -86,6 +98,9 @@ class Table:
         self.levels = [name for name in levels if isinstance(name, str)]
         self.columns: dict[str, Column] = {}
 
+    def row_labels(self, rows: Array | slice) -> pd.Index:
+        return (pd.RangeIndex(self.n) if self.index is None else self.index)[rows]
+
     def find(self, name: str) -> str | None:
         """Return the column that a name refers to, if any."""
         name = name.strip()
@@ -123,28 +138,12 @@ class Table:
         return aligned(self.data[self.labels[found][0]], f"Column {name!r}", self.n, self.index)
 
     def unknown(self, name: str, where: str = "") -> FormulaError:
-        """Return the error for a name that is no column, with the likeliest reason."""
+        """Return the error for a name that is no column, with the nearest name."""
         names = list(self.labels)
         lowered = {label.lower(): label for label in names}
         close = difflib.get_close_matches(name.lower(), lowered, n=1, cutoff=0.6)
-        joined = [s for s in ";\t|, " if len(names) == 1 and name in names[0].split(s) and s]
-        joined = joined or [s for s in ";\t|" if len(names) == 1 and names[0].count(s) > 1]
-        if joined:
-            advice = f"They have one column, {names[0]!r}: read the file with sep={joined[0]!r}."
-        elif self.among_first_rows(name):
-            advice = (
-                "That name is in one of the first rows, so the file has lines above its header: "
-                "read it with skiprows= or header=."
-            )
-        elif close:
+        if close:
             advice = f"Did you mean {spelt(lowered[close[0]])}?"
         else:
             advice = f"The columns are {shown(names, 12)}."
         return FormulaError(f"The data have no column {name!r}{where}. {advice}")
-
-    def among_first_rows(self, name: str) -> bool:
-        if not isinstance(self.data, pd.DataFrame):
-            return False
-        head = self.data.head(10)
-        cells = [*head.to_numpy(dtype=object).ravel(), *head.index.to_frame().to_numpy().ravel()]
-        return name in {cell.strip() for cell in cells if isinstance(cell, str)}

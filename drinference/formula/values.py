@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 from pandas.api.types import infer_dtype
+from pandas.io.stata import StataMissingValue
 
 from ..design import Array
 from ..errors import DataError
@@ -25,8 +26,9 @@ WRITTEN_DATE = re.compile(
 class Column:
     """A column's values: a numpy array of numbers, a Categorical of labels, or dates."""
 
-    def __init__(self, name: str, series: pd.Series) -> None:
+    def __init__(self, name: str, series: pd.Series, computed: bool = False) -> None:
         self.name = name
+        self.as_factor = f"C({name if computed else spelt(name)})"  # for advice
         self.text = False  # labels that the user has not declared to be categories
         self.whole = series.dtype.kind in "iu"
         self.boolean = series.dtype.kind == "b"
@@ -39,12 +41,18 @@ class Column:
             self.values = series.to_numpy(dtype=f"{series.dtype.kind}8", na_value=0)
         elif series.dtype.kind in "fb":
             self.values = series.to_numpy(dtype=float, na_value=np.nan)
-        elif isinstance(series.dtype, pd.CategoricalDtype) or series.dtype.kind in "mM":
+        elif isinstance(series.dtype, pd.CategoricalDtype):
+            levels = series.dtype.categories
+            blank = np.array([isinstance(v, str) and not v.strip() for v in levels.tolist()], bool)
+            self.values = series.array.set_categories(levels[~blank])
+        elif series.dtype.kind in "mM":
             self.values = series.array
         else:
             self.values = self.from_objects(series)
 
     def from_objects(self, series: pd.Series) -> Any:
+        if infer_dtype(series) in ("mixed", "mixed-integer"):
+            series = series.mask([isinstance(value, StataMissingValue) for value in series])
         try:
             codes, found = pd.factorize(series)
         except (TypeError, NotImplementedError):
@@ -53,9 +61,9 @@ class Column:
             ) from None
         uniques = np.asarray(found, dtype=object)
         kind = infer_dtype(uniques)
-        if kind == "integer" and max(map(abs, uniques)) < 2**63:
+        if kind == "integer" and (whole := pd.Index(uniques.tolist())).dtype.kind in "iu":
             self.whole, self.absent = True, codes < 0
-            return uniques.astype(np.int64)[codes]
+            return whole.to_numpy()[codes]
         if kind in NUMBERS:
             self.boolean = kind == "boolean"
             return np.append(uniques.astype(float), np.nan)[codes]
@@ -74,20 +82,43 @@ class Column:
     def missing(self) -> Array:
         return np.asarray(pd.isna(self.values)) if self.absent is None else self.absent
 
+    def infinite(self) -> Array:
+        floats = isinstance(self.values, np.ndarray) and self.values.dtype.kind == "f"
+        return np.isinf(self.values) if floats else np.zeros(len(self.values), dtype=bool)
+
     def labels(self, rows: Array | slice) -> Any:
-        """Return complete rows as they are, for use as categories."""
+        """Return rows as they are, for use as categories."""
         values = self.values[rows]
-        return values.astype(bool) if self.boolean else values
+        if self.boolean:
+            return pd.array(values, "boolean") if np.isnan(values).any() else values.astype(bool)
+        if self.absent is not None and self.absent[rows].any():
+            return pd.arrays.IntegerArray(values, self.absent[rows])
+        return values
 
     def read(self, rows: Array | slice, numeric: bool = False) -> Any:
-        """Return complete rows as float64 where they are numbers, and refuse spoilt numbers."""
+        """Return rows as float64 where they are numbers, and refuse spoilt numbers."""
         values = self.values[rows]
         if isinstance(values, np.ndarray):
-            return values.astype(float, copy=False)
+            values = values.astype(float, copy=False)
+            return values if self.absent is None else np.where(self.absent[rows], np.nan, values)
         if not self.text:
+            if isinstance(values, pd.Categorical):
+                self.check_partly_labelled(values.categories)
             return values
         some_rows = not isinstance(rows, slice)
         return self.from_text(values.remove_unused_categories() if some_rows else values, numeric)
+
+    def check_partly_labelled(self, levels: pd.Index) -> None:
+        """Refuse what read_stata makes of numbers, some of which have a value label."""
+        if len(levels) > 2 and infer_dtype(levels) in ("mixed", "mixed-integer"):
+            text = np.array([isinstance(level, str) for level in levels])
+            if text.any() and infer_dtype(levels[~text].tolist()) in NUMBERS:
+                raise DataError(
+                    f"Column {self.name!r} has the labels {shown(levels[text])} among numbers "
+                    f"such as {shown(levels[~text], 3)}. For the numbers, read a Stata file with "
+                    f"convert_categoricals=False. If they are categories, write "
+                    f"{self.as_factor}."
+                )
 
     def from_text(self, values: pd.Categorical, numeric: bool) -> Any:
         labels = values.categories
@@ -96,30 +127,29 @@ class Column:
             return values
         numbers = np.asarray(pd.to_numeric(labels, errors="coerce"), dtype=float)
         parsed = ~np.isnan(numbers)
-        wrap = f"If they are categories, write C({spelt(self.name)})."
+        wrap = f"If they are categories, write {self.as_factor}."
         if parsed.all():
             if numeric or (numbers != numbers.round()).any():
-                return labels.to_numpy().astype(float)[values.codes]
+                return np.append(labels.to_numpy().astype(float), np.nan)[values.codes]
             if len(labels) > 2:
                 unused = self.values.categories.difference(labels)
                 stray = unused[np.isnan(pd.to_numeric(unused, errors="coerce"))]
                 cause = f" It is text because of {shown(stray)}." if len(stray) else ""
                 raise DataError(
                     f"Column {self.name!r} holds whole numbers as text, such as {shown(labels)}, "
-                    f"which may be amounts or codes.{cause} Convert amounts with pd.to_numeric. "
-                    + wrap
+                    f"which may be amounts or codes.{cause} Convert amounts with "
+                    f"pd.to_numeric(..., errors='coerce'). {wrap}"
                 )
             return values
         if 2 * sum(bool(WRITTEN_DATE.fullmatch(label)) for label in some) > len(some):
-            raise date_error(self.name, labels)
-        in_most_rows = 2 * np.count_nonzero(parsed[values.codes]) > len(values)
+            raise date_error(self, labels)
+        is_number = parsed[values.codes[values.codes >= 0]]
+        in_most_rows = 2 * np.count_nonzero(is_number) > len(is_number)
         if in_most_rows or 2 * sum(bool(DISPLAYED.fullmatch(label)) for label in some) > len(some):
-            advice = "Correct them, or read the file with na_values=, decimal= or thousands=."
-            if self.name in labels:
-                advice = "The header is repeated among the rows: remove those rows."
             raise DataError(
                 f"Column {self.name!r} looks numeric, but has text that is not a number in "
-                f"{count(~parsed[values.codes])}: {shown(labels[~parsed])}. {advice} {wrap}"
+                f"{count(~is_number)}: {shown(labels[~parsed])}. Correct them, or read the file "
+                f"with na_values=, decimal= or thousands=. {wrap}"
             )
         if len(some) == len(labels):  # any more labels than that are identifiers
             self.check_spellings(labels)
@@ -133,15 +163,15 @@ class Column:
                 raise DataError(
                     f"Column {self.name!r} has the labels {seen[plain]!a} and {label!a}, which "
                     "differ only in case, spacing, encoding or a full stop. Spell them alike. "
-                    f"If they are different categories, write C({spelt(self.name)})."
+                    f"If they are different categories, write {self.as_factor}."
                 )
 
 
-def date_error(name: str, values: Any) -> DataError:
+def date_error(column: Column, values: Any) -> DataError:
     return DataError(
-        f"{name!r} holds dates or times, such as {shown([str(value) for value in values[:3]])}. "
+        f"{column.name!r} holds dates or times, such as {shown([str(v) for v in values[:3]])}. "
         f"Convert them to a number, such as the year or the days since a start, or write "
-        f"C({spelt(name)}) for one category each."
+        f"{column.as_factor} for one category each."
     )
 
 
