@@ -37,7 +37,7 @@ def make_folds(design: Design, folds: Any, repeats: int | str, seed: int) -> Fol
     if repeats not in ("auto", made.splits):
         raise OptionError(
             f"repeats={repeats} needs new splits, but folds= fixes {made.splits}. Leave repeats "
-            "out, or give folds as a count or as a RepeatedKFold."
+            "out, or give folds as a count."
         )
     if made.count == 1:
         raise OptionError("folds= puts every row in one fold. For no splitting, write folds=1.")
@@ -129,6 +129,6 @@ def _from_splitter(design: Design, splitter: Any, seed: int) -> Folds:
     if fold or not valid or len({split.max() for split in splits}) != 1:
         raise OptionError(
             f"folds={type(splitter).__name__} must hold out each row once and train on the rest. "
-            "Use KFold, StratifiedKFold, GroupKFold or their repeated forms."
+            f"Give a count, or use {'GroupKFold' if design.cluster else 'KFold or RepeatedKFold'}."
         )
     return Folds(np.stack(splits), tuple(range(splits[0].max() + 1)))

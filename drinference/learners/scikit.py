@@ -1,20 +1,16 @@
 """Any scikit-learn regressor or classifier as a learner."""
 
-import copy
-import inspect
 import warnings
 from functools import cached_property
 from typing import Any
 
 import numpy as np
-from sklearn.base import clone, is_classifier
-from sklearn.model_selection import GroupKFold
-from sklearn.pipeline import Pipeline
 
 from ..design import Array
 from ..errors import DRInferenceWarning, LearnerError
 from .base import Learned, Learner, Predictor, Task
 from .columns import Columns
+from .external import Estimator
 from .written import Written
 
 
@@ -26,14 +22,9 @@ class Scikit(Learner):
 
     def __init__(self, task: Task, estimator: Any, name: str, standardise: bool = False) -> None:
         super().__init__(task, name)
-        self.estimator = _seeded(clone(estimator, safe=False), task.seed)
-        self.classifier = hasattr(estimator, "__sklearn_tags__") and is_classifier(estimator)
+        self.estimator = Estimator(estimator, name, task.seed, task.design.weights is not None)
+        self.classifier = self.estimator.classifier
         self.columns = Columns(task.design.controls) if standardise else None
-        if self.classifier and not hasattr(estimator, "predict_proba"):
-            raise LearnerError(
-                f"{name} gives no probabilities, and its classes are not means. Use a regressor, "
-                "or a classifier with predict_proba, such as one wrapped in CalibratedClassifierCV."
-            )
         if task.folds.count == 1 and not type(estimator).__module__.startswith(
             "sklearn.linear_model"
         ):
@@ -42,8 +33,6 @@ class Scikit(Learner):
                 "estimate and shrink its error. Use folds=5."
             )
             warnings.warn(message, DRInferenceWarning, stacklevel=2)
-        weighted = task.design.weights is not None
-        self.weight_keyword = _weight_keyword(self.estimator, name) if weighted else None
 
     def _features(self, x: Array, units: Array | None) -> Array:
         x = x if self.columns is None else self.columns(x)[: self.columns.p].T
@@ -87,11 +76,11 @@ class Scikit(Learner):
             y = y + first - self.task.demean(first)
         return y, origin, unit
 
-    def _training(self, x: Array, y: Array, rows: Array | slice) -> tuple[Any, ...]:
+    def _training(self, x: Array, y: Array, rows: Array) -> tuple[Any, ...]:
         design = self.task.design
-        keywords = {self.weight_keyword: design.w[rows]} if self.weight_keyword else {}
+        weights = None if design.weights is None else design.w[rows]
         clusters = None if design.cluster is None else design.cluster.codes[rows]
-        return self.estimator, x[rows], y[rows], keywords, clusters
+        return x[rows], y[rows], weights, clusters
 
     def _out_of_fold(self, y: Array, labels: Array, label: str) -> Array:
         x, count = self._x, self.task.folds.count
@@ -100,7 +89,8 @@ class Scikit(Learner):
             (x[test], *self._training(x, y, ~test if count > 1 else test)) for test in held_out
         )
         predictions = np.empty(labels.shape)
-        for i, part in enumerate(self.task.workers.map(_fit_and_predict, tasks, len(held_out))):
+        parts = self.task.workers.map(self.estimator.fit_and_predict, tasks, len(held_out))
+        for i, part in enumerate(parts):
             predictions[i // count, held_out[i]] = part
         if not np.isfinite(predictions).all():
             raise LearnerError(
@@ -132,69 +122,9 @@ class Scikit(Learner):
         y, origin, unit = self._prepared(
             target - lines(self.task.design.controls.values, None), label
         )
-        fitted = _fit(*self._training(self._x, y, slice(None)))
+        fitted = self.estimator.fit(*self._training(self._x, y, np.arange(len(y))))
         return lambda x, units: (
-            lines(x, units) + origin + unit * _predict(fitted, self._features(x, units))
+            lines(x, units)
+            + origin
+            + unit * self.estimator.predict(fitted, self._features(x, units))
         )
-
-
-def _fit(
-    estimator: Any, x: Array, y: Array, keywords: dict[str, Array], clusters: Array | None
-) -> Any:
-    estimator = clone(estimator, safe=False)
-    if clusters is not None and hasattr(estimator, "get_params"):
-        # A search that split clusters would reward a model for memorising them.
-        for name, cv in estimator.get_params().items():
-            if name.split("__")[-1] == "cv" and (cv is None or isinstance(cv, int)):
-                splitter = GroupKFold(min(cv or 5, len(np.unique(clusters))))
-                estimator.set_params(**{name: list(splitter.split(x, y, clusters))})
-    try:
-        estimator.fit(x, y, **keywords)
-    except (TypeError, ValueError) as error:
-        raise LearnerError(
-            f"{type(estimator).__name__} could not be fitted on an array of {x.shape[0]} rows and "
-            f"{x.shape[1]} control columns: {error}"
-        ) from error
-    return estimator
-
-
-def _predict(fitted: Any, x: Array) -> Array:
-    with warnings.catch_warnings():
-        # LightGBM names the columns of an array itself, and then misses those names.
-        warnings.filterwarnings("ignore", "X does not have valid feature names")
-        if hasattr(fitted, "__sklearn_tags__") and is_classifier(fitted):
-            return fitted.predict_proba(x) @ np.asarray(fitted.classes_, dtype=float)
-        return np.ravel(fitted.predict(x)).astype(float)
-
-
-def _fit_and_predict(new: Array, *training: Any) -> Array:
-    return _predict(_fit(*training), new)
-
-
-def _seeded(estimator: Any, seed: int) -> Any:
-    """Seed the estimator, those nested in it, and their splitters, where they have no seed."""
-    for name, value in getattr(estimator, "get_params", dict)().items():
-        if name.split("__")[-1] == "random_state" and value is None:
-            estimator.set_params(**{name: seed})
-        elif hasattr(value, "get_n_splits") and getattr(value, "random_state", seed) is None:
-            splitter = copy.copy(value)
-            splitter.random_state = seed
-            estimator.set_params(**{name: splitter})
-    return estimator
-
-
-def _weight_keyword(estimator: Any, name: str) -> str:
-    """Return the keyword of `fit` that takes weights to the final estimator."""
-    if isinstance(estimator, Pipeline):
-        step, last = estimator.steps[-1]
-        return f"{step}__{_weight_keyword(last, name)}"
-    parameters = inspect.signature(estimator.fit).parameters
-    if "sample_weight" in parameters:
-        return "sample_weight"
-    inner = getattr(estimator, "estimator", getattr(estimator, "regressor", None))
-    if inner is not None and any(p.kind is p.VAR_KEYWORD for p in parameters.values()):
-        return _weight_keyword(inner, name)
-    raise LearnerError(
-        f"{name} cannot take weights, because the fit of {type(estimator).__name__} has no "
-        "sample_weight. Use another learner, or leave out weights=."
-    )
