@@ -12,6 +12,7 @@ from .estimator import Fit
 from .formula import Encoder, build_design, design_from_arrays
 from .options import Options
 from .results import DRPLMResults
+from .results.saving import Versioned
 
 FIT_KEYWORDS = [field.name for field in fields(Options)]
 DATA_KEYWORDS = ["cluster", "weights", "absorb", "instruments", "subset", "missing"]
@@ -86,7 +87,7 @@ def drplm(
     n_jobs
         The number of joblib workers. It never changes the numbers.
     progress
-        ``"auto"`` shows a bar on long fits alone.
+        ``"auto"`` shows a bar on long fits alone, and only in a terminal or a notebook.
     """
     given = locals()
     _check_keywords(unknown, [], "drplm")
@@ -99,7 +100,7 @@ def drplm(
     return model.fit()
 
 
-class DRPLM:
+class DRPLM(Versioned):
     """The two-step form of `drplm`, as in statsmodels.
 
     `endog` is the outcome. `treatments` and `controls` are arrays, Series or frames. The keywords
@@ -140,11 +141,14 @@ class DRPLM:
         self._options = self._updated(Options(), about_fit)
 
     def _updated(self, options: Options, changes: dict[str, Any]) -> Options:
-        folds = changes.get("folds")
+        folds: Any = changes.get("folds")
         if isinstance(folds, str):
             raise OptionError(f"folds={folds!r} needs the data: give it to from_formula or drplm.")
         if hasattr(folds, "__len__"):
             changes = changes | {"folds": self.encoder.align(folds, "folds").copy()}
+        elif hasattr(folds, "test_fold") and len(folds.test_fold) == self.encoder.n_given:
+            # A PredefinedSplit labels the rows given, of which some may have been left out.
+            changes = changes | {"folds": type(folds)(self.encoder.align(folds.test_fold, "folds"))}
         return replace(options, **changes)
 
     def fit(self, **keywords: Any) -> DRPLMResults:

@@ -1,11 +1,13 @@
 """Who does the work, and the bar that shows how far it has come."""
 
+import sys
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import AbstractContextManager, contextmanager
 from functools import cache
 from typing import Any, TypeVar
 
 from joblib import Parallel, cpu_count, delayed, effective_n_jobs, parallel_config
+from joblib.parallel import get_active_backend
 from threadpoolctl import ThreadpoolController
 
 T = TypeVar("T")
@@ -24,8 +26,16 @@ def single_threaded_blas() -> AbstractContextManager[Any]:
 
 def _alone(function: Callable[..., T], *task: Any) -> T:
     """Run a task on one worker. Under Dask a forest would spread further, and sum in any order."""
-    with parallel_config(backend="sequential"):
+    with parallel_config(backend="sequential"), single_threaded_blas():
         return function(*task)
+
+
+def wants_bar(progress: bool | str) -> bool:
+    """Read `progress`. A log or a pipe would keep every redrawn line, so "auto" spares those."""
+    if progress != "auto":
+        return bool(progress)
+    in_notebook = type(sys.stderr).__module__.startswith("ipykernel")
+    return in_notebook or getattr(sys.stderr, "isatty", bool)()
 
 
 class Workers:
@@ -43,7 +53,7 @@ class Workers:
     @contextmanager
     def showing(self, stages: int) -> Iterator[None]:
         """Show a bar for a job of so many stages."""
-        if not self.progress:
+        if not wants_bar(self.progress):
             yield
             return
         from tqdm import tqdm
@@ -79,9 +89,10 @@ class Workers:
         if count == 1 or effective_n_jobs(n_jobs) == 1:
             results: Iterable[T] = (function(*task) for task in tasks)
         else:
-            parallel = Parallel(
-                n_jobs, prefer="threads" if threads else None, return_as="generator"
-            )
+            prefer = "threads" if threads else None
+            # The multiprocessing backend can only hand back all its results at once.
+            streams = get_active_backend(prefer)[0].supports_return_generator
+            parallel = Parallel(n_jobs, prefer=prefer, return_as="generator" if streams else "list")
             results = parallel(delayed(_alone)(function, *task) for task in tasks)
         # A stage may call this again, so each call covers only part of what the stage has left.
         left = 0 if self._bar is None else self._stages_begun - self._bar.n

@@ -40,7 +40,8 @@ def imports_of(layer):
             ast.parse(path.read_bytes()), ".".join(path.parent.relative_to(PACKAGE.parent).parts)
         )
     ]
-    layers = {name[1] for name in names if name[0] == "drinference"} - {layer}
+    # The package itself, which holds the version, is no layer.
+    layers = {name[1] for name in names if name[0] == "drinference" and name[1:]} - {layer}
     return layers, {name[0] for name in names} - {"drinference", *sys.stdlib_module_names}
 
 

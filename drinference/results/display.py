@@ -1,8 +1,10 @@
-"""Numbers that stay readable at any scale, and text that stays text in HTML and LaTeX."""
+"""Numbers that stay readable at any scale, and text that stays text in HTML, LaTeX and CSV."""
 
+import csv
 import html
+import io
 import textwrap
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 from statsmodels.iolib.table import Cell, SimpleTable, get_output_format
@@ -19,24 +21,45 @@ _LATEX = str.maketrans(
 )
 
 
+class Numeral(str):
+    """A number as we print it. Its minus sign, unlike one in a label, starts no formula."""
+
+
 def number(value: float, decimals: int = 4) -> str:
     """Write a number in at most ten characters, with at least three significant digits."""
     size = abs(value)
     if size == 0 or 10.0 ** (2 - decimals) <= size < 1e4:
-        return f"{value:.{decimals}f}"
+        return Numeral(f"{value:.{decimals}f}")
     if 1e4 <= size < 1e7:
-        return f"{value:.1f}"
-    return f"{value:#.3g}" if 1e-4 <= size < 1 else f"{value:.3e}"
+        return Numeral(f"{value:.1f}")
+    return Numeral(f"{value:#.3g}" if 1e-4 <= size < 1 else f"{value:.3e}")
 
 
 def statistic(value: float) -> str:
-    return f"{value:.3f}" if abs(value) < 1e4 else f"{value:.2e}"
+    return Numeral(f"{value:.3f}" if abs(value) < 1e4 else f"{value:.2e}")
 
 
 def escape(text: str, output_format: str) -> str:
     if output_format == "html":
         return html.escape(text, quote=False)
     return text.translate(_LATEX) if output_format == "latex" else text
+
+
+def as_csv(rows: Iterable[Iterable[Any]], delimiter: str = ",") -> str:
+    """Write rows, with an apostrophe before any text that a spreadsheet would run as a formula."""
+
+    def inert(cell: Any) -> Any:
+        text = isinstance(cell, str) and not isinstance(cell, Numeral)
+        formula = text and cell.lstrip().startswith(("=", "+", "-", "@"))
+        return f"'{cell}" if formula else cell
+
+    def line(row: Iterable[Any]) -> str:
+        # The writer quotes only the line breaks in its own terminator, so that one stays \r\n.
+        file = io.StringIO()
+        csv.writer(file, delimiter=delimiter).writerow(map(inert, row))
+        return file.getvalue().removesuffix("\r\n")
+
+    return "\n".join(map(line, rows))
 
 
 class TextCell(Cell):
@@ -54,6 +77,13 @@ class TextCell(Cell):
 
 class TextTable(SimpleTable):
     """A table that keeps long names within its width, and escapes its title."""
+
+    unwrapped: Sequence[Sequence[str]] = ()  # the rows, if some text was broken over several
+
+    def as_csv(self, **fmt: Any) -> str:
+        title = [[self.title]] if self.title else []
+        rows = self.unwrapped or [[cell.data for cell in row] for row in self]
+        return as_csv([*title, *rows], fmt.get("colsep", ","))
 
     def as_text(self, **fmt: Any) -> str:
         *lines, rule = super().as_text(**fmt).split("\n")
@@ -73,7 +103,7 @@ def text_table(
     rows: Sequence[Sequence[str]],
     title: str | None = None,
     aligns: str = "r",
-) -> SimpleTable:
+) -> TextTable:
     """Return a table in statsmodels' style and width. The first column names the rows."""
     layout = fmt_params | {"data_fmts": ["%s"], "data_aligns": aligns}
     names, cells = [row[0] for row in rows], [row[1:] for row in rows]

@@ -22,6 +22,7 @@ from . import wald
 from .coefficients import Effects, two_sided, wald_table
 from .hypotheses import describe, read_restrictions, read_values
 from .hypothesis_test import HypothesisTest
+from .saving import Versioned, check_version
 from .summary import summarise
 from .unavailable import REASONS, not_available
 
@@ -29,7 +30,7 @@ if TYPE_CHECKING:
     from ..model import DRPLM
 
 
-class DRPLMResults(ChecksMixin, ResultsWrapper):
+class DRPLMResults(ChecksMixin, Versioned, ResultsWrapper):
     """A fitted partially linear model, as `drplm` returns it.
 
     Results print as their summary, and can be pickled. They never change: each attribute is a
@@ -44,6 +45,11 @@ class DRPLMResults(ChecksMixin, ResultsWrapper):
     # stargazer knows results by their descent from ResultsWrapper, but nothing is wrapped here.
     __getattribute__ = object.__getattribute__
     __dir__ = object.__dir__
+
+    def __new__(cls, *args: Any, **keywords: Any) -> "DRPLMResults":
+        if not args and not keywords:  # as only a pickle without a version calls it
+            check_version("0.2.0 or earlier")
+        return super().__new__(cls)
 
     def __init__(self, model: "DRPLM", fit: Fit) -> None:
         self.__dict__.update(model=model, _fit=fit, _estimates={})
@@ -233,7 +239,7 @@ class DRPLMResults(ChecksMixin, ResultsWrapper):
         return summarise(self, self._fit, yname, xname, title, alpha, slim)
 
     def save(self, fname: Any, remove_data: bool = False) -> None:
-        """Pickle the results to a path or an open file, for `load` to read."""
+        """Pickle the results to a path or an open file, for `load` to read in this version."""
         if remove_data:
             raise not_available("remove_data")
         save_pickle(self, fname)

@@ -13,7 +13,7 @@ from ..checks.alarms import CLUSTERS, FIRST_STAGE_F
 from ..design import Factor
 from ..estimator import Fit
 from .coefficients import printed
-from .display import WIDTH, escape, number, statistic, text_table
+from .display import WIDTH, as_csv, escape, number, statistic, text_table
 
 if TYPE_CHECKING:
     from .results import DRPLMResults
@@ -37,6 +37,10 @@ class DRPLMSummary(Summary):
     def as_latex(self) -> str:
         notes = escape(self.extra_txt or "", "latex").replace("\n", " \\newline\n")
         return f"{summary_return(self.tables, 'latex')}\n\n{notes}"
+
+    def as_csv(self) -> str:
+        notes = as_csv([line] for line in (self.extra_txt or "").splitlines())
+        return f"{summary_return(self.tables, 'csv')}\n\n{notes}"
 
     def __repr__(self) -> str:
         return self.as_text()
@@ -94,8 +98,12 @@ def _facts(fit: Fit, yname: str | None, title: str) -> SimpleTable:
         for label, fact in words.items()
         for j, line in enumerate(textwrap.wrap(fact, LONGEST_FACT))
     ]
-    rows = [left + right for left, right in zip_longest(lines, counts.items(), fillvalue=("", ""))]
-    table = text_table(None, rows, title, aligns="rlr")
+
+    def beside_counts(facts: list[tuple[str, str]]) -> list[tuple[str, ...]]:
+        return [a + b for a, b in zip_longest(facts, counts.items(), fillvalue=("", ""))]
+
+    table = text_table(None, beside_counts(lines), title, aligns="rlr")
+    table.unwrapped = beside_counts([(label, fact) for label, fact in words.items() if fact])
     for row in table:
         row[2].datatype = "stub"
     return table
