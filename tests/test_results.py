@@ -243,7 +243,9 @@ def test_importing_leaves_the_heavy_packages_for_later():
         "import sys, drinference\n"
         "late = {'sklearn', 'matplotlib', 'drinference.datasets', 'drinference.simulation'}\n"
         "assert not late & set(sys.modules), late & set(sys.modules)\n"
-        "assert drinference.datasets.load_nhefs and drinference.simulation\n"
+        "drinference.drplm('wt82_71 ~ qsmk | age', drinference.datasets.load_nhefs(), repeats=1)\n"
+        "assert 'sklearn' not in sys.modules\n"
+        "assert drinference.simulation\n"
     )
     done = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True)
     assert done.returncode == 0, done.stderr
