@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
+from scipy import sparse
 
 Array = NDArray[Any]
 
@@ -27,10 +28,30 @@ class Smooth:
     by: tuple[int, ...] = ()  # one numeric column, or the dummies of a factor
     by_factor: bool = False  # if so the reference level, where all dummies are 0, has a curve too
 
+    @property
+    def size(self) -> int:
+        """The size of the basis. The defaults are mgcv's."""
+        return self.k or (10 if len(self.columns) == 1 else 30)
+
+
+@dataclass(frozen=True)
+class Absorbed:
+    """The sparse control columns that are removed exactly, as fixed effects are."""
+
+    values: sparse.csc_array  # (n, q): each column less its usual value, and a dummy as 0 and 1
+    blocks: tuple[int, ...] = ()  # columns with the same number share no row, as a factor's dummies
+    names: tuple[str, ...] = ()
+    terms: tuple[str, ...] = ()
+    variables: tuple[tuple[str, ...], ...] = ()
+
+    def select(self, keep: Sequence[int]) -> "Absorbed":
+        labels: Any = (self.blocks, self.names, self.terms, self.variables)
+        return Absorbed(self.values[:, list(keep)], *(tuple(x[j] for j in keep) for x in labels))
+
 
 @dataclass(frozen=True)
 class Controls:
-    """The control columns as written, with no intercept and with `s(x)` standing as `x`."""
+    """The columns that the learners see, with no intercept and with `s(x)` standing as `x`."""
 
     values: Array  # (n, p), finite float64, where p may be 0
     names: tuple[str, ...]
@@ -40,6 +61,7 @@ class Controls:
     # their positions. It is empty for the rest. A parent has no parents of its own.
     parents: tuple[tuple[int, ...], ...]
     smooths: tuple[Smooth, ...] = ()
+    dummies: tuple[int, ...] = ()  # the columns that are levels of a factor, however it was spelled
 
     def select(self, keep: Sequence[int]) -> "Controls":
         """Return the given columns, and the smooths that need no others."""
@@ -59,6 +81,7 @@ class Controls:
                 for s in self.smooths
                 if moved(s.columns + s.by)
             ),
+            tuple(position[j] for j in self.dummies if j in position),
         )
 
 
@@ -99,6 +122,7 @@ class Design:
     outcome_name: str
     treatments: Regressors
     controls: Controls
+    absorbed: Absorbed  # some of these are among `controls` too, so that they can interact
     rows: Array  # (n,), the positions of these rows in the user's data
     n_given: int  # the rows of the user's data, before `subset` and before any were dropped
     dropped: dict[str, int]  # counts by reason, such as "missing values"
@@ -115,6 +139,16 @@ class Design:
     def n_units(self) -> int:
         """The number of independent units: clusters if there are any, or else rows."""
         return self.n if self.cluster is None else self.cluster.count
+
+    @property
+    def units(self) -> Array:
+        """Each row's independent unit."""
+        return np.arange(self.n) if self.cluster is None else self.cluster.codes
+
+    @property
+    def control_names(self) -> list[str]:
+        """Every control column of the formula, whether it is learned or absorbed."""
+        return list(dict.fromkeys(self.controls.names + self.absorbed.names))
 
     @property
     def w(self) -> Array:

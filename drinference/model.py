@@ -8,7 +8,7 @@ from patsy import EvalEnvironment
 
 from .design import Array, Design
 from .errors import OptionError
-from .estimator import Fit
+from .fit import Fit
 from .formula import Encoder, build_design, design_from_arrays
 from .options import Options
 from .results import DRPLMResults
@@ -65,7 +65,8 @@ def drplm(
     outcome_learner, treatment_learner
         The same choices, for one side.
     method
-        ``"dr"`` for the corrected score, or ``"dml"``, ``"partialling"`` or ``"plugin"``.
+        ``"dr"`` for the corrected score, ``"published"`` for the paper's algorithm with nothing
+        added, or ``"dml"``, ``"partialling"`` or ``"plugin"``.
     folds
         A count, a scikit-learn splitter, or one label for each row, as a vector or a column
         name. 1 means no splitting.

@@ -6,8 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from .core.scores import METHODS
 from .errors import OptionError
+from .estimands import METHODS
 
 
 @dataclass(frozen=True)
@@ -48,6 +48,19 @@ class Options:
         for name, (holds, allowed) in rules.items():
             if not holds:
                 raise OptionError(f"{name} must be {allowed}. It was {getattr(self, name)!r}.")
+
+    @property
+    def learners(self) -> tuple[Any, Any]:
+        """The choices for the outcome and for the treatment."""
+        outcome, treatment = self.outcome_learner, self.treatment_learner
+        return (
+            self.learner if outcome is None else outcome,
+            self.learner if treatment is None else treatment,
+        )
+
+    @property
+    def in_sample(self) -> bool:
+        return isinstance(self.folds, Integral) and self.folds == 1
 
 
 def draw_seed(random_state: Any) -> int:

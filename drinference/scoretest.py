@@ -8,12 +8,12 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from .core.correction import correct, read_bandwidth
-from .core.groups import Groups
-from .core.inference import Inference
+from .correction import Groups, read_bandwidth, regress, update
 from .design import Array
 from .errors import DataError, OptionError
+from .inference import test
 from .results import HypothesisTest
+from .sampling.rows import IndependentRows
 
 SMALLEST_FOLD = 3  # with fewer rows, the two updates can leave nothing of the residuals
 
@@ -67,14 +67,14 @@ def dr_score_test(
 
     groups = Groups.of(labels[None], np.ones(len(labels)))
     fixed = read_bandwidth(bandwidth, names)
-    correction = correct(r_a[None], r_y[None], g_hat[None], m_hat[None], groups, fixed)
-    scores = correction.psi[0]
+    G, M, h_G, h_M = regress(r_a[None], r_y[None], g_hat[None], m_hat[None], groups, fixed)
+    (scores,), _ = update(r_a[None], r_y[None], G, M, groups)
     if np.ptp(a) == 0 or scores.std() <= 1e-12 * a.std() * (y - value * a).std():
         raise DataError(
             "The scores do not vary, so there is nothing to test. Either a or y is constant, or "
             "g_hat or m_hat equals its target. Give predictions that were made out of fold."
         )
-    z, pvalue = Inference(groups).test(correction.psi[None])
+    z, pvalue = test(scores[None, None], IndependentRows(groups.weights))
     return DRScoreTest(
         name="Doubly robust score test",
         null=f"effect = {value:.10g}",
@@ -83,7 +83,7 @@ def dr_score_test(
         pvalue=pvalue,
         df=1,
         scores=scores,
-        bandwidths=dict(zip(names, zip(correction.h_G.tolist(), correction.h_M.tolist()))),
+        bandwidths=dict(zip(names, zip(h_G.tolist(), h_M.tolist()))),
     )
 
 

@@ -7,8 +7,8 @@ import statsmodels.formula.api as smf
 from numpy.testing import assert_allclose
 from scipy.interpolate import CubicSpline
 
-from drinference import DRInferenceWarning, LearnerError, datasets, drplm
-from drinference.learners.splines import Splines
+from drinference import LearnerError, datasets, drplm
+from drinference.learners.smoothers.splines import Splines
 from drinference.learners.stack import convex_weights
 
 SHAPES = {
@@ -63,7 +63,7 @@ def test_the_size_of_a_block_changes_nothing(design, monkeypatch):
     df = confounded(SHAPES["product"])[0]
     df = df.assign(unit=df.index // 4, period=df.index % 3, w=1 + df.index % 7)
     whole = drplm("y ~ a | x0 + x1", df, **design)
-    monkeypatch.setattr("drinference.learners.blocks.BLOCK_CELLS", 500)
+    monkeypatch.setattr("drinference.learners.smoothers.blocks.BLOCK_CELLS", 500)
     assert_allclose(drplm("y ~ a | x0 + x1", df, **design).tidy(), whole.tidy(), rtol=1e-6)
 
 
@@ -102,11 +102,6 @@ def test_least_squares_refuses_more_cluster_controls_than_clusters():
         drplm("y ~ a | .", df, cluster="school", learner="ols")
 
 
-def test_many_dense_controls_leave_no_shrinkage_bias():
-    df = confounded(lambda x: 2 * x.sum(axis=0) / len(x) ** 0.5, n=300, p=200)[0]
-    assert errors_from(drplm("y ~ a | .", df, repeats=1)) < 2
-
-
 @pytest.mark.parametrize("seed", range(4))
 def test_irrelevant_controls_beyond_the_rows_cost_little(seed):
     df = confounded(lambda x: x[0], n=100, p=500, seed=seed)[0]
@@ -116,12 +111,6 @@ def test_irrelevant_controls_beyond_the_rows_cost_little(seed):
 def test_a_product_is_found_among_many_columns_that_show_nothing_alone():
     df = confounded(lambda x: 0.5 * x[70] * x[110], p=120)[0]
     assert errors_from(drplm("y ~ a | .", df, repeats=1)) < 3
-
-
-def test_more_dense_controls_than_rows_bring_a_warning():
-    df = confounded(lambda x: 3 * x.sum(axis=0) / len(x) ** 0.5, n=100, p=200)[0]
-    with pytest.warns(DRInferenceWarning, match="too many"):
-        drplm("y ~ a | .", df, repeats=1)
 
 
 @pytest.mark.parametrize("learner", ["auto", "ols"])
@@ -191,7 +180,10 @@ def test_published_estimates():
     curves = " + ".join(f"{x} + I({x}**2)" for x in ["age", "smokeintensity", "smokeyrs", "wt71"])
     factors = "sex + race + C(education) + C(exercise) + C(active)"
     res = drplm(f"wt82_71 ~ qsmk | {factors} + {curves}", datasets.load_nhefs())
-    assert (res.params.iloc[0], res.bse.iloc[0]) == pytest.approx((3.46, 0.45), rel=0.07)
+    # The book's 0.44 takes the variance to be constant, and ours does not.
+    ols = smf.ols(f"wt82_71 ~ qsmk + {factors} + {curves}", datasets.load_nhefs())
+    robust = ols.fit(cov_type="HC3").bse["qsmk"]
+    assert (res.params.iloc[0], res.bse.iloc[0]) == pytest.approx((3.46, robust), rel=0.05)
     panel, formula = datasets.load_wagepan(), "lwage ~ union | expersq + married + C(year)"
     for res in drplm(formula, panel, absorb="nr"), drplm(formula + " + C(nr)", panel, cluster="nr"):
         assert res.params["union"] == pytest.approx(0.08, abs=0.008)

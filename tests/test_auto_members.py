@@ -6,9 +6,9 @@ from numpy.testing import assert_allclose
 from scipy.stats import multivariate_normal
 
 from drinference import drplm
-from drinference.learners import screen
-from drinference.learners.bases import Kernel, stacked
-from drinference.learners.solve import orthonormal
+from drinference.learners.auto import screen
+from drinference.learners.smoothers.bases import Kernel, stacked
+from drinference.learners.smoothers.solve import orthonormal
 from drinference.simulation import shapes
 from drinference.simulation.draw import continuous
 
@@ -22,7 +22,7 @@ def draws(design, count, n=1000):
 
 
 def learners_errors(draw):
-    r = fit(draw)._fit.at_estimate
+    r = fit(draw)._fit.residuals
     return r.g_hat[0, 0] - draw.g, r.m_hat[0] - draw.m
 
 
@@ -36,13 +36,13 @@ def test_the_joint_fit_leaves_less_shared_error_than_the_average(monkeypatch):
         return np.mean([np.prod(learners_errors(d), axis=0) for d in draws(shapes.network, 6)])
 
     joint = shared()
-    monkeypatch.setattr("drinference.learners.auto.JOINT_LOSS", 0)
+    monkeypatch.setattr("drinference.learners.auto.learner.JOINT_LOSS", 0)
     assert joint < 0.85 * shared()
 
 
 @pytest.mark.parametrize("signal", [0, 0.4])
 def test_the_screen_is_the_likelihood_ratio_of_a_gaussian_process(signal):
-    learner = fit(draws(shapes.network, 1, n=200)[0])._fit.outcome_learner
+    learner = fit(draws(shapes.network, 1, n=200)[0])._fit.nuisances.outcome_learner
     sample, rng = learner.sample, np.random.default_rng(0)
     kernel = Kernel([0, 1], np.ones(2), sample.z[:, :15])
     model = orthonormal(stacked(learner.members.always, sample.z), sample.n)
@@ -65,7 +65,7 @@ def test_the_screen_keeps_curves_that_are_each_too_faint_to_select(monkeypatch):
     assert all(
         "splines" in name or "kernel" in name for name in screened.diagnostics().stack_weights
     )
-    monkeypatch.setattr("drinference.learners.members.SCREEN_FROM", np.inf)
+    monkeypatch.setattr("drinference.learners.auto.members.SCREEN_FROM", np.inf)
     assert_allclose(screened.params, fit(draw).params, atol=0.1 * screened.bse.iloc[0])
 
 

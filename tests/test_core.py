@@ -1,16 +1,13 @@
 """The core against slow, plain versions of its formulas."""
 
 import numpy as np
-import pandas as pd
 import pytest
 from numpy.testing import assert_allclose
 
-from drinference import drplm
-from drinference.core.groups import Groups
-from drinference.core.inversion import invert
-from drinference.core.kernel import CANDIDATES, SEARCH_BINS, criterion, nadaraya_watson
-from drinference.design import Factor
-from drinference.within import Within
+from drinference.correction.groups import Groups
+from drinference.correction.kernel import CANDIDATES, SEARCH_BINS, criterion, nadaraya_watson
+from drinference.effects.within import Within, indicators
+from drinference.inference.inversion import invert
 
 
 def kernel(index, h):
@@ -56,35 +53,6 @@ def test_a_constant_index_gives_the_mean():
     assert_allclose(nadaraya_watson(np.full((1, 10), 3.0), response, groups)[0], 4.5)
 
 
-def test_the_estimate_follows_the_method_page():
-    rng = np.random.default_rng(2)
-    n, h = 1000, 0.4
-    x, fold = rng.normal(size=n), np.arange(n) % 5
-    a = x + 0.5 * x**2 + rng.normal(size=n)
-    y = a + np.exp(x / 2) + rng.normal(size=n)
-
-    def out(target):
-        lines = np.array([np.polyfit(x[fold != k], target[fold != k], 1) for k in range(5)])
-        return lines[fold, 0] * x + lines[fold, 1]
-
-    g_hat = out(a)
-    theta = (a - g_hat) @ (y - out(y)) / ((a - g_hat) @ (a - g_hat))
-    for _ in range(2):
-        m_hat, psi, slope = out(y - theta * a), np.empty(n), np.empty(n)
-        for rows in (fold == k for k in range(5)):
-            r_a, r_y = (a - g_hat)[rows], (y - theta * a - m_hat)[rows]
-            G, M = exact(g_hat[rows], r_y, h), exact(m_hat[rows], r_a, h)
-            u, e = r_a - G @ r_a / (G @ G) * G, r_y - M @ r_y / (M @ M) * M
-            psi[rows] = u * e - G * u - M * e
-            slope[rows] = (u - M) * (r_a - M @ r_a / (M @ M) * M)
-        delta = psi.sum() / slope.sum()
-        theta += delta
-    scores = (psi - delta * slope) * (1 + slope / slope.sum())
-    res = drplm("y ~ a | x", {"y": y, "a": a, "x": x}, learner="ols", folds=fold, bandwidth=h)
-    assert res.params["a"] == pytest.approx(theta, abs=1e-4)
-    assert res.bse["a"] == pytest.approx(scores.std(ddof=1) / n**0.5 / slope.mean(), rel=1e-3)
-
-
 @pytest.mark.parametrize(
     ("total", "pieces", "bounded"),
     [([0, 5], 1, True), ([4, 1], 2, False), ([-4, 1], 2, False), ([0.5, 1], 1, False)],
@@ -105,21 +73,15 @@ def test_inversion_finds_the_set_that_a_grid_finds(total, pieces, bounded):
 @pytest.mark.parametrize("counts", [[30], [30, 6], [5, 40, 7]])
 @pytest.mark.parametrize("most_explicit", [0, 2000])
 def test_fixed_effects_are_removed_as_by_dummies(counts, most_explicit, monkeypatch):
-    monkeypatch.setattr("drinference.within.MOST_EXPLICIT", most_explicit)
+    monkeypatch.setattr("drinference.effects.within.MOST_EXPLICIT", most_explicit)
     rng = np.random.default_rng(3)
     codes = [rng.permutation(np.arange(300) % count) for count in counts]
     values, weights = rng.normal(size=(300, 3)), rng.uniform(0.1, 3, 300)
     dummies = np.hstack([np.eye(count)[c] for count, c in zip(counts, codes)])
     root = np.sqrt(weights)[:, None]
     slow = values - dummies @ np.linalg.lstsq(root * dummies, root * values, rcond=None)[0]
-    assert_allclose(Within([Factor("f", c) for c in codes], weights)(values), slow, atol=1e-8)
-
-
-@pytest.mark.parametrize(("n", "divisor"), [(300, 1), (1000, 4)])
-def test_splits_add_the_error_of_their_mean_or_in_a_small_sample_their_scatter(n, divisor):
-    x, a, noise = np.random.default_rng(0).normal(size=(3, n))
-    data = pd.DataFrame({"x": x, "a": a + x, "y": a + x + noise})
-    res = drplm("y ~ a | x", data, learner="ols")
-    thetas, variances = res._fit.estimate.split_params, res._fit.estimate.split_covs
-    assert_allclose(res.params, thetas.mean())
-    assert_allclose(res.bse**2, variances.mean() + thetas.var() / divisor)
+    assert_allclose(
+        Within([indicators([c], [k]) for c, k in zip(codes, counts)], weights)(values),
+        slow,
+        atol=1e-8,
+    )

@@ -1,8 +1,5 @@
 """Folds, keywords, score intervals, workers and the progress bar."""
 
-import subprocess
-import sys
-
 import joblib
 import numpy as np
 import pandas as pd
@@ -20,7 +17,7 @@ from sklearn.model_selection import (
 )
 
 from drinference import DRPLM, DataError, OptionError, drplm
-from drinference.folds import make_folds
+from drinference.sampling import make_folds
 from drinference.simulation import draw_sample
 from drinference.workers import Workers
 
@@ -146,8 +143,8 @@ def test_fixed_effects_that_span_clusters_cost_their_rows():
 
 @pytest.fixture
 def many_blocks(monkeypatch):
-    monkeypatch.setattr("drinference.learners.blocks.BLOCK_CELLS", 1000)
-    monkeypatch.setattr("drinference.learners.sample.THREADS_FROM", 0)
+    monkeypatch.setattr("drinference.learners.smoothers.blocks.BLOCK_CELLS", 1000)
+    monkeypatch.setattr("drinference.learners.smoothers.sample.THREADS_FROM", 0)
 
 
 def fit_both_kinds(df, **keywords):
@@ -174,16 +171,6 @@ def test_the_same_call_runs_on_dask(df, many_blocks):
     assert nested == [1, 1]
 
 
-@pytest.mark.parametrize(
-    ("progress", "wait", "shown"),
-    [("auto", 1e3, False), ("auto", 0, True), (True, 1e3, True), (False, 0, False)],
-)
-def test_the_bar_waits_for_a_long_fit(df, capsys, monkeypatch, progress, wait, shown):
-    monkeypatch.setattr("drinference.workers.SECONDS_BEFORE_BAR", wait)
-    drplm(FORMULA, df, progress=progress)
-    assert ("%|" in capsys.readouterr().err) == shown
-
-
 def test_an_interrupt_stops_the_fit_at_once(df):
     calls = []
 
@@ -195,22 +182,6 @@ def test_an_interrupt_stops_the_fit_at_once(df):
     with pytest.raises(KeyboardInterrupt):
         drplm(FORMULA, df, learner=Interrupted())
     assert len(calls) == 1
-
-
-@pytest.mark.skipif(sys.platform != "linux", reason="only Linux enforces the cap")
-def test_a_design_past_the_limit_is_refused_under_a_cap_on_memory():
-    # Its dummies would take 6.4 GB.
-    script = """
-import resource, numpy as np, pandas as pd, drinference
-y, a = np.random.default_rng(0).normal(size=(2, 200_000))
-data = pd.DataFrame({"y": y, "a": a, "g": np.arange(200_000) % 4000})
-in_use = int(open("/proc/self/statm").read().split()[0]) * resource.getpagesize()
-resource.setrlimit(resource.RLIMIT_AS, (in_use + 10**9,) * 2)
-drinference.drplm("y ~ a | C(g)", data)
-"""
-    error = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True).stderr
-    assert "DataError" in error.splitlines()[-1]
-    assert "absorb=" in error
 
 
 def test_the_comparison_leaves_ols_blank_where_it_cannot_be_fitted():

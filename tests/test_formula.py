@@ -233,9 +233,8 @@ def test_a_factor_nested_in_the_clusters_is_absorbed(df):
     for term, cluster in [("C(unit)", "unit"), ("name", "unit"), ("C(unit)", "region")]:
         ours = design(f"y ~ a | {term} + x", df, cluster=cluster)
         assert ours.controls.names == ("x",)
-        np.testing.assert_array_equal(ours.absorb[0].codes, df.unit)
-    assert len(design("y ~ a | C(unit)", df, absorb="name").absorb) == 1
-    assert design("y ~ a | C(region)", df, cluster="unit").absorb == ()
+        assert ours.absorbed.terms == (term,) * 29
+    assert design("y ~ a | C(unit % 3)", df, cluster="unit").absorbed.names == ()
 
 
 def test_groups_are_numbered_as_they_appear(df):

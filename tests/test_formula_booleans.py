@@ -3,7 +3,7 @@
 import numpy as np
 import patsy
 import pytest
-from ordinary import N, assert_ols, assert_same, fit, ols, panel
+from ordinary import assert_ols, assert_same, fit, ols, panel
 
 from drinference.formula import build_design
 
@@ -73,5 +73,5 @@ def test_patsy_builds_no_matrix_of_a_plain_factors_levels(df, monkeypatch):
 
     monkeypatch.setattr(patsy.ContrastMatrix, "__init__", record)
     design, _ = build_design("y ~ d | C(firm)/x", df, env=patsy.EvalEnvironment([]))
-    assert design.controls.values.shape == (N, 59)
+    assert len(design.control_names) == 59
     assert set(sizes) == {2}

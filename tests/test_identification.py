@@ -8,11 +8,17 @@ from scipy.special import expit
 
 from drinference import datasets
 from drinference.errors import DataError, IdentificationError
-from drinference.formula import build_design, check_overlap, design_from_arrays
+from drinference.formula import build_design, design_from_arrays
+from drinference.identify import determining_rule
 
 
 def design(formula, data, **keywords):
     return build_design(formula, data, env=patsy.EvalEnvironment([]), **keywords)[0]
+
+
+def check_overlap(design):
+    if rule := determining_rule(design):
+        raise rule.error()
 
 
 def noise(n, p=3, seed=0):

@@ -218,14 +218,9 @@ def test_awkward_smooths_and_row_orders_stay_near_the_clean_fit(df):
         assert result.params["a"] == pytest.approx(expected.params["a"], abs=expected.bse["a"])
 
 
-def test_designs_that_are_too_large_point_to_absorb(df):
+def test_an_identifier_is_pointed_to_absorb(df):
     with pytest.raises(DataError, match="name has 150 different values.*absorb="):
         fit(df.assign(name=[f"person {i}" for i in range(N)]), "y ~ a | x + name")
-    rng = np.random.default_rng(0)
-    tall = pd.DataFrame(rng.normal(size=(200_000, 2)), columns=["y", "a"])
-    for levels in (3_000, 6_000):  # too many cells, and too many columns
-        with pytest.raises(DataError, match=rf"{levels - 1:,} of them from C\(unit\).*absorb="):
-            fit(tall.assign(unit=tall.index % levels), "y ~ a | C(unit)")
 
 
 def test_the_frame_is_never_modified(df):

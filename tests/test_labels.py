@@ -158,7 +158,7 @@ df = pl.select(
     id=pl.when(i > 0).then(i // 5).cast(pl.UInt64),
     unused=pl.struct(i),
 )
-print(drplm("y ~ a | I(when.dt.hour)", df, cluster="id", learner="ols").nobs)
+print(drplm("y ~ a | I(when.dt.hour)", df, cluster="id", learner="ols", method="dml").nobs)
 """
     done = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True)
     assert done.stdout.strip() == "59", done.stderr

@@ -8,15 +8,16 @@ from pathlib import Path
 import pytest
 
 import drinference
+from drinference.estimands import METHODS
 
 PACKAGE = Path(drinference.__file__).parent
 ORDER = [
-    *["errors", "design", "within", "folds", "workers", "datasets"],
-    *["formula", "core", "options", "learners", "allowances", "estimator", "prediction"],
-    *["checks", "results", "scoretest", "model", "simulation"],
+    *["errors", "design", "workers", "datasets", "data", "effects", "identify", "formula"],
+    *["sampling", "inference", "correction", "learners", "estimands", "options", "fit"],
+    *["prediction", "checks", "plots", "results", "scoretest", "model", "simulation"],
 ]
-# These three meet only in the estimator.
-APART = {"formula", "core", "learners"}
+# These meet only in the estimands and the fit.
+APART = {"formula", "inference", "correction", "learners"}
 
 
 def imported(node, package):
@@ -56,5 +57,10 @@ def test_a_layer_imports_only_those_before_it(layer):
     assert imports_of(layer)[0] <= allowed
 
 
-def test_the_core_needs_only_numpy_and_scipy():
-    assert imports_of("core") == ({"design", "errors"}, {"numpy", "scipy"})
+def test_the_solver_needs_only_the_sampling():
+    assert imports_of("inference") == ({"design", "sampling"}, {"numpy", "scipy"})
+
+
+def test_the_solver_knows_no_method():
+    source = "".join(path.read_text("utf-8") for path in PACKAGE.glob("inference/*.py"))
+    assert not [name for name in METHODS if f'"{name}"' in source]

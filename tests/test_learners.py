@@ -18,7 +18,7 @@ from sklearn.svm import SVC
 from xgboost import XGBClassifier, XGBRegressor
 
 from drinference import LearnerError, OptionError, drplm
-from drinference.learners.lasso import _path
+from drinference.learners.smoothers.lasso import _path
 
 FORMULA = "y ~ a | x + z"
 QUICK = {"repeats": 1, "folds": 3, "progress": False}

@@ -1,5 +1,6 @@
 """The comparison with nearest neighbours: its arithmetic, when it is made, and what it removes."""
 
+import re
 from dataclasses import replace
 
 import numpy as np
@@ -7,14 +8,20 @@ import pytest
 from numpy.testing import assert_allclose
 
 from drinference import drplm
-from drinference.core import neighbours
-from drinference.core.neighbours import from_neighbours
+from drinference.correction import neighbours
+from drinference.correction.neighbours import from_neighbours
 from drinference.simulation import designs, places, shapes
 
 
 def fit(draw, frame=None, **options):
     frame = draw.frame() if frame is None else frame
     return drplm(draw.formula, frame, repeats=1, progress=False, **options)
+
+
+def compared(res):
+    """Return what the summary says the neighbours are compared in, if they are."""
+    found = re.search("neighbours in (.*), whose", " ".join(res.summary().extra_txt.split()))
+    return found and found[1]
 
 
 def districts(seed=0, n=1000):
@@ -65,32 +72,32 @@ def test_the_summary_names_the_surface_and_not_a_stronger_plain_product():
 
 def test_it_is_not_made_for_a_simple_surface_or_a_randomised_treatment():
     rng, draw = np.random.default_rng(1), districts()
-    assert fit(designs.interaction(rng, 1000))._fit.surface is None
-    assert fit(replace(draw, a=rng.normal(size=1000)))._fit.surface is None
+    assert not compared(fit(designs.interaction(rng, 1000)))
+    assert not compared(fit(replace(draw, a=rng.normal(size=1000))))
 
 
 def test_it_is_made_when_the_effect_hides_the_surface_in_the_outcome():
     draw = districts()
-    assert fit(draw, draw.frame(effect=-1 / 0.6))._fit.surface.columns == (0, 1)
+    assert compared(fit(draw, draw.frame(effect=-1 / 0.6))) == "x0, x1"
 
 
 def test_a_surface_that_only_the_outcome_has_does_not_displace_the_confounding_one():
     draw = districts(n=4000)
     x3, x4 = draw.x[:, 3:].T
     draw = replace(draw, m=draw.m + 3 * np.sin(12 * x3 * x4 + 5 * x3))
-    assert fit(draw)._fit.surface.columns == (0, 1)
+    assert compared(fit(draw)) == "x0, x1"
 
 
 def test_it_is_made_with_few_clusters():
     draw = districts(n=4000)
-    assert fit(draw, draw.frame().assign(g=np.arange(4000) % 30), cluster="g")._fit.surface
+    assert compared(fit(draw, draw.frame().assign(g=np.arange(4000) % 30), cluster="g"))
 
 
 def test_the_rows_of_a_cluster_at_one_point_are_one_neighbour():
     draw = districts()
     frame = draw.frame().assign(village=range(1000))
-    r = fit(draw, frame.loc[frame.index.repeat(5)], cluster="village")._fit.residuals
-    assert r.contrast.var() / r.r_a.var() == pytest.approx(1 + 9 / 32, abs=0.1)
+    model = fit(draw, frame.loc[frame.index.repeat(5)], cluster="village")._fit.estimand
+    assert model.instruments.var() / model.residuals.r_a.var() == pytest.approx(1 + 9 / 32, abs=0.1)
 
 
 def test_the_first_stage_f_is_that_of_the_instrument_that_is_used():
@@ -98,7 +105,7 @@ def test_the_first_stage_f_is_that_of_the_instrument_that_is_used():
     a = 0.3 * draw.a + np.random.default_rng(1).normal(size=1000)
     frame = replace(draw, a=a).frame().assign(z=draw.a)
     corrected, standard = (fit(draw, frame, instruments="z", method=m)._fit for m in ("dr", "dml"))
-    assert corrected.surface
+    assert corrected.estimand.neighbours
     assert corrected.first_stage_f < 0.9 * standard.first_stage_f
 
 
@@ -124,5 +131,5 @@ def test_the_units_of_the_columns_do_not_matter():
 def test_another_methods_fit_gives_the_same_corrected_estimate(method, outcome):
     draw = places.terrain(np.random.default_rng(0), 2000)
     corrected, other = (fit(draw, method=m, outcome_learner=outcome)._fit for m in ("dr", method))
-    assert corrected.surface
+    assert corrected.estimand.neighbours
     assert_allclose(other.estimate_by("dr").params, corrected.estimate.params, rtol=1e-3)

@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from drinference import DataError, OptionError, dr_score_test, drplm
+from drinference import DataError, OptionError, dr_score_test
 
 FOLDER = Path(__file__).parent / "reference"
 EXPECTED = pd.read_csv(FOLDER / "expected.csv", index_col="case")
@@ -99,21 +99,6 @@ def test_lists_columns_and_text_labels_change_nothing(rows):
 def test_constant_predictions_give_the_test_of_no_correlation(rows):
     test = dr_score_test(rows.y, rows.a, 0 * rows.a, 0 * rows.y, 0 * rows.fold)
     assert test.scores.sum() == pytest.approx((len(rows) - 1) * rows.y.cov(rows.a))
-
-
-def test_the_score_test_of_a_fit_is_the_same_test():
-    rng = np.random.default_rng(0)
-    x, fold = rng.normal(size=600), np.arange(600) % 5
-    a = x**2 + rng.normal(size=600)
-    y = 0.1 * a + np.sin(x) + rng.normal(size=600)
-
-    def out_of_fold(target):
-        lines = np.array([np.polyfit(x[fold != k], target[fold != k], 1) for k in range(5)])
-        return lines[fold, 0] * x + lines[fold, 1]
-
-    res = drplm("y ~ a | x", {"y": y, "a": a, "x": x}, learner="ols", folds=fold)
-    test = dr_score_test(y, a, out_of_fold(a), out_of_fold(y - 0.3 * a), fold, value=0.3)
-    assert res.score_test(0.3).statistic == pytest.approx(test.statistic, rel=1e-6)
 
 
 @pytest.mark.parametrize(

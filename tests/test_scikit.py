@@ -249,7 +249,7 @@ def test_nested_cross_validation_with_clusters_and_weights(df):
 
 @pytest.mark.parametrize("backend", ["loky", "threading", "multiprocessing"])
 def test_workers_get_the_configuration_and_change_no_number(df, backend, monkeypatch):
-    monkeypatch.setattr("drinference.learners.blocks.BLOCK_CELLS", 200)
+    monkeypatch.setattr("drinference.learners.smoothers.blocks.BLOCK_CELLS", 200)
     forest = RandomForestRegressor(4, min_samples_leaf=9, n_jobs=2)
     needs_a_frame = make_pipeline(StandardScaler(), FunctionTransformer(pd.DataFrame.copy), forest)
     keywords = {"learner": ["ols", needs_a_frame], "folds": FOLD}

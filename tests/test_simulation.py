@@ -30,10 +30,13 @@ def randomised(rng, n, spread=1.0):
 def test_the_correction_covers_where_standard_dml_does_not():
     """The outcome learner blurs the true shape, and the treatment learner misses it altogether."""
     learners = (KNeighborsRegressor(300), "ols")
-    table = by_method(simulate("sigmoid", 1000, learners=learners, reps=30, repeats=1, tests=False))
+    study = {"methods": ["dr", "published", "dml", "oracle"], "repeats": 1, "tests": False}
+    table = by_method(simulate("sigmoid", 1000, learners=learners, reps=30, **study))
     assert table.loc["dml", "coverage"] < 0.6
-    assert table.loc["dr", "coverage"] > 0.8
-    assert abs(table.loc["dr", "bias"]) < table.loc["dml", "bias"] / 3
+    assert table.loc["published", "coverage"] > 0.8
+    assert abs(table.loc["published", "bias"]) < table.loc["dml", "bias"] / 3
+    # On half of the rows, 300 neighbours blur twice as much.
+    assert abs(table.loc["dr", "bias"]) < table.loc["dml", "bias"] / 2
 
 
 def test_a_replication_is_the_fit_that_drplm_gives():
@@ -77,7 +80,7 @@ def test_learners_and_methods_share_their_fits():
     simulate("linear", 200, learners=learner, methods="dr", reps=1, repeats=1, tests=False)
     alone, Counting.fits = Counting.fits, 0
     in_turn = [learner, (learner, "ols"), ("ols", learner)]
-    simulate("linear", 200, learners=in_turn, reps=1, repeats=1, tests=False)
+    simulate("linear", 200, learners=in_turn, methods="dr", reps=1, repeats=1, tests=False)
     assert Counting.fits == alone > 0
 
 

@@ -1,5 +1,1 @@
-"""Diagnostics, sensitivity analysis and plots of a fitted model."""
-
-from .mixin import ChecksMixin
-
-__all__ = ["ChecksMixin"]
+"""Diagnostics and sensitivity analysis of a fitted model."""

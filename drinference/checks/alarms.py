@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from ..estimator import Fit
+from ..fit import Fit
 from .report import number
 
 Tables = dict[str, pd.DataFrame]
@@ -79,7 +79,9 @@ def _sample(fit: Fit, tables: Tables) -> Iterator[Check]:
 
 
 def _first_stage(fit: Fit, tables: Tables) -> Iterator[Check]:
-    trust = "conf_int() and score_test()" if len(fit.a) == 1 else "the joint score_test()"
+    trust = (
+        "conf_int() and score_test()" if len(fit.estimate.params) == 1 else "the joint score_test()"
+    )
     for term, f in tables["first_stage"]["F"].items():
         message = (
             f"The first stage for {term} is weak (F = {f:.1f}), so the estimate and its standard "
@@ -90,7 +92,7 @@ def _first_stage(fit: Fit, tables: Tables) -> Iterator[Check]:
 
 def _learners(fit: Fit, tables: Tables) -> Iterator[Check]:
     if fit.design.controls.names and (
-        fit.outcome_learner.flexible or fit.treatment_learner.flexible
+        fit.nuisances.outcome_learner.flexible or fit.nuisances.treatment_learner.flexible
     ):
         message = (
             "With one fold the learners predict the rows they were trained on. That flatters "
@@ -125,9 +127,10 @@ def _overlap(fit: Fit, tables: Tables) -> Iterator[Check]:
 
 def _correction(fit: Fit, tables: Tables) -> Iterator[Check]:
     advice = "See plot_correction(), and try a more flexible learner."
-    if fit.options.method != "dr":
+    if fit.options.method != fit.corrected_method:
         advice += f' This fit reports the uncorrected method="{fit.options.method}".'
-    limit = _noisy("correction", fit) + (NEIGHBOUR_NOISE if fit.surface else 0)
+    steps = [step.name for step in fit.correction.adjustments]
+    limit = _noisy("correction", fit) + NEIGHBOUR_NOISE * ("neighbours" in steps)
     for term, row in tables["correction"].iterrows():
         message = (
             f"The correction moves the effect of {term} by {abs(row.shift_se):.1f} standard "

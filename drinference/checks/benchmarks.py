@@ -3,6 +3,7 @@
 import difflib
 import re
 from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -10,8 +11,8 @@ import pandas as pd
 
 from ..design import Array, Design
 from ..errors import OptionError
-from ..estimator import Fit
-from .residuals import outcome_residual, own_residual
+from ..fit import Fit
+from .residuals import own_residual
 
 Benchmark = str | Sequence[str] | Mapping[str, str | Sequence[str]] | None
 COLUMNS = ["term", "benchmark", "r2_outcome", "r2_treatment", "rho", "change"]
@@ -24,10 +25,10 @@ def benchmarks(fit: Fit, benchmark: Benchmark, multiple: float) -> pd.DataFrame:
     share of what is left now that a confounder would explain if it removed as much again.
     """
     # Every name is checked before the first refit.
-    kept = {label: _columns_without(fit.design, names) for label, names in _groups(benchmark)}
+    kept = {label: _without(fit.design, names) for label, names in _groups(benchmark)}
     (sigma2, variance_a), rows = _variances(fit), []
-    for label, keep in kept.items():
-        short = fit.with_controls(fit.design.controls.select(keep))
+    for label, design in kept.items():
+        short = fit.on(design)
         short_sigma2, short_variance_a = _variances(short)
         gain_y = max(short_sigma2 / sigma2 - 1, 0)
         for j, term in enumerate(fit.design.treatments.names):
@@ -42,8 +43,8 @@ def benchmarks(fit: Fit, benchmark: Benchmark, multiple: float) -> pd.DataFrame:
 
 def _variances(fit: Fit) -> tuple[float, Array]:
     w = fit.design.w
-    own = own_residual(fit.residuals.partialled_a, w)
-    return float(np.mean(w * outcome_residual(fit) ** 2)), np.mean(w * own**2, axis=(1, 2))
+    own = own_residual(fit.partialled_a, w)
+    return float(np.mean(w * fit.residuals.r_y**2)), np.mean(w * own**2, axis=(1, 2))
 
 
 def _groups(benchmark: Benchmark) -> list[tuple[str, list[str]]]:
@@ -63,13 +64,12 @@ def _groups(benchmark: Benchmark) -> list[tuple[str, list[str]]]:
     return [] if benchmark is None else [(name, [name]) for name in listed(benchmark)]
 
 
-def _columns_without(design: Design, names: list[str]) -> list[int]:
-    """Return the control columns left when the named variables, terms or columns are gone."""
-    controls, dropped = design.controls, set()
-    covers = [
-        {column, term, *variables}
-        for column, term, variables in zip(controls.names, controls.terms, controls.variables)
-    ]
+def _without(design: Design, names: list[str]) -> Design:
+    """Return the design that is left when the named variables, terms or columns are gone."""
+    controls, absorbed, dropped = design.controls, design.absorbed, set()
+    sources = controls.variables + absorbed.variables
+    columns = zip(controls.names + absorbed.names, controls.terms + absorbed.terms, sources)
+    covers = [{column, term, *variables} for column, term, variables in columns]
     for smooth in controls.smooths:
         for j in smooth.columns:
             covers[j].add(smooth.name)
@@ -82,7 +82,7 @@ def _columns_without(design: Design, names: list[str]) -> list[int]:
         dropped |= found
     # A column such as I(x**2) would bring back what x knows.
     dropped |= {j for j, parents in enumerate(controls.parents) if dropped & set(parents)}
-    variables = {variable for j in dropped for variable in controls.variables[j]}
+    variables = {variable for j in dropped for variable in sources[j]}
     treatments = design.treatments
     for term, source in zip(treatments.names, treatments.source):
         if term != treatments.base_names[source] and (used := _mentioned(variables, term)):
@@ -90,7 +90,12 @@ def _columns_without(design: Design, names: list[str]) -> list[int]:
                 f"{used[0]!r} cannot be a benchmark, because the treatment column {term!r} needs "
                 "it among the controls. Choose another control."
             )
-    return [j for j in range(len(covers)) if j not in dropped]
+    p, kept = len(controls.names), [j for j in range(len(covers)) if j not in dropped]
+    return replace(
+        design,
+        controls=controls.select([j for j in kept if j < p]),
+        absorbed=absorbed.select([j - p for j in kept if j >= p]),
+    )
 
 
 def _mentioned(variables: set[str], term: str) -> list[str]:

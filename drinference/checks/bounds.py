@@ -15,8 +15,9 @@ from scipy.optimize import brentq
 
 from ..design import Array
 from ..errors import OptionError
-from ..estimator import Fit
-from .residuals import outcome_residual, own_residual
+from ..fit import Fit
+from ..inference import moments, pool
+from .residuals import own_residual
 
 
 @dataclass(frozen=True)
@@ -70,19 +71,19 @@ def bounds(fit: Fit) -> list[Bound]:
             'Sensitivity analysis does not cover method="plugin", whose estimate also carries the '
             'learner\'s bias. Fit with method="dr", "dml" or "partialling".'
         )
-    w, estimate, inference = fit.design.w, fit.estimate, fit.inference
-    sigma2, squares_y = _mean_square(outcome_residual(fit), w)
+    w, estimate, sampling = fit.design.w, fit.estimate, fit.sampling
+    sigma2, squares_y = _mean_square(fit.residuals.r_y, w)
     found = []
-    for j, column in enumerate(own_residual(fit.residuals.partialled_a, w)):
+    for j, column in enumerate(own_residual(fit.partialled_a, w)):
         variance_a, squares_a = _mean_square(column, w)
         scale = np.sqrt(sigma2 / variance_a)
         # By the delta method, this is what each row adds to S in each split.
         rows = scale / 2 * (squares_y / sigma2 - squares_a / variance_a) / fit.design.n
         both = np.stack([estimate.influence[:, j] / w, rows.mean(axis=0)])
-        cov = inference.moments(both[:, None])[1]
+        cov = moments(both[:, None], sampling)[1]
         # The variances include the noise between splits, as the reported standard error does.
         cov[0, 0] = estimate.cov[j, j]
-        cov[1, 1] = inference.pool(scale, inference.moments(rows[None])[1][None])[1].item()
+        cov[1, 1] = pool(scale, moments(rows[None], sampling)[1][None])[1].item()
         found.append(Bound(float(estimate.params[j]), float(scale.mean()), cov))
     return found
 

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import pandas as pd
 
-from ..estimator import Fit
+from ..fit import Fit
 from . import measures
 from .alarms import alarms
 from .report import Report, paragraph, table
@@ -85,13 +85,13 @@ class Diagnostics(Report):
 
 def diagnose(fit: Fit, index: pd.Index) -> Diagnostics:
     """Measure a fit whose rows have these labels, and check each measure."""
-    dr = fit.estimate_by("dr")
+    bandwidths = measures.bandwidths(fit)
     tables = {
         "learners": measures.learners(fit),
         "stack_weights": measures.stack_weights(fit),
         "overlap": measures.overlap(fit),
-        "correction": measures.correction(fit, dr),
-        "bandwidths": measures.bandwidths(fit, dr),
+        "correction": measures.correction(fit, bandwidths),
+        "bandwidths": bandwidths,
         "splits": measures.splits(fit),
         "influence": measures.influential_rows(fit, index),
         "cluster_influence": measures.influential_clusters(fit),

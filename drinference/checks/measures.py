@@ -3,9 +3,8 @@
 import numpy as np
 import pandas as pd
 
-from ..core.inference import Estimate
 from ..design import Array, Design
-from ..estimator import Fit
+from ..fit import Fit
 from .residuals import learned_columns, own_residual, probability
 
 MOST_INFLUENTIAL = 5
@@ -24,15 +23,17 @@ def stack_weights(fit: Fit) -> pd.DataFrame:
 
 def overlap(fit: Fit) -> pd.DataFrame:
     design, w = fit.design, fit.design.w
-    left = fit.residuals.partialled_a
+    left = fit.partialled_a
     information = _by_unit(design, _information(fit))
-    spread = fit.a - np.mean(w * fit.a, axis=1, keepdims=True)
+    spread = fit.nuisances.a - np.mean(w * fit.nuisances.a, axis=1, keepdims=True)
     frame = pd.DataFrame(index=_terms(fit))
     frame["share_left"] = np.mean(w * left**2, axis=(1, 2)) / np.mean(w * spread**2, axis=1)
     frame["effective_units"] = information.sum(axis=1) ** 2 / (information**2).sum(axis=1)
     frame[["p_min", "p_max", "near_certain"]] = np.nan
     # Under fixed effects a prediction is no probability.
-    for learned, values in [] if design.absorb or design.instruments else learned_columns(fit):
+    for learned, values in (
+        [] if fit.effects.has_units or design.instruments else learned_columns(fit)
+    ):
         p = probability(values, learned.residuals)
         if p is not None and learned.variable in frame.index:
             overall = np.mean(w * (values == values.max()))
@@ -41,24 +42,26 @@ def overlap(fit: Fit) -> pd.DataFrame:
     return frame
 
 
-def correction(fit: Fit, dr: Estimate) -> pd.DataFrame:
-    dml = fit.estimate_by("dml").params
-    columns = {"dml": dml, "dr": dr.params, "shift_se": (dr.params - dml) / dr.errors}
-    for name in ["h_G", "h_M", "alpha", "beta"]:
-        columns[name] = np.array([np.median(getattr(c, name)) for c in dr.corrections])
-    return pd.DataFrame(columns, _terms(fit))
+def correction(fit: Fit, bandwidths: pd.DataFrame) -> pd.DataFrame:
+    dml, dr = fit.estimate_by("dml").params, fit.estimate_by(fit.corrected_method)
+    columns = {"dml": dml, "dr": dr.params, "shift_se": (dr.params - dml) / dr.standard_errors}
+    return pd.DataFrame(columns, _terms(fit)).join(bandwidths.groupby(level="term").median())
 
 
-def bandwidths(fit: Fit, dr: Estimate) -> pd.DataFrame:
-    pooled = fit.inference.groups.count < fit.folds.splits * fit.folds.count
-    levels = [_terms(fit), range(fit.folds.splits), ["all"] if pooled else fit.folds.names]
-    return pd.DataFrame(
-        {
-            name: np.concatenate([getattr(c, name) for c in dr.corrections])
-            for name in ["h_G", "h_M", "alpha", "beta"]
-        },
-        pd.MultiIndex.from_product(levels, names=["term", "split", "fold"]),
+def bandwidths(fit: Fit) -> pd.DataFrame:
+    """Return each fold's figures. With crossed halves, each is the mean of the two crossings'."""
+    model, columns = fit.correction, []
+    r, groups, names = (
+        model.residuals.at(fit.estimate.params[:, None]),
+        model.groups,
+        model.smoothed_in[1],
     )
+    for r_a, (G, M, h_G, h_M) in zip(r.r_a, model.regressions(r)):
+        figures = np.stack([h_G, h_M, groups.slope(r_a, G), groups.slope(r.r_y, M)], axis=1)
+        columns.append(figures.reshape(fit.folds.splits, -1, len(names), 4).mean(axis=1))
+    levels = [_terms(fit), range(fit.folds.splits), names]
+    index = pd.MultiIndex.from_product(levels, names=["term", "split", "fold"])
+    return pd.DataFrame(np.reshape(columns, (-1, 4)), index, ["h_G", "h_M", "alpha", "beta"])
 
 
 def splits(fit: Fit) -> pd.DataFrame:
@@ -93,7 +96,7 @@ def _influential(fit: Fit, pull: Array, mass: Array, labels: pd.Index) -> pd.Dat
     leverage = mass / mass.sum(axis=1, keepdims=True)
     change = -pull / np.maximum(1 - leverage, 1e-12)
     frames = {}
-    for j, (term, error) in enumerate(zip(_terms(fit), fit.estimate.errors)):
+    for j, (term, error) in enumerate(zip(_terms(fit), fit.estimate.standard_errors)):
         top = np.argsort(-abs(change[j]), kind="stable")[:MOST_INFLUENTIAL]
         columns = {"change": change[j], "change_se": change[j] / error, "leverage": leverage[j]}
         frames[term] = pd.DataFrame({c: x[top] for c, x in columns.items()}, labels[top])
@@ -102,15 +105,13 @@ def _influential(fit: Fit, pull: Array, mass: Array, labels: pd.Index) -> pd.Dat
 
 def _information(fit: Fit) -> Array:
     """Return each row's part of the variation that identifies each effect, (k, n)."""
-    r, w = fit.residuals, fit.design.w
-    own = r.r_a if fit.design.instruments else own_residual(r.partialled_a, w)
+    w = fit.design.w
+    own = fit.residuals.r_a if fit.design.instruments else own_residual(fit.partialled_a, w)
     return np.mean(w * own**2, axis=1)
 
 
 def _by_unit(design: Design, rows: Array) -> Array:
-    if design.cluster is None:
-        return rows
-    return np.array([np.bincount(design.cluster.codes, row) for row in rows])
+    return np.array([np.bincount(design.units, row) for row in rows])
 
 
 def _terms(fit: Fit) -> pd.Index:

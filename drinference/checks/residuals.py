@@ -2,17 +2,9 @@
 
 import numpy as np
 
-from ..core.scores import combine
 from ..design import Array
-from ..estimator import Fit, LearnerFit
-
-
-def outcome_residual(fit: Fit) -> Array:
-    """Return what the treatments and controls leave of Y in each split, (splits, n)."""
-    r = fit.at_estimate
-    if fit.options.method == "partialling":
-        return r.partialled_y - combine(r.theta, r.partialled_a)
-    return r.r_y
+from ..estimands import LearnerFit
+from ..fit import Fit
 
 
 def own_residual(columns: Array, w: Array) -> Array:

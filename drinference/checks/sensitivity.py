@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from ..estimator import Fit
+from ..fit import Fit
 from .arguments import check_alpha, check_number
 from .benchmarks import Benchmark, benchmarks
 from .bounds import Bound, bounds, strength_of
@@ -92,7 +92,7 @@ def analyse(
     check_number("value", value, np.isfinite, "a finite number")
     check_alpha(alpha)
     by_term = dict(zip(fit.design.treatments.names, bounds(fit)))
-    terms, critical = pd.Index(list(by_term), name="term"), fit.inference.critical_value(alpha)
+    terms, critical = pd.Index(list(by_term), name="term"), fit.sampling.critical_value(alpha)
 
     def limits(bound: Bound, r2_y: float, r2_a: float) -> list[float]:
         strength = strength_of(r2_y, r2_a, rho) if r2_y else 0

@@ -3,6 +3,5 @@
 from .arrays import design_from_arrays
 from .build import build_design
 from .encoder import Encoder, NewRows
-from .overlap import check_overlap
 
-__all__ = ["Encoder", "NewRows", "build_design", "check_overlap", "design_from_arrays"]
+__all__ = ["Encoder", "NewRows", "build_design", "design_from_arrays"]

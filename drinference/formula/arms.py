@@ -5,10 +5,10 @@ import re
 import numpy as np
 import pandas as pd
 
+from ..data.values import count, shown
 from ..errors import DataError
 from .reach import own_variables
 from .sample import Sample
-from .values import count, shown
 
 # What Stata, spreadsheets and programs write in an empty cell. "None" can name a real arm.
 PLACEHOLDER = re.compile(r"[-.–—−_?*/\s]+|\.[a-z]|#?n[./]?a\.?|<na>|nan|null", re.IGNORECASE)

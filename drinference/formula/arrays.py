@@ -6,12 +6,12 @@ import numpy as np
 import pandas as pd
 from patsy import EvalEnvironment
 
+from ..data.table import Table, as_series
 from ..design import Design
 from ..errors import DataError
 from .build import assemble
 from .encoder import Encoder
 from .roles import read_keywords
-from .table import Table, as_series
 from .terms import Model, Term
 
 

@@ -8,23 +8,23 @@ import numpy as np
 import pandas as pd
 from patsy import EvalEnvironment
 
+from ..data.table import Table
+from ..data.values import check_fill, shown, spelt
 from ..design import Array, Design, Factor
 from ..errors import DataError, FormulaError, IdentificationError, OptionError
+from ..identify import check_identified
 from .arms import check_labels
 from .coding import Part, Recipe, matrix
 from .controls import build_controls, variables
 from .encoder import Encoder
 from .expressions import Expression, Grouping
-from .groups import by_appearance, unit_terms, with_company
-from .identification import check_identified
+from .groups import by_appearance, with_company
 from .reach import depends_on_other_rows
 from .regressors import build_regressors
 from .roles import Keywords, read_model
 from .rows import in_subset, read_weights, usable
 from .sample import Sample
-from .table import Table
 from .terms import Model, Term, codes
-from .values import shown, spelt
 
 
 def build_design(
@@ -66,8 +66,7 @@ def assemble(
     sample = Sample(table, in_subset(table, subset), expressions)
     sample, dropped = usable(sample, keywords.names, keywords.weights, missing)
 
-    units = unit_terms(model.controls, read_cluster(keywords, sample), sample)
-    effects = fixed_effects([*declared, *codes(units)], sample)
+    effects = fixed_effects(list(declared), sample)
     if effects and not (keep := with_company(list(effects.values()))).all():
         if not keep.any():
             factors = " and ".join(factor.name for factor in effects.values())
@@ -93,23 +92,27 @@ def assemble(
                 f"instruments= needs one column for each treatment column. The treatments are "
                 f"{shown(treatments.names)}, and the instruments {shown(instruments.names)}."
             )
-    controls, control_recipes = build_controls(model, units, sample, env)
+    cluster = read_cluster(keywords, sample)
+    built = build_controls(model, cluster, sample, env)
     design = Design(
         y,
         outcome_name,
         treatments,
-        controls,
+        built.controls,
+        built.absorbed,
         rows,
         table.n,
         dropped,
         instruments,
         None if keywords.weights is None else read_weights(table, keywords.weights, rows),
-        read_cluster(keywords, sample),
+        cluster,
         absorb,
     )
+    check_fill_values(design)
     check_identified(design)
 
-    needed = [*codes(r.term for r in treatment_recipes + control_recipes), *effects]
+    recipes = [*treatment_recipes, *built.recipes, *(r.recipe for r in built.absorbed_recipes)]
+    needed = [*codes(recipe.term for recipe in recipes), *effects]
     encoder = Encoder(
         formula,
         table.index,
@@ -118,12 +121,21 @@ def assemble(
         expressions={code: expressions[code] for code in needed},
         levels={code: sample.labels(code).levels for code in needed if sample.is_factor(code)},
         treatments=tuple(treatment_recipes),
-        controls=tuple(control_recipes),
+        controls=tuple(built.recipes),
+        absorbed=tuple(built.absorbed_recipes),
         absorb=tuple((c, np.argsort(pd.unique(sample.labels(c).codes))) for c in effects),
         unrepeatable=tuple(code for code in needed if depends_on_other_rows(code, sample)),
         array_columns=() if formula else tuple(codes(model.treatments + model.controls)),
     )
     return design, encoder
+
+
+def check_fill_values(design: Design) -> None:
+    check_fill(design.outcome_name, design.y)
+    every: Any = design.treatments, design.instruments, design.controls
+    for columns in filter(None, every):
+        for name, column in zip(columns.names, columns.values.T):
+            check_fill(name, column)
 
 
 def read_cluster(keywords: Keywords, sample: Sample) -> Factor | None:

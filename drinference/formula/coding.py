@@ -11,14 +11,12 @@ import pandas as pd
 import patsy
 from patsy.builtins import C
 
+from ..data.values import not_finite, shown
 from ..design import Array
 from ..errors import DataError, FormulaError
+from .limits import check_dense, check_sparse
 from .sample import Labels, Sample
 from .terms import Term, codes
-from .values import not_finite, shown
-
-MAX_COLUMNS = 5_000
-MAX_CELLS = 500_000_000
 
 Block = tuple[Term, dict[str, bool]]  # a product, and for each factor whether it keeps all levels
 
@@ -71,20 +69,21 @@ def matrix(recipes: Sequence[Recipe], sample: Sample) -> Array:
     return values
 
 
-def varying(recipes: Sequence[Recipe], sample: Sample) -> tuple[list[Recipe], Array]:
-    """Return the columns that are not constant, with no second copy of them."""
-    values = np.empty((sample.n, len(recipes)), order="F")
-    kept: list[Recipe] = []
-    for recipe in recipes:
-        if recipe.write(sample, values[:, len(kept)]):
-            kept.append(recipe)
-    return kept, values[:, : len(kept)]
-
-
 def code_terms(terms: Sequence[Term], sample: Sample, given: Sequence[Term] = ()) -> list[Recipe]:
     """Return the columns of `terms`, leaving out what a constant and the `given` terms span."""
     chosen = choose_blocks(terms, given, sample)
-    check_size({term: sum(width(b, sample) for b in chosen[term]) for term in terms}, sample)
+    for code in (term[0] for term in terms if len(term) == 1 and sample.is_factor(term[0])):
+        check_not_identifier(code, sample)
+    named = {":".join(term): blocks for term, blocks in chosen.items()}
+    check_sparse({name: sum(width(b, sample) for b in blocks) for name, blocks in named.items()})
+    # A row has one entry in a factor's dummies, so here they count as one column. The data's own
+    # columns may be dummies too, and are counted once that is known.
+    numeric = {
+        name: sum(width((tuple(c for c in term if c not in full), {}), sample) for term, full in b)
+        for name, b in named.items()
+        if not (name in sample.expressions and sample.plain(name))
+    }
+    check_dense(numeric, sample.n)
     return [
         Recipe(term, product[::-1])  # the first factor changes fastest, as in patsy
         for term in terms
@@ -144,23 +143,13 @@ def n_levels(code: str, sample: Sample) -> int:
     return 2 if sample.is_boolean(code) else len(sample.labels(code).levels)
 
 
-def check_size(widths: dict[Term, int], sample: Sample) -> None:
-    for code in (term[0] for term in widths if len(term) == 1 and sample.is_factor(term[0])):
-        levels = sample.labels(code).levels
-        if len(levels) > max(0.6 * sample.n, 10):
-            raise DataError(
-                f"{code} has {len(levels):,} different values in {sample.n:,} rows, such as "
-                f"{shown(levels, 3)}, so it looks like an identifier. Leave it out, or give it "
-                "to absorb= if it marks units that are seen more than once."
-            )
-    total = sum(widths.values())
-    if total > MAX_COLUMNS or total * sample.n > MAX_CELLS:
-        widest = max(widths, key=widths.__getitem__)
-        share = f", {widths[widest]:,} of them from {':'.join(widest)}" * (widths[widest] > 1)
+def check_not_identifier(code: str, sample: Sample) -> None:
+    levels = sample.labels(code).levels
+    if len(levels) > max(0.6 * sample.n, 10):
         raise DataError(
-            f"The formula makes {total:,} columns{share}, on {sample.n:,} rows. The limit is "
-            f"{MAX_COLUMNS:,} columns and {MAX_CELLS:,} cells. Give a factor with many levels "
-            "to absorb=, which builds no dummies, or use fewer terms or rows."
+            f"{code} has {len(levels):,} different values in {sample.n:,} rows, such as "
+            f"{shown(levels, 3)}, so it looks like an identifier. Leave it out, or give it "
+            "to absorb= if it marks units that are seen more than once."
         )
 
 

@@ -1,42 +1,113 @@
 """The control columns, with which of them are derived from which, and their smooths."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Sequence
+from dataclasses import replace
 from numbers import Integral
+from typing import NamedTuple
 
-from patsy import EvalEnvironment, PatsyError
+import numpy as np
+from patsy import Diff, EvalEnvironment, Helmert, PatsyError, Poly, Sum, Treatment
 
-from ..design import Controls, Smooth
+from ..design import Absorbed, Array, Controls, Factor, Smooth
 from ..errors import FormulaError
-from .coding import Part, Recipe, code_terms, varying
+from .cells import Cells, SparseRecipe, sparse_matrix
+from .coding import Part, Recipe, code_terms, matrix
+from .limits import check_dense, check_smooths
 from .reach import own_variables
 from .sample import Sample
-from .terms import Model, SmoothTerm, Term
+from .sparsity import MANY_LEVELS, Support, plan, scaled, support
+from .terms import Model, SmoothTerm, codes
 
 MAX_K = 200
 
 
+class Built(NamedTuple):
+    controls: Controls
+    recipes: list[Recipe]
+    absorbed: Absorbed
+    absorbed_recipes: list[SparseRecipe]
+
+
 def build_controls(
-    model: Model, absorbed: Sequence[Term], sample: Sample, env: EvalEnvironment
-) -> tuple[Controls, list[Recipe]]:
-    """Return the controls and their recipes, less the terms that became fixed effects."""
-    omitted = set(absorbed) - {(smooth.by,) for smooth in model.smooths}
-    terms = [term for term in model.controls if term not in omitted]
-    recipes, values = varying(code_terms(terms, sample, given=list(omitted)), sample)
+    model: Model, cluster: Factor | None, sample: Sample, env: EvalEnvironment
+) -> Built:
+    """Return the columns that the learners see, and those that are removed exactly."""
+    units = np.arange(sample.n) if cluster is None else cluster.codes
+    n_units = int(units.max()) + 1
+    drop_contrasts(model, sample)
+    written, supports = read_columns(code_terms(model.controls, sample), sample, units, n_units)
+    blocks, hidden, dummies = plan(supports, units, n_units)
+    chosen = {j: supports[j] for block in blocks for j in block}
+    del supports
+    sparse_recipes = [SparseRecipe(written[j], s.usual, s.unit) for j, s in chosen.items()]
+    absorbed = Absorbed(
+        sparse_matrix([(s.rows, s.values) for s in chosen.values()], sample.n),
+        tuple(number for number, block in enumerate(blocks) for _ in block),
+        *describe([written[j] for j in chosen], sample),
+    )
+
+    smoothed = {(code,) for smooth in model.smooths for code in (*smooth.arguments, smooth.by)}
+    seen = [j for j, recipe in enumerate(written) if j not in hidden or recipe.term in smoothed]
+    recipes = [written[j] for j in seen]
     main: dict[str, list[int]] = defaultdict(list)
     for j, recipe in enumerate(recipes):
         if len(recipe.term) == 1:
             main[recipe.term[0]].append(j)
-    smooths = (place_smooth(smooth, main, recipes, sample, env) for smooth in model.smooths)
+    placed = (place_smooth(smooth, main, recipes, sample, env) for smooth in model.smooths)
+    smooths = tuple(smooth for smooth in placed if smooth.columns)
+    check_smooths(smooths)
+    check_dense(Counter(":".join(recipe.term) for recipe in recipes), sample.n)
     controls = Controls(
-        values,
-        names=tuple(recipe.name for recipe in recipes),
-        terms=tuple(":".join(recipe.term) for recipe in recipes),
-        variables=tuple(variables([part.code for part in r.parts], sample) for r in recipes),
+        matrix(recipes, sample),
+        *describe(recipes, sample),
         parents=find_parents(recipes, main, sample),
-        smooths=tuple(smooth for smooth in smooths if smooth.columns),
+        smooths=smooths,
+        dummies=tuple(i for i, j in enumerate(seen) if j in dummies),
     )
-    return controls, recipes
+    return Built(controls, recipes, absorbed, sparse_recipes)
+
+
+def drop_contrasts(model: Model, sample: Sample) -> None:
+    """Code a large factor by plain dummies, which span what patsy's dense contrasts span."""
+    named = codes([*model.treatments, *model.instruments])
+    for code in codes(model.controls):
+        if code not in named and sample.is_factor(code):
+            labels = sample.labels(code)
+            kind = labels.contrast if isinstance(labels.contrast, type) else type(labels.contrast)
+            if len(labels.levels) > MANY_LEVELS and kind in (Treatment, Sum, Helmert, Diff, Poly):
+                sample.kept[code] = replace(labels, contrast=None)
+
+
+def read_columns(
+    recipes: Sequence[Recipe], sample: Sample, units: Array, n_units: int
+) -> tuple[list[Recipe], dict[int, Support]]:
+    """Return the columns that vary, and by their positions the supports of the sparse ones."""
+    cells, column = Cells(sample), np.empty(sample.n)
+    varying: list[Recipe] = []
+    supports: dict[int, Support] = {}
+    for recipe in recipes:
+        entries = cells.entries(recipe)
+        if entries is not None and 4 * len(entries[0]) < sample.n:
+            found: Support | None = scaled(*entries)
+            varies = len(entries[0]) > 0
+        else:
+            varies, found = recipe.write(sample, column), support(column, units, n_units)
+        if varies:
+            supports |= {len(varying): found} if found else {}
+            varying.append(recipe)
+    return varying, supports
+
+
+def describe(
+    recipes: Sequence[Recipe], sample: Sample
+) -> tuple[tuple[str, ...], tuple[str, ...], tuple[tuple[str, ...], ...]]:
+    """Return each column's name, its term, and the data columns that it is computed from."""
+    return (
+        tuple(recipe.name for recipe in recipes),
+        tuple(":".join(recipe.term) for recipe in recipes),
+        tuple(variables([part.code for part in recipe.parts], sample) for recipe in recipes),
+    )
 
 
 def variables(codes: Sequence[str], sample: Sample) -> tuple[str, ...]:

@@ -5,15 +5,17 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from scipy import sparse
 
+from ..data.table import Table, aligned
+from ..data.values import count, shown
 from ..design import Array
 from ..errors import DataError, FormulaError
+from .cells import SparseRecipe, absorbed_matrix
 from .coding import Recipe, matrix
 from .expressions import Expression
 from .functions import Categories
 from .sample import Labels, Sample, convert
-from .table import Table, aligned
-from .values import count, shown
 
 
 @dataclass(frozen=True)
@@ -22,6 +24,7 @@ class NewRows:
 
     treatments: Array
     controls: Array
+    absorbed: sparse.csc_array
     absorb: tuple[Array, ...]
     index: pd.Index
     complete: Array
@@ -39,6 +42,7 @@ class Encoder:
     levels: dict[str, pd.Index]  # of each expression that is a factor
     treatments: tuple[Recipe, ...]
     controls: tuple[Recipe, ...]
+    absorbed: tuple[SparseRecipe, ...]
     absorb: tuple[tuple[str, Array], ...]  # each factor's expression, and the code of each level
     unrepeatable: tuple[str, ...]  # expressions whose value depends on the other rows
     array_columns: tuple[str, ...] = ()  # the meaning of a bare array's columns, with no formula
@@ -74,13 +78,15 @@ class Encoder:
         if not complete.any():
             treatments, controls = (np.empty((0, len(r))) for r in (self.treatments, self.controls))
             absorb = tuple(codes[:0] for _, codes in self.absorb)
-            return NewRows(treatments, controls, absorb, index, complete)
+            absorbed = sparse.csc_array((0, len(self.absorbed)))
+            return NewRows(treatments, controls, absorbed, absorb, index, complete)
         sample = sample.narrowed(complete)
         for code in self.expressions:
             self.match(code, sample)
         absorb = tuple(codes[sample.labels(code).codes] for code, codes in self.absorb)
         treatments, controls = matrix(self.treatments, sample), matrix(self.controls, sample)
-        return NewRows(treatments, controls, absorb, index, complete)
+        absorbed = absorbed_matrix(self.absorbed, sample)
+        return NewRows(treatments, controls, absorbed, absorb, index, complete)
 
     def named(self, newdata: Any) -> Any:
         if isinstance(newdata, pd.Series):  # one row, as df.iloc[0] or df.mean() gives

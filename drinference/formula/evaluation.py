@@ -6,13 +6,13 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from ..data.table import Table, as_series
+from ..data.values import Column
 from ..design import Array
 from ..errors import FormulaError
 from .expressions import Expression
 from .functions import Categories
 from .steps import Steps
-from .table import Table, as_series
-from .values import Column
 
 
 @dataclass(frozen=True)

@@ -10,13 +10,13 @@ import numpy as np
 import pandas as pd
 from patsy import EvalEnvironment
 
+from ..data.table import Table
+from ..data.values import spelt
 from ..design import Array
 from ..errors import DRInferenceError, FormulaError
 from .functions import Categories
 from .resolver import Resolver, words
 from .steps import Steps
-from .table import Table
-from .values import spelt
 
 
 class Expression:

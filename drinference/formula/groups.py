@@ -6,25 +6,12 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ..design import Array, Factor, constant_within
-from .sample import Sample
-from .terms import Term
+from ..design import Array, Factor
 
 
 def by_appearance(name: str, values: Any) -> Factor:
     """Number groups as they first appear, so that neither dtype nor spelling moves the folds."""
     return Factor(name, *pd.factorize(values))
-
-
-def unit_terms(controls: Sequence[Term], cluster: Factor | None, sample: Sample) -> list[Term]:
-    """Return the factors with each level inside one cluster.
-
-    Folds keep clusters whole, so the dummy of such a level could never be learned.
-    """
-    if cluster is None:
-        return []
-    factors = [term for term in controls if len(term) == 1 and sample.is_factor(term[0])]
-    return [t for t in factors if constant_within(cluster.codes, sample.labels(t[0]).codes)]
 
 
 def with_company(factors: Sequence[Factor]) -> Array:

@@ -3,12 +3,12 @@
 import numpy as np
 import pandas as pd
 
+from ..data.values import Column
 from ..design import Array
 from ..errors import DRInferenceError
 from .evaluation import Computed, evaluate
 from .sample import Labels, Sample
 from .steps import MISSING_TESTS
-from .values import Column
 
 
 def own_variables(code: str, sample: Sample) -> tuple[str, ...]:

@@ -5,15 +5,16 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from ..data.values import shown
 from ..design import Array, Factor, Regressors, constant_within
 from ..errors import FormulaError, IdentificationError
+from ..identify import MIN_ROWS
 from .arms import check_labels
 from .coding import Recipe, code_terms, matrix
 from .controls import standing_bare, variables
-from .identification import MIN_ROWS
+from .limits import check_treatments
 from .sample import Labels, Sample
 from .terms import Term, codes
-from .values import shown
 
 
 def build_regressors(
@@ -34,6 +35,7 @@ def build_regressors(
             check_labels(role, code, sample)
     implied = implied_margins(terms, controls, known, absorb, sample)
     recipes = code_terms(terms, sample, given=[*controls, *implied])
+    check_treatments(role, len(recipes), sample.n)
     for term in terms:
         if not any(recipe.term == term for recipe in recipes):
             raise IdentificationError(
@@ -122,7 +124,7 @@ def check_apart(
     if not used <= in_controls:
         return
     # treated:post beside its main effects is a difference in differences. A linear model can
-    # fit it, and check_overlap refuses it where the learners are flexible.
+    # fit it, and the fit refuses it where the learners are flexible.
     if len(term) > 1 and all(two_valued(code, sample) for code in term):
         return
     culprits = [":".join(t) for t in controls if used & set(variables(t, sample))]

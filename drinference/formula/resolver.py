@@ -8,10 +8,10 @@ import numpy as np
 import pandas as pd
 from patsy import EvalEnvironment
 
+from ..data.table import Table
 from ..errors import FormulaError
 from .functions import NAMES, Remembered
 from .steps import MISSING_TESTS
-from .table import Table
 
 ACCESSORS = ("str", "dt", "cat")
 OPERATORS: dict[Any, str] = {

@@ -8,10 +8,10 @@ from typing import Any
 import pandas as pd
 from patsy import EvalEnvironment
 
+from ..data.table import Table, as_series
 from ..errors import FormulaError, OptionError
 from .expressions import Expression
 from .syntax import instrument_tree, marked, split
-from .table import Table, as_series
 from .terms import Model, Term, codes, expand, has_dot, identity, summands, unfold
 
 

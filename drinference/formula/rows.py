@@ -7,11 +7,11 @@ import numpy as np
 import pandas as pd
 from pandas.api.types import infer_dtype
 
+from ..data.table import Table, aligned, as_series
+from ..data.values import count, shown
 from ..design import Array
 from ..errors import DataError, OptionError
 from .sample import Sample
-from .table import Table, aligned, as_series
-from .values import count, shown
 
 
 def in_subset(table: Table, subset: Any) -> Array:

@@ -7,13 +7,13 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from ..data.table import Table
+from ..data.values import Column, date_error, not_finite, shown
 from ..design import Array
 from ..errors import DataError
 from .evaluation import Computed, evaluate
 from .expressions import Expression
 from .functions import Categories
-from .table import Table
-from .values import Column, date_error, not_finite, shown
 
 TRUE = "[T.True]"
 

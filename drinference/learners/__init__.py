@@ -1,11 +1,8 @@
-"""From controls, folds and a target to out-of-fold predictions.
+"""From controls, folds and a target to out-of-fold predictions."""
 
-A matrix of basis functions has one function to a row, so that the data's rows come last.
-"""
-
+from .auto.surface import detailed
 from .base import Learned, Learner, Predictor, Surface, Task
-from .choose import MakeLearner, make_learner, make_learners
-from .surface import intricate
+from .choose import MakeLearner, make_learner, make_learners, reads_codes
 
 __all__ = [
     "Learned",
@@ -14,7 +11,8 @@ __all__ = [
     "Predictor",
     "Surface",
     "Task",
-    "intricate",
+    "detailed",
     "make_learner",
     "make_learners",
+    "reads_codes",
 ]

@@ -3,16 +3,17 @@
 from abc import ABC, abstractmethod
 from collections.abc import Callable
 from dataclasses import dataclass, field
-from functools import cached_property
 from typing import NamedTuple
 
+from scipy import sparse
+
 from ..design import Array, Design
-from ..folds import Folds
-from ..within import Within
+from ..effects import Effects
+from ..sampling import Folds
 from ..workers import Workers
 
-# From new control rows, and their codes in the first absorbed factor if any, to predictions.
-Predictor = Callable[[Array, Array | None], Array]
+# From new control rows, and their dummies in the first absorbed factor if any, to predictions.
+Predictor = Callable[[Array, sparse.csr_array | None], Array]
 
 
 @dataclass(frozen=True)
@@ -20,17 +21,10 @@ class Task:
     """Everything about a fit that is the same for every target."""
 
     design: Design
+    effects: Effects
     folds: Folds
     seed: int
     workers: Workers
-
-    @cached_property
-    def within(self) -> Within | None:
-        return Within(self.design.absorb, self.design.w) if self.design.absorb else None
-
-    def demean(self, values: Array) -> Array:
-        """Remove any fixed effects from an array that has the rows last."""
-        return values if self.within is None else self.within(values.T).T
 
 
 class Surface(NamedTuple):
@@ -44,13 +38,8 @@ class Surface(NamedTuple):
 
 @dataclass(frozen=True)
 class Learned:
-    predictions: Array  # (splits, n): out of fold, and less any fixed effects
-    members: dict[str, float] = field(default_factory=dict)  # the weights of a stack
-    # Smoothers also know their effective parameters per independent unit, and any large bias.
-    df_share: float = 0
-    bias: float = 0  # squared, as a share of the residual variance
-    surface: Surface | None = None
-    again: Callable[[Array], "Learned"] | None = None  # fits another target with the same terms
+    predictions: Array  # (splits * copies, n): out of fold, and less any fixed effects
+    members: dict[str, float] = field(default_factory=dict)  # the weights of a stack, to display
 
 
 class Learner(ABC):
@@ -65,9 +54,27 @@ class Learner(ABC):
         self.name = name
 
     @abstractmethod
-    def crossfit(self, target: Array, label: str) -> Learned:
+    def crossfit(self, target: Array, label: str, folds: Folds) -> Learned:
         """Predict each row from the other folds. `label` names the target in errors."""
 
     @abstractmethod
     def predictor(self, target: Array, label: str) -> Predictor:
         """Fit on all rows. With fixed effects, the predictions are right only up to those."""
+
+    # A learner that can say how it fits a target overrides these. Each serves one named step.
+
+    def crossfit_like(self, other: Array, target: Array, label: str, folds: Folds) -> Learned:
+        """Fit a target with the terms and penalties that would be chosen for another."""
+        return self.crossfit(target, label, folds)
+
+    def parameters_per_unit(self, target: Array) -> float:
+        """Return the number of coefficients, or a ridge's effective number, for each unit."""
+        return 0.0
+
+    def shrinkage(self, target: Array) -> float:
+        """Return the squared bias that a penalty leaves, as a share of the residual variance."""
+        return 0.0
+
+    def surface(self, target: Array) -> Surface | None:
+        """Return the two or three columns on whose joint shape the fit spends the most."""
+        return None

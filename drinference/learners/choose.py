@@ -5,22 +5,26 @@ from collections.abc import Callable
 from typing import Any
 
 from ..errors import LearnerError, OptionError
-from ..options import Options
 from .auto import Auto
 from .base import Learner, Task
+from .smoothers.written import Written
 from .stack import Stack
-from .written import Written
 
 NAMES = ("auto", "gam", "ols", "lasso", "forest", "boosting")
 MakeLearner = Callable[[Any, Task], Learner]
 
 
-def make_learners(task: Task, options: Options, make: MakeLearner) -> tuple[Learner, Learner]:
+def reads_codes(choice: Any) -> bool:
+    """Say whether any learner named is one of ours that goes beyond the formula's own shapes."""
+    if isinstance(choice, list | tuple):
+        return any(map(reads_codes, choice))
+    return isinstance(choice, str) and choice in ("auto", "forest", "boosting")
+
+
+def make_learners(
+    outcome: Any, treatment: Any, task: Task, make: MakeLearner
+) -> tuple[Learner, Learner]:
     """Return the outcome and treatment learners. They are one object if they are the same."""
-    outcome, treatment = (
-        options.learner if choice is None else choice
-        for choice in (options.outcome_learner, options.treatment_learner)
-    )
     first = make(outcome, task)
     same = outcome is treatment or (isinstance(outcome, str | list) and outcome == treatment)
     return first, first if same else make(treatment, task)
@@ -40,7 +44,7 @@ def make_learner(choice: Any, task: Task) -> Learner:
         return Auto(task)
     # scikit-learn takes long to import, and the default does without it.
     if name == "lasso":
-        from .lasso import Lasso
+        from .smoothers.lasso import Lasso
 
         return Lasso(task, name)
     from .named import named_estimator
@@ -54,7 +58,7 @@ def make_learner(choice: Any, task: Task) -> Learner:
 def _name(choice: Any) -> str:
     if isinstance(choice, type):
         raise LearnerError(f"The learner is a class. Write {choice.__name__}() to make one.")
-    if hasattr(choice, "fit") and "predict" in dir(type(choice)):
+    if hasattr(choice, "fit") and {"predict", "predict_proba"} & set(dir(type(choice))):
         return type(choice).__name__
     if isinstance(choice, str) and choice in NAMES:
         return choice

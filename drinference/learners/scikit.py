@@ -5,13 +5,16 @@ from functools import cached_property
 from typing import Any
 
 import numpy as np
+from scipy import sparse
 
 from ..design import Array
 from ..errors import DRInferenceWarning, LearnerError
+from ..sampling import Folds
 from .base import Learned, Learner, Predictor, Task
-from .columns import Columns
 from .external import Estimator
-from .written import Written
+from .smoothers.columns import Columns
+from .smoothers.sample import Sample
+from .smoothers.written import Written
 
 
 class Scikit(Learner):
@@ -34,28 +37,25 @@ class Scikit(Learner):
             )
             warnings.warn(message, DRInferenceWarning, stacklevel=2)
 
-    def _features(self, x: Array, units: Array | None) -> Array:
-        x = x if self.columns is None else self.columns(x)[: self.columns.p].T
-        if units is None:
+    def _features(self, x: Array, units: sparse.csr_array | None = None) -> Array:
+        x = x if self.columns is None else self.columns(x).T
+        if units is None or not self.task.effects.has_units:
             return x
         # A held-out unit's dummy cannot be learned, so its mean controls stand in for it.
-        means = self._unit_means[units]
-        return np.hstack([x, means, x - means])
+        means = units @ self._unit_means
+        # A tree would split on the rounding error of a control that is constant within units.
+        return np.hstack([x, means, np.where(np.isclose(x, means, 1e-12, 0), 0, x - means)])
 
     @cached_property
     def _unit_means(self) -> Array:
-        design = self.task.design
-        codes, x = design.absorb[0].codes, self._features(design.controls.values, None)
-        sums = np.column_stack([np.bincount(codes, design.w * column) for column in x.T])
-        return sums / np.bincount(codes, design.w)[:, None]
+        design, dummies = self.task.design, self.task.effects.blocks[0]
+        sums = dummies.T @ (design.w[:, None] * self._features(design.controls.values))
+        return sums / np.maximum(design.w @ dummies, 1e-300)[:, None]
 
     @property
     def _x(self) -> Array:
-        design = self.task.design
-        x = self._features(
-            design.controls.values, design.absorb[0].codes if design.absorb else None
-        )
-        return np.ascontiguousarray(x)
+        units = next(iter(self.task.effects.blocks), None)
+        return np.ascontiguousarray(self._features(self.task.design.controls.values, units))
 
     def _prepared(self, target: Array, label: str) -> tuple[Array, float, float]:
         """Return what the estimator is to fit, with the origin and unit of its predictions."""
@@ -67,13 +67,14 @@ class Scikit(Learner):
                     "2. Use a regressor, or set outcome_learner= and treatment_learner= apart."
                 )
             return (target == values[1]).astype(int), values[0], values[1] - values[0]
-        target = self.task.demean(target)
+        effects = self.task.effects
+        target = effects.remove(target) if effects.has_units else target
         origin, unit = (target.mean(), target.std() or 1) if self.columns else (0, 1)
         y = (target - origin) / unit
-        if self.task.within is not None:
+        if effects.has_units:
             # Demeaning also took each unit's mean of m away. A first fit puts most of it back.
-            first = self._out_of_fold(y, self.task.folds.labels[:1], label)[0]
-            y = y + first - self.task.demean(first)
+            first = self._out_of_fold(y, self.task.folds.first(), label)[0]
+            y = y + first - effects.remove(first)
         return y, origin, unit
 
     def _training(self, x: Array, y: Array, rows: Array) -> tuple[Any, ...]:
@@ -82,16 +83,13 @@ class Scikit(Learner):
         clusters = None if design.cluster is None else design.cluster.codes[rows]
         return x[rows], y[rows], weights, clusters
 
-    def _out_of_fold(self, y: Array, labels: Array, label: str) -> Array:
-        x, count = self._x, self.task.folds.count
-        held_out = [split == fold for split in labels for fold in range(count)]
-        tasks = (
-            (x[test], *self._training(x, y, ~test if count > 1 else test)) for test in held_out
-        )
-        predictions = np.empty(labels.shape)
-        parts = self.task.workers.map(self.estimator.fit_and_predict, tasks, len(held_out))
-        for i, part in enumerate(parts):
-            predictions[i // count, held_out[i]] = part
+    def _out_of_fold(self, y: Array, folds: Folds, label: str) -> Array:
+        x, predictions = self._x, np.empty((folds.splits * folds.copies, len(y)))
+        tasks = ((x[test], *self._training(x, y, train)) for _, train, test in folds.pairs())
+        count = len(predictions) * folds.count
+        parts = self.task.workers.map(self.estimator.fit_and_predict, tasks, count)
+        for part, (fit, _, test) in zip(parts, folds.pairs()):
+            predictions[fit, test] = part
         if not np.isfinite(predictions).all():
             raise LearnerError(
                 f"{self.name} predicted NaN or infinity for {label!r}, on "
@@ -103,17 +101,19 @@ class Scikit(Learner):
     @cached_property
     def _lines(self) -> Written | None:
         """Under fixed effects a linear fit goes first: it alone removes them exactly."""
-        design = self.task.design
-        few = len(design.controls.names) < design.n_units / 4
-        return (
-            Written(self.task, "ols", ()) if design.absorb and few and not self.classifier else None
-        )
+        if self.classifier or not self.task.effects.has_units:
+            return None
+        sample = Sample(self.task)
+        few = sample.are_few(range(sample.columns.p), lambda units: units / 5)
+        return Written(self.task, "ols", ()) if few else None
 
-    def crossfit(self, target: Array, label: str) -> Learned:
-        lines = self._lines.crossfit(target, label).predictions if self._lines else np.zeros((1, 1))
+    def crossfit(self, target: Array, label: str, folds: Folds) -> Learned:
+        lines = np.zeros((1, 1))
+        if self._lines:
+            lines = self._lines.crossfit(target, label, folds).predictions
         y, origin, unit = self._prepared(target - lines.mean(axis=0), label)
-        predictions = self._out_of_fold(y, self.task.folds.labels, label)
-        return Learned(lines + self.task.demean(origin + unit * predictions))
+        predictions = self._out_of_fold(y, folds, label)
+        return Learned(lines + self.task.effects.remove(origin + unit * predictions))
 
     def predictor(self, target: Array, label: str) -> Predictor:
         lines = (

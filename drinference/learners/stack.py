@@ -6,7 +6,8 @@ import numpy as np
 from scipy.optimize import nnls
 
 from ..design import Array
-from .base import Learned, Learner, Predictor, Task
+from ..sampling import Folds
+from .base import Learned, Learner, Predictor, Surface, Task
 
 
 def convex_weights(residuals: Array, least_gain: float = 1) -> Array:
@@ -49,21 +50,28 @@ class Stack(Learner):
         self.flexible = any(member.flexible for member in members)
         self.classifier = any(member.classifier for member in members)
 
-    def crossfit(self, target: Array, label: str) -> Learned:
-        learned = [member.crossfit(target, label) for member in self.members.values()]
+    def crossfit(self, target: Array, label: str, folds: Folds) -> Learned:
+        learned = [member.crossfit(target, label, folds) for member in self.members.values()]
         predictions = np.stack([each.predictions for each in learned])
-        residuals = (self.task.demean(target) - predictions) * np.sqrt(self.task.design.w)
+        residuals = (self.task.effects.remove(target) - predictions) * np.sqrt(self.task.design.w)
         weights = convex_weights(residuals.reshape(len(predictions), -1))
         return Learned(
             np.tensordot(weights, predictions, 1),
             members=dict(zip(self.members, weights.tolist())),
-            df_share=float(weights @ [each.df_share for each in learned]),
-            bias=float(weights @ [each.bias for each in learned]),
-            surface=max((each.surface for each in learned if each.surface), default=None),
         )
 
+    def parameters_per_unit(self, target: Array) -> float:
+        return min(member.parameters_per_unit(target) for member in self.members.values())
+
+    def shrinkage(self, target: Array) -> float:
+        return max(member.shrinkage(target) for member in self.members.values())
+
+    def surface(self, target: Array) -> Surface | None:
+        surfaces = (member.surface(target) for member in self.members.values())
+        return max(filter(None, surfaces), default=None)
+
     def predictor(self, target: Array, label: str) -> Predictor:
-        weights = self.crossfit(target, label).members
+        weights = self.crossfit(target, label, self.task.folds).members
         fitted = [
             (w, self.members[name].predictor(target, label)) for name, w in weights.items() if w
         ]

@@ -9,8 +9,8 @@ from scipy import special
 from statsmodels.iolib.table import SimpleTable
 
 from ..checks.arguments import check_alpha
-from ..core.inference import critical_value
 from ..design import Array
+from ..sampling.base import critical_value
 from .display import number, statistic, text_table
 from .unavailable import no_coefficient
 

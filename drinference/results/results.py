@@ -10,15 +10,15 @@ from statsmodels.base.wrapper import ResultsWrapper
 from statsmodels.iolib.smpickle import save_pickle
 from statsmodels.iolib.summary import Summary
 
-from ..checks import ChecksMixin
 from ..checks.arguments import check_alpha
-from ..core.inference import Estimate
-from ..core.scores import METHODS
 from ..design import Array
 from ..errors import LearnerError, NotAvailableError, OptionError
-from ..estimator import Fit
+from ..estimands import METHODS
+from ..fit import Fit
+from ..inference import Estimate
 from ..prediction import Prediction
 from . import wald
+from .checks import ChecksMixin
 from .coefficients import Effects, two_sided, wald_table
 from .hypotheses import describe, read_restrictions, read_values
 from .hypothesis_test import HypothesisTest
@@ -40,7 +40,6 @@ class DRPLMResults(ChecksMixin, Versioned, ResultsWrapper):
 
     model: "DRPLM"  #: The model that was fitted.
     _fit: Fit
-    _estimates: dict[str, Estimate]
 
     # stargazer knows results by their descent from ResultsWrapper, but nothing is wrapped here.
     __getattribute__ = object.__getattribute__
@@ -52,7 +51,7 @@ class DRPLMResults(ChecksMixin, Versioned, ResultsWrapper):
         return super().__new__(cls)
 
     def __init__(self, model: "DRPLM", fit: Fit) -> None:
-        self.__dict__.update(model=model, _fit=fit, _estimates={})
+        self.__dict__.update(model=model, _fit=fit)
 
     @property
     def params(self) -> pd.Series:
@@ -62,17 +61,17 @@ class DRPLMResults(ChecksMixin, Versioned, ResultsWrapper):
     @property
     def bse(self) -> pd.Series:
         """The standard errors, which are robust to heteroskedasticity and to any clusters."""
-        return self._by_term(self._fit.estimate.errors)
+        return self._by_term(self._fit.estimate.standard_errors)
 
     @property
     def tvalues(self) -> pd.Series:
         """Each effect over its standard error."""
-        return self._by_term(self._fit.estimate.params / self._fit.estimate.errors)
+        return self._by_term(self._fit.estimate.params / self._fit.estimate.standard_errors)
 
     @property
     def pvalues(self) -> pd.Series:
         """The two-sided Wald p-value of each effect, against zero."""
-        return self._by_term(two_sided(self.tvalues.to_numpy(), self._fit.inference.df))
+        return self._by_term(two_sided(self.tvalues.to_numpy(), self._fit.sampling.df))
 
     def cov_params(self) -> pd.DataFrame:
         """Return the covariance of `params`."""
@@ -100,14 +99,12 @@ class DRPLMResults(ChecksMixin, Versioned, ResultsWrapper):
 
         The controls cost nothing, because the residuals are out of fold.
         """
-        counts = [factor.count for factor in self._fit.design.absorb]
-        absorbed = sum(counts) - len(counts[1:])
-        return max(self.nobs - len(self._names) - absorbed, 1)
+        return max(self.nobs - len(self._names) - self._fit.effects.count, 1)
 
     @property
     def df_resid_inference(self) -> int:
         """The degrees of freedom of t and F, which are C - 1 for C clusters, or `df_resid`."""
-        return int(self._fit.inference.df) if self.use_t else self.df_resid
+        return int(self._fit.sampling.df) if self.use_t else self.df_resid
 
     @property
     def use_t(self) -> bool:
@@ -135,7 +132,7 @@ class DRPLMResults(ChecksMixin, Versioned, ResultsWrapper):
             statistic=np.float64(statistic),
             pvalue=np.float64(pvalue),
             df=len(values),
-            df_denom=self._fit.inference.df,
+            df_denom=self._fit.sampling.df,
         )
 
     def wald_test(
@@ -182,7 +179,7 @@ class DRPLMResults(ChecksMixin, Versioned, ResultsWrapper):
         new = self.model.encoder.encode(newdata)
         predictions = np.full(len(new.complete), np.nan)
         if new.complete.any():
-            predictions[new.complete] = self._prediction(new.treatments, new.controls, new.absorb)
+            predictions[new.complete] = self._prediction(new)
         return pd.Series(predictions, new.index.copy())
 
     def tidy(self, alpha: float = 0.05, method: str | None = None) -> pd.DataFrame:
@@ -201,22 +198,21 @@ class DRPLMResults(ChecksMixin, Versioned, ResultsWrapper):
     def compare(self, alpha: float = 0.05) -> pd.DataFrame:
         """Return OLS, plug-in, partialling out, standard DML and the corrected estimate.
 
-        The last four share this fit's learners and folds. ``ols`` enters the controls linearly,
+        A fit by ``method="published"`` adds its own row. All but the first share this fit's
+        learners and folds. ``ols`` enters the controls linearly,
         with the same kind of errors, and is two-stage least squares if there are instruments.
         It is NaN if the controls are too many for least squares.
         Every interval is Wald's. With several treatment columns the index is (method, term).
         """
         check_alpha(alpha)
-        tables = {}
-        for method in ["ols", *METHODS]:
-            try:
-                if method not in self._estimates:
-                    self._estimates[method] = self._fit.estimate_by(method)
-                tables[method] = self._table(self._estimates[method], alpha)
-            except LearnerError:
-                if method != "ols":
-                    raise
-                tables[method] = self._table(self._fit.estimate, alpha) * np.nan
+        fit = self._fit
+        try:
+            tables = {"ols": self._table(fit.classical, alpha)}
+        except LearnerError:
+            tables = {"ols": self._table(fit.estimate, alpha) * np.nan}
+        for method in METHODS:
+            if method != "published" or method == fit.options.method:
+                tables[method] = self._table(fit.estimate_by(method), alpha)
         table = pd.concat(tables, names=["method"])
         table = table[["estimate", "std_error", "conf_low", "conf_high", "pvalue"]]
         return table.droplevel("term") if len(self._names) == 1 else table
@@ -260,8 +256,8 @@ class DRPLMResults(ChecksMixin, Versioned, ResultsWrapper):
         return Effects(values.copy(), self._names)
 
     def _table(self, estimate: Estimate, alpha: float) -> pd.DataFrame:
-        df = self._fit.inference.df
-        return wald_table(self._names, estimate.params, estimate.errors, df, alpha)
+        df = self._fit.sampling.df
+        return wald_table(self._names, estimate.params, estimate.standard_errors, df, alpha)
 
     def _df(self, finite: bool | None) -> float:
         return self.df_resid_inference if (self.use_t if finite is None else finite) else np.inf

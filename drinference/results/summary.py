@@ -1,7 +1,8 @@
 """The summary: how the model was fitted, the effects, the learners' fit and both tests."""
 
 import textwrap
-from collections.abc import Sequence
+from collections import Counter
+from collections.abc import Iterator, Sequence
 from itertools import zip_longest
 from typing import TYPE_CHECKING
 
@@ -10,20 +11,15 @@ from statsmodels.iolib.summary import Summary, summary_return
 from statsmodels.iolib.table import SimpleTable
 
 from ..checks.alarms import CLUSTERS, FIRST_STAGE_F
+from ..data.values import spelt
 from ..design import Factor
-from ..estimator import Fit
+from ..fit import Fit
 from .coefficients import printed
 from .display import WIDTH, as_csv, escape, number, statistic, text_table
 
 if TYPE_CHECKING:
     from .results import DRPLMResults
 
-METHOD_NAMES = {
-    "dr": "Doubly robust (dr)",
-    "dml": "Standard DML (dml)",
-    "partialling": "Partialling out",
-    "plugin": "Plug-in",
-}
 LONGEST_FACT = 30  # with its label and the counts beside it, this fills a line
 
 
@@ -78,17 +74,17 @@ def _facts(fit: Fit, yname: str | None, title: str) -> SimpleTable:
     design, folds = fit.design, fit.folds
     words = {
         "Dep. Variable:": yname or design.outcome_name,
-        "Method:": METHOD_NAMES[fit.options.method],
-        "Outcome learner:": fit.outcome_learner.name,
-        "Treatment learner:": fit.treatment_learner.name,
+        "Method:": fit.estimand.title,
+        "Outcome learner:": fit.nuisances.outcome_learner.name,
+        "Treatment learner:": fit.nuisances.treatment_learner.name,
         "Covariance Type:": "cluster" if design.cluster else "robust",
         "Clusters:": _counted([design.cluster] if design.cluster else []),
-        "Fixed effects:": _counted(design.absorb),
+        "Fixed effects:": _counted([*design.absorb, *fit.effects.coded_factors]),
     }
     counts = {
         "  No. Observations:": str(design.n),
         "  Rows dropped:": str(sum(design.dropped.values())),
-        "  Control columns:": str(len(design.controls.names)),
+        "  Control columns:": str(len(design.control_names)),
         "  Folds x splits:": f"{folds.count} x {folds.splits}",
         "  Weights:": "no" if design.weights is None else "yes",
     }
@@ -118,7 +114,7 @@ def _learners(fit: Fit) -> SimpleTable:
         "Out-of-fold fit" if fit.folds.count > 1 else "In-sample fit",
         "role",
         "learner",
-        "within R2" if fit.design.absorb else "R-squared",
+        "within R2" if fit.effects.has_units else "R-squared",
         "RMSE",
     ]
     rows = [
@@ -129,7 +125,7 @@ def _learners(fit: Fit) -> SimpleTable:
 
 
 def _tests(results: "DRPLMResults", fit: Fit) -> SimpleTable:
-    single = len(fit.a) == 1
+    single = len(fit.estimate.params) == 1
     wald = results.t_test() if single else results.wald_test()
     rows = [
         [name, test.reference, statistic(test.statistic), f"{test.pvalue:#.3g}"]
@@ -146,22 +142,34 @@ def _notes(fit: Fit, alpha: float) -> list[str]:
         notes = [f"Standard errors are clustered by {cluster.name}."]
         if cluster.count < CLUSTERS:
             notes[0] += f" With only {cluster.count} clusters they may be too small."
-        if cluster.name in design.controls.names:
+        coded = [factor.name for factor in fit.effects.coded_factors]
+        if cluster.name in design.controls.names and cluster.name not in coded:
             notes.append(
                 f"{cluster.name} enters as a number. For its fixed effects, "
                 f'write absorb="{cluster.name}".'
             )
-    if fit.options.method == "plugin":
-        notes.append("The plug-in interval ignores the learner's error. It is only for comparison.")
-    if fit.options.method == "dr" and fit.surface:
-        names = ", ".join(design.controls.names[j] for j in fit.surface.columns)
-        notes.append(
-            f"Each row is also compared with its nearest neighbours in {names}, whose joint effect "
-            "may have detail too fine to learn. This widens the interval."
-        )
+    steps = fit.estimate.adjustments
+    notes += [*_absorbed_notes(fit), *(step.note for step in steps if step.note)]
+    if names := [step.name for step in steps if not step.note]:
+        notes.append(f"Small-sample adjustments: {', '.join(names)}.")
     if reasons := [f"{count} ({why})" for why, count in design.dropped.items() if count]:
         notes.append(f"Rows dropped: {', '.join(reasons)}.")
     return notes + (_instrument_notes(fit, alpha) if design.instruments else [])
+
+
+def _absorbed_notes(fit: Fit) -> Iterator[str]:
+    if counts := Counter(fit.design.absorbed.terms):
+        terms = [term + f" ({count:,})" * (count > 1) for term, count in counts.most_common(4)]
+        more = f" and {len(counts) - 4:,} more" * (len(counts) > 4)
+        yield (
+            "Columns that the folds could not learn are removed exactly, as in OLS: "
+            f"{', '.join(terms)}{more}."
+        )
+    for factor in fit.effects.coded_factors:
+        yield (
+            f"The values of {factor.name} act as labels, so each has a fixed effect. To fit only a "
+            f"curve, write s({spelt(factor.name)})."
+        )
 
 
 def _instrument_notes(fit: Fit, alpha: float) -> list[str]:

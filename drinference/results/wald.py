@@ -3,9 +3,9 @@
 import numpy as np
 from scipy import linalg, special
 
-from ..core.inference import Estimate
 from ..design import Array
 from ..errors import OptionError
+from ..inference import Estimate
 from .coefficients import two_sided
 from .hypotheses import describe
 from .hypothesis_test import Contrasts, HypothesisTest
@@ -37,7 +37,7 @@ def joint_test(
 ) -> HypothesisTest:
     """Test all rows at once by W = (Rθ̂ - q)'(RVR')⁻¹(Rθ̂ - q): as χ², or as F if `df` is finite."""
     # In units of each effect's own error, variances of very different sizes lose no rank.
-    se = estimate.errors
+    se = estimate.standard_errors
     rows, targets = _independent(matrix * se, values)
     gap = rows @ (estimate.params / se) - targets
     chi2 = gap @ np.linalg.solve(rows @ (estimate.cov / np.outer(se, se)) @ rows.T, gap)

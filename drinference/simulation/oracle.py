@@ -2,35 +2,35 @@
 
 import numpy as np
 
-from ..core.groups import Groups
-from ..core.inference import Estimate, Inference
-from ..core.scores import Residuals
 from ..design import Array, Design
-from ..within import Within
+from ..effects import Effects
+from ..inference import Estimand, Score
+from ..sampling import sampling_of
 from .draw import Draw
 
 
-class Oracle:
-    """It answers as a `Fit` does, with the same rows, weights, clusters and fixed effects."""
+class Oracle(Estimand):
+    """It has the same rows, weights, clusters and fixed effects as a fit."""
+
+    splits = 1
 
     def __init__(self, draw: Draw, design: Design, truth: Array) -> None:
-        within = Within(design.absorb, design.w) if design.absorb else None
+        effects = Effects(design)
+        self.sampling, self.truth = sampling_of(design, effects), truth[:, None]
 
-        def columns(values: Array) -> Array:
-            values = values.reshape(design.n, -1)
-            return (values if within is None else within(values)).T[:, None]
+        def residuals(values: Array, means: Array) -> Array:
+            return effects.remove((values - means[design.rows].reshape(design.n, -1)).T)[:, None]
 
-        rows, clusters = design.rows, design.cluster.codes if design.cluster else None
-        d, m, noise = columns(draw.g[rows]), columns(draw.m[rows])[0], columns(draw.noise[rows])[0]
-        g = d if draw.g_z is None else columns(draw.g_z[rows])
-        v, r_a = columns(design.treatments.values) - d, columns(design.exogenous.values) - g
-        partialled_y = noise + truth @ v[:, 0]
-        self.residuals = Residuals(truth[:, None], g, r_a, d, v, m, noise, partialled_y, v)
-        self.inference = Inference(Groups.of(np.zeros((1, design.n), int), design.w, clusters))
+        self.v = residuals(design.treatments.values, draw.g)
+        self.r_a = self.v if draw.g_z is None else residuals(design.exogenous.values, draw.g_z)
+        self.noise = effects.remove(draw.noise[design.rows])
 
-    def estimate_by(self, method: str) -> Estimate:
-        return self.inference.solve(method, self.residuals)
+    def start(self) -> Array:
+        return self.truth
 
-    def score_test(self, value: Array, method: str) -> tuple[float, float]:
-        moved = self.residuals.moved(value[:, None] - self.residuals.theta)
-        return self.inference.test(self.inference.score(method, moved).psi)
+    def score(self, theta: Array) -> Score:
+        r_y = self.noise - np.tensordot((theta - self.truth)[:, 0], self.v, 1)
+        return Score.product(theta, self.r_a, r_y, self.v)
+
+    def null_score(self, value: Array) -> Score:
+        return self.score(value[:, None])

@@ -20,7 +20,15 @@ METRICS = {
     "power": "Power",
 }
 # A method keeps its colour from one plot to the next.
-COLOURS = {"dr": "C0", "dml": "C1", "partialling": "C2", "plugin": "C3", "ols": "C4", "oracle": "k"}
+COLOURS = {
+    "dr": "C0",
+    "published": "C5",
+    "dml": "C1",
+    "partialling": "C2",
+    "plugin": "C3",
+    "ols": "C4",
+    "oracle": "k",
+}
 STYLES = ["o-", "s--", "^:", "D-.", "v-", "P--", "X:", "*-."]
 
 

@@ -11,12 +11,14 @@ from numpy.random import Generator
 from numpy.typing import ArrayLike
 from scipy.special import ndtri
 
-from ..core.scores import METHODS
 from ..design import Array, Design
 from ..errors import FormulaError, OptionError
-from ..estimator import Fit
+from ..estimands import METHODS
+from ..fit import Fit
+from ..inference import Estimand, score_test, solve
 from ..model import DRPLM
 from ..options import CLASSICAL, Options
+from ..sampling import Sampling
 from ..workers import single_threaded_blas
 from .draw import Draw
 from .oracle import Oracle
@@ -80,11 +82,11 @@ class Replication:
         if method in self.plan.rivals:
             estimate, std_error = map(np.atleast_1d, self.plan.rivals[method](self.data))
             return self._rows(estimate, std_error, ndtri(1 - self.plan.alpha / 2))
-        fit, score = self._fit(learner, method), method if method in METHODS else "dml"
-        result, critical = fit.estimate_by(score), fit.inference.critical_value(self.plan.alpha)
+        estimand, sampling = self._estimand(learner, method)
+        result, critical = solve(estimand, sampling), sampling.critical_value(self.plan.alpha)
 
         def rejects(value: Array) -> float:
-            return float(fit.score_test(value, score)[1] < self.plan.alpha)
+            return float(score_test(estimand, sampling, value)[1] < self.plan.alpha)
 
         tests = (np.nan, np.nan)
         if method in self.plan.tests:
@@ -93,18 +95,20 @@ class Replication:
         # the truth gives its coverage with one refit, but not its length.
         inverted = self.design.instruments is not None and len(self.truth) == 1
         covered = 1 - rejects(self.truth) if inverted else None
-        return self._rows(result.params, result.errors, critical, tests, covered)
+        return self._rows(result.params, result.standard_errors, critical, tests, covered)
 
-    def _fit(self, learner: str, method: str) -> Fit | Oracle:
+    def _estimand(self, learner: str, method: str) -> tuple[Estimand, Sampling]:
         if method == "oracle":
-            return Oracle(self.draw, self.design, self.truth)
+            oracle = Oracle(self.draw, self.design, self.truth)
+            return oracle, oracle.sampling
         if method == "ols":
-            return Fit(self.design, CLASSICAL)
+            fit = Fit(self.design, CLASSICAL)
+            return fit.estimand, fit.sampling
         if learner not in self.fits:
             outcome, treatment = self.plan.learners[learner]
-            options = replace(self.options, outcome_learner=outcome, treatment_learner=treatment)
-            self.fits[learner] = Fit(self.design, options, self.shared)
-        return self.fits[learner]
+            sides = {"outcome_learner": outcome, "treatment_learner": treatment, "method": method}
+            self.fits[learner] = Fit(self.design, replace(self.options, **sides), self.shared)
+        return self.fits[learner].estimand_of(method), self.fits[learner].sampling
 
     def _rows(
         self,

@@ -11,10 +11,10 @@ from joblib import Parallel, delayed
 from numpy.typing import ArrayLike
 from tqdm import tqdm
 
-from ..core.scores import METHODS
 from ..errors import DRInferenceWarning, OptionError
+from ..estimands import METHODS
 from ..options import Options
-from ..workers import SECONDS_BEFORE_BAR
+from ..workers import SECONDS_BEFORE_BAR, wants_bar
 from .catalog import DesignFunction, find_design
 from .draw import Draw
 from .replication import CELL, MEASURED, Plan, Rival, generator, replicate
@@ -52,8 +52,8 @@ def simulate(
     n
         One sample size, or several.
     methods
-        Any of ``"dr"``, ``"dml"``, ``"partialling"`` and ``"plugin"``, which share one fit for
-        each learner, and of ``"ols"`` and ``"oracle"``, which use no learner.
+        Any of ``"dr"``, ``"published"``, ``"dml"``, ``"partialling"`` and ``"plugin"``, which
+        share their learners, and of ``"ols"`` and ``"oracle"``, which use no learner.
     learners
         A learner of `drplm` for both sides, or a tuple ``(outcome, treatment)``. To compare
         several, give a list of these, or a dict that names them.
@@ -113,7 +113,9 @@ def simulate(
     jobs = (delayed(replicate)(plan, size, number) for size in sizes for number in range(reps))
     results = Parallel(n_jobs, return_as="generator")(jobs)
     delay = SECONDS_BEFORE_BAR if progress == "auto" else 0
-    done = list(tqdm(results, total=len(sizes) * reps, delay=delay, disable=not progress))
+    done = list(
+        tqdm(results, total=len(sizes) * reps, delay=delay, disable=not wants_bar(progress))
+    )
     key = [*CELL, "replication"]
     rows = pd.DataFrame([row for rows, _ in done for row in rows], columns=key + MEASURED)
     failures = pd.DataFrame([row for _, rows in done for row in rows], columns=[*key, "reason"])

@@ -79,6 +79,9 @@ class Estimator:
             return probabilities if probabilities.ndim == 1 else probabilities @ classes
 
     def fit_and_predict(self, new: Array, *training: Any) -> Array:
+        y = training[1]
+        if self.classifier and not np.ptp(y):  # a rare arm can be absent from half of the rows
+            return np.full(len(new), float(y[0]))
         return self.predict(self.fit(*training), new)
 
 

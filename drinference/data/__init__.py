@@ -1,0 +1,1 @@
+"""The user's data, of whatever kind, as columns of numbers or labels."""

@@ -1,0 +1,6 @@
+"""Fixed effects: all that is removed exactly, as OLS would remove it, whatever the learner."""
+
+from .effects import Effects, written_blocks
+from .within import Within, indicators, side_by_side
+
+__all__ = ["Effects", "Within", "indicators", "side_by_side", "written_blocks"]

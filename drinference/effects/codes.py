@@ -1,0 +1,102 @@
+"""Numeric controls whose values are labels, such as a firm's number or an industry's code.
+
+An amount has a smooth effect, so each value's mean lies near the line through its neighbours'.
+A code's does not, and no curve can follow it.
+"""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+from scipy import sparse
+
+from ..design import Array, Design
+from .within import Within, indicators
+
+LEAST_LEVELS = 10  # a spline can pass through fewer
+MOST_LEVELS = 0.6  # for each row, as for a factor that is written as one
+TREATMENT_Z, OUTCOME_Z = 3, 2
+LARGEST_Z = 3  # of one value, so that a single jump or spike does not make a code
+LEAST_LEFT = 1e-3  # of a treatment's variance: with less, the code stands for the treatment itself
+TRIAL_ROWS = 1000
+
+
+class Codes(NamedTuple):
+    column: int
+    levels: Array  # sorted
+
+    def of(self, controls: Array) -> Array:
+        """Return each row's level. A value that the fit did not see takes the nearest one."""
+        return np.searchsorted((self.levels[1:] + self.levels[:-1]) / 2, controls[:, self.column])
+
+    def dummies(self, controls: Array) -> sparse.csr_array:
+        return indicators([self.of(controls)], [len(self.levels)])
+
+
+def find_codes(design: Design, blocks: Sequence[sparse.csr_array]) -> list[Codes]:
+    """Return the columns whose values each have an effect on the treatment and on the outcome."""
+    x = design.controls.values
+    found: list[Codes] = []
+    candidates = sorted(_candidates(design), key=lambda codes: -len(codes.levels))
+    if not candidates or 2 * x.shape[1] > design.n:
+        return []
+    a, y = _residuals(design, blocks)
+    for codes in candidates:
+        if _confounds(a, y, codes.levels, codes.of(x), design):
+            more = [*blocks, *(each.dummies(x) for each in (*found, codes))]
+            left = Within(more, design.w)(a)
+            if np.linalg.eigvalsh(left.T @ left)[0] > LEAST_LEFT * design.n:
+                found.append(codes)
+                a, y = _residuals(design, more)
+    return found
+
+
+def _candidates(design: Design) -> list[Codes]:
+    """Return the bare columns of whole numbers that repeat. s(x) declares x to be an amount."""
+    controls, found = design.controls, []
+    amounts = {j for smooth in controls.smooths for j in smooth.columns}
+    for j, column in enumerate(controls.values.T):
+        bare = len(controls.variables[j]) == 1 and not controls.parents[j]
+        if bare and j not in amounts and not (column[:TRIAL_ROWS] % 1).any():
+            levels = np.sort(pd.unique(column))
+            if LEAST_LEVELS < len(levels) <= MOST_LEVELS * design.n and not (levels % 1).any():
+                found.append(Codes(j, levels))
+    return found
+
+
+def _residuals(design: Design, blocks: Sequence[sparse.csr_array]) -> tuple[Array, Array]:
+    """Return the treatments, whitened, and the outcome, after least squares on all before them."""
+    p, a = design.controls.values.shape[1], design.exogenous.values
+    values = np.column_stack([design.controls.values, a, design.y])
+    values -= values.mean(axis=0)
+    values /= values.std(axis=0)
+    values = Within(blocks, design.w)(values) if blocks else values
+    x, targets = values[:, :p], values[:, p:]
+    slopes = np.linalg.pinv(x.T @ x + 1e-9 * np.eye(p), hermitian=True) @ (x.T @ targets)
+    q = np.linalg.qr(targets - x @ slopes)[0] * np.sqrt(design.n)
+    return q[:, :-1], q[:, -1:]
+
+
+def _confounds(a: Array, y: Array, levels: Array, level: Array, design: Design) -> bool:
+    # Rows of one cluster are alike anyway, so they count as one, unless each value has its own.
+    cell, cells = pd.factorize(level * design.n_units + design.units)
+    owner = cells // design.n_units
+    if len(cells) * MOST_LEVELS < len(levels):
+        cell, owner = np.arange(design.n), level
+    values = indicators([cell], [len(owner)]).T @ np.hstack([a, y]) / np.bincount(cell)[:, None]
+    sizes = np.bincount(owner)
+    means = indicators([owner], [len(levels)]).T @ values / sizes[:, None]
+    noise = np.sum((values - means[owner]) ** 2, axis=0) / (len(owner) - len(levels))
+
+    # Each mean less the line through its neighbours', in standard errors.
+    right = (np.diff(levels)[:-1] / (levels[2:] - levels[:-2]))[:, None]
+    gaps = means[1:-1] - (1 - right) * means[:-2] - right * means[2:]
+    share = 1 / sizes[:, None]
+    variance = share[1:-1] + (1 - right) ** 2 * share[:-2] + right**2 * share[2:]
+    z = gaps / np.sqrt(variance * noise + 1e-12)
+    z_a, z_y = np.linalg.norm(z[:, :-1], axis=1) ** 2 / a.shape[1], z[:, -1] ** 2
+    # Neighbouring gaps share means, which doubles the variance of their mean square.
+    error = np.sqrt(4 / len(z) + 2 / (len(owner) - len(levels)))
+    rough_a, rough_y = ((np.minimum(each, LARGEST_Z**2).mean() - 1) / error for each in (z_a, z_y))
+    return bool(rough_a > TREATMENT_Z and rough_y > OUTCOME_Z)

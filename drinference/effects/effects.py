@@ -1,0 +1,122 @@
+"""The fixed effects of one fit."""
+
+from collections.abc import Sequence
+from itertools import groupby
+
+import numpy as np
+from scipy import sparse
+
+from ..design import Array, Design, Factor
+from .codes import Codes, find_codes
+from .unseen import unseen_directions
+from .within import Within, indicators, side_by_side
+
+
+def written_blocks(
+    design: Design, levels: Sequence[Array] | None = None, absorbed: sparse.csc_array | None = None
+) -> list[sparse.csr_array]:
+    """Return the dummies of `absorb=` and the absorbed controls, for the design's rows or others.
+
+    The first block is the dummies of a factor. There are no blocks if nothing is absorbed.
+    """
+    levels = [factor.codes for factor in design.absorb] if levels is None else levels
+    absorbed = design.absorbed.values if absorbed is None else absorbed
+    blocks = [indicators([codes], [f.count]) for codes, f in zip(levels, design.absorb)]
+    ends = np.cumsum([0, *(len(list(run)) for _, run in groupby(design.absorbed.blocks))])
+    blocks += [sparse.csr_array(absorbed[:, start:end]) for start, end in zip(ends, ends[1:])]
+    if blocks and not design.absorb:
+        dummies = (design.absorbed.values[:, : ends[1]].data == 1).all()
+        first = blocks.pop(0) if dummies else blocks[0][:, :0]
+        reference = sparse.csr_array(1 - first.sum(axis=1)[:, None])
+        blocks.insert(0, side_by_side([reference, first]))
+    return blocks
+
+
+class Effects:
+    """The factors of `absorb=`, and the controls that the folds cannot learn.
+
+    With `read_codes`, a numeric control whose values act as labels counts as a factor too.
+    """
+
+    def __init__(self, design: Design, read_codes: bool = False) -> None:
+        self.design = design
+        written = written_blocks(design)
+        self.codes: list[Codes] = find_codes(design, written) if read_codes else []
+        coded = [codes.dummies(design.controls.values) for codes in self.codes]
+        self.directions = unseen_directions(design, self._ordered(written, coded))
+        self.blocks = self._blocks(written, design.controls.values)
+        self.within = Within(self.blocks, design.w) if self.blocks else None
+        # A few rare levels leave most rows as they are. A panel's units change every row.
+        many_rows = len(np.unique(design.absorbed.values.indices)) > design.n / 2
+        self.has_units = bool(design.absorb or self.codes or many_rows)
+
+    def _ordered(self, written: list, coded: list) -> list[sparse.csr_array]:
+        """Put first the factor that best stands for a panel's units."""
+        return written + coded if self.design.absorb else coded + written
+
+    def _blocks(self, written: list[sparse.csr_array], controls: Array) -> list[sparse.csr_array]:
+        blocks = self._ordered(written, [codes.dummies(controls) for codes in self.codes])
+        if not self.directions.size:
+            return blocks
+        centred = controls - self.design.controls.values.mean(axis=0)
+        constant = [sparse.csr_array(np.ones((len(controls), 1)))]
+        return [*(blocks or constant), sparse.csr_array(centred @ self.directions)]
+
+    def at(
+        self, levels: Sequence[Array], absorbed: sparse.csc_array, controls: Array
+    ) -> list[sparse.csr_array]:
+        """Return the blocks on new rows."""
+        return self._blocks(written_blocks(self.design, levels, absorbed), controls)
+
+    def remove(self, values: Array) -> Array:
+        """Return an array that has the rows last, less its fixed effects."""
+        if self.within is None:
+            return values
+        return self.within(values.reshape(-1, self.design.n).T).T.reshape(values.shape)
+
+    @property
+    def coded_factors(self) -> list[Factor]:
+        controls = self.design.controls
+        return [Factor(controls.names[c.column], c.of(controls.values)) for c in self.codes]
+
+    @property
+    def count(self) -> int:
+        """The number of effects, with the constant that whole factors share counted once."""
+        blocks = self.within.blocks if self.within else ()
+        factors = sum(b.nnz == self.design.n and (b.data == 1).all() for b in blocks)
+        return sum(block.shape[1] for block in blocks) - max(factors - 1, 0)
+
+    @property
+    def singletons(self) -> Array:
+        """Mark the rows that have an absorbed column to themselves."""
+        columns = self.design.absorbed.values
+        alone = np.zeros(self.design.n, dtype=bool)
+        alone[columns[:, np.diff(columns.indptr) == 1].indices] = True
+        for dummies in self.blocks[:1]:  # this has the reference level too
+            alone |= dummies @ dummies.sum(axis=0) == 1
+        return alone
+
+    def lost_share(self) -> float:
+        """Return the share of a score's variance that the absorbed controls hide from the sandwich.
+
+        They are fitted in sample, so the outcome's residuals e shrink to (I - P) e. For errors of
+        one variance, the sum of (r'e)² over units then loses Σ r' P r, where r is one unit's part
+        of the treatment's residuals. So a level inside one cluster costs nothing, and one that
+        spans several costs a row, or a whole cluster if r is constant within them.
+        """
+        design, w = self.design, self.design.w
+        if self.within is None or len(self.blocks) == len(design.absorb):
+            return 0.0
+        units = indicators([design.units], [design.n_units]).T
+        residuals = np.linalg.qr(self.within(design.exogenous.values) * w[:, None] ** 0.5)[0].T
+        lost = []
+        for r in residuals / np.sqrt(w):
+            by_unit = units.multiply(w * r).tocsr()
+            constant = np.sum(by_unit.sum(axis=1) ** 2) / design.n  # C / (C - 1) pays for this
+            shares = [
+                (by_unit @ block).power(2).sum(axis=0) @ (1 / (w @ block.power(2)))
+                - constant * (block.nnz == design.n)
+                for block in self.within.blocks[len(design.absorb) :]
+            ]
+            lost.append(sum(shares))
+        return max(float(np.mean(lost)), 0.0)

@@ -1,0 +1,114 @@
+"""The default method: the paper's two regressions, on crossed halves, with an exact projection.
+
+The paper regresses r_Y on the very ĝ that r_A contains. The noise in ĝ is then in both, and becomes
+a bias of about G' times its variance. Here each learner is fitted on two halves of the training
+rows. One half gives r_A and M, and the other r_Y and G, so that the two sides share no noise.
+"""
+
+from dataclasses import replace
+from functools import cached_property
+
+from ...correction import project
+from ...design import Array
+from ...inference import Adjustment, Score
+from ...sampling import Folds, halved
+from . import steps
+from .nuisances import Residuals
+from .published import Published
+from .textbook import dml_score
+
+
+class Corrected(Published):
+    """ψ = u e, where u and e are what 1, G and M leave of r_A and r_Y."""
+
+    title = "Doubly robust (dr)"
+    newton_steps = 1
+    jackknife = True
+    correct = staticmethod(project)
+
+    @cached_property
+    def whole_fits(self) -> steps.Widening | None:
+        return steps.whole_fits(self.nuisances)
+
+    @cached_property
+    def folds(self) -> Folds:
+        task = self.nuisances.task
+        if self.whole_fits or task.folds.count == 1:
+            return task.folds
+        return halved(task.folds, self.design, task.seed)
+
+    def _anchor(self) -> Array:
+        if self.folds.halves is None:
+            return self.partial_out(self.folds)
+        # The anchor need only be near, so each half predicts the other: two fits in place of ten.
+        return self.partial_out(Folds(self.folds.halves[:1], (0, 1)))
+
+    def _swapped(self, fits: Array) -> Array:
+        """Put each half's fit in the place of the other's."""
+        pairs = fits.reshape(*fits.shape[:-2], self.splits, self.folds.copies, -1)
+        return pairs[..., ::-1, :].reshape(fits.shape)
+
+    def fitted(self, theta: Array) -> Residuals:
+        r = super().fitted(theta)
+        if self.whole_fits and self.nuisances.needs_refits:
+            return replace(r, v=self.nuisances.derivative(theta, self.folds))
+        return replace(
+            r, **{name: self._swapped(getattr(r, name)) for name in ("v", "m_hat", "r_y")}
+        )
+
+    def indices(self, r: Residuals) -> tuple[Array, Array]:
+        return self._swapped(self.residuals.g_hat), self._swapped(r.m_hat)
+
+    @cached_property
+    def pooling(self) -> Adjustment | None:
+        return steps.pooled_folds(self.sampling, self.folds, self.bandwidth)
+
+    @property
+    def smoothed_in(self) -> tuple[Array, tuple]:
+        return (0 * self.folds.labels, ("all",)) if self.pooling else super().smoothed_in
+
+    @cached_property
+    def neighbours(self) -> steps.Neighbours | None:
+        return steps.compare_neighbours(self.nuisances, self.residuals, self.folds)
+
+    @property
+    def instruments(self) -> Array:
+        return self.neighbours.r_a if self.neighbours else self.residuals.r_a
+
+    @cached_property
+    def pairing(self) -> Adjustment | None:
+        return steps.paired_halves(self.sampling, self.folds, len(self.design.controls.names))
+
+    def start(self) -> Array:
+        theta = super().start()
+        return (theta[:, ::2] + theta[:, 1::2]) / 2 if self.pairing else theta
+
+    def score(self, theta: Array) -> Score:
+        return super().score(theta.repeat(len(self.residuals.r_y) // theta.shape[1], axis=1))
+
+    def score_of(self, r: Residuals) -> Score:
+        r = replace(r, r_a=self.instruments)
+        score = dml_score(r) if self.whole_fits else super().score_of(r)
+        return score.paired() if self.pairing else score
+
+    @cached_property
+    def shrinkage(self) -> steps.Widening | None:
+        return steps.shrinkage_bias(self.nuisances)
+
+    @property
+    def inflation(self) -> float:  # type: ignore[override]
+        return 1 + sum(step.variance for step in (self.whole_fits, self.shrinkage) if step)
+
+    @property
+    def full_scatter(self) -> bool:  # type: ignore[override]
+        return bool(self.whole_fits)
+
+    @property
+    def adjustments(self) -> tuple[Adjustment, ...]:  # type: ignore[override]
+        found = (self.whole_fits, self.shrinkage, self.neighbours)
+        named = (
+            None if self.whole_fits else self.pooling,
+            self.pairing,
+            *(step.adjustment for step in found if step),
+        )
+        return tuple(filter(None, named))

@@ -1,0 +1,72 @@
+"""What to do where the controls determine the treatment, as at a cut-off.
+
+No treatment learner is then right unless it leaves nothing, so the effect can rest only on the form
+in which the controls are written. M would take from r_A the very variation that this form leaves.
+"""
+
+import numpy as np
+
+from ...design import Array
+from ...identify import Rule, determining_rule
+from ...inference import Adjustment
+from .corrected import Corrected
+from .model import LinearModel
+from .published import Published
+from .textbook import DML
+
+# Where a learner leaves less than this share of the variance, a rule is searched for. Lines cannot
+# follow the rule itself, so they leave more.
+SUSPECT, SUSPECT_OF_LINES = 0.5, 0.8
+NOTHING = 1e-6
+# Of a cut-off's r_A, the kernel leaves 0.2 to 0.4 in 60 rows and 0.1 to 0.25 in 150. Of a kink's
+# it leaves less. Real variation does not fade with n.
+SLOPE_TIMES_ROOT_N = 3.5
+
+
+def identified(estimand: LinearModel) -> LinearModel:
+    """Refuse flexible learners there, and for the others return the uncorrected estimand."""
+    fits, design = estimand.nuisances, estimand.design
+    subject = f"{fits.role} {' or '.join(design.exogenous.base_names)}"
+    least = min(
+        _least_share(fits.r_a(estimand.folds), fits.z),
+        _least_share(fits.v(estimand.folds), fits.a),
+    )
+    if fits.outcome_learner.flexible or fits.treatment_learner.flexible:
+        # Absorbed units and periods hide a policy from the learners, but it still needs clusters.
+        unclustered = fits.task.effects.has_units and not design.cluster
+        if rule := determining_rule(design, search=least < SUSPECT or unclustered):
+            raise rule.error()
+        if least < NOTHING:
+            raise Rule(subject).error()
+    elif isinstance(estimand, Published) and design.controls.names:
+        rule = determining_rule(design, search=least < SUSPECT_OF_LINES)
+        least_slope = min(SLOPE_TIMES_ROOT_N / design.n**0.5, 0.5)
+        if rule or isinstance(estimand, Corrected) and _slope_left(estimand) < least_slope:
+            return _uncorrected(
+                estimand, str(rule or f"The controls all but determine the {subject}")
+            )
+    return estimand
+
+
+def _least_share(residuals: Array, columns: Array) -> float:
+    """Return the least share of its variance that any combination of the columns has left."""
+    centred = columns - columns.mean(axis=1, keepdims=True)
+    whitened = np.linalg.solve(np.linalg.qr(centred.T)[1].T, residuals.mean(axis=1))
+    return float(np.linalg.eigvalsh(whitened @ whitened.T)[0])
+
+
+def _slope_left(estimand: Published) -> float:
+    """Return the least share of r_A's variance that the correction leaves in any column."""
+    w, r = estimand.sampling.weights, estimand.residuals
+    z = estimand.score(estimand.start()).z.reshape(r.r_a.shape)
+    return float(np.min(np.sum(w * z * r.r_a, axis=(1, 2)) / np.sum(w * r.r_a**2, axis=(1, 2))))
+
+
+def _uncorrected(estimand: Published, reason: str) -> LinearModel:
+    model = DML(estimand.nuisances, estimand.sampling)
+    note = (
+        f"{reason}, so the estimate rests on their form as written, as that of OLS does. It is not "
+        "corrected. If the treatment is assigned to whole groups, give them to cluster=."
+    )
+    model.adjustments = (Adjustment("uncorrected", note),)
+    return model

@@ -1,0 +1,71 @@
+"""What the methods for the partially linear model have in common."""
+
+from abc import abstractmethod
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from ...design import Array
+from ...inference import Estimand, Score, root
+from ...sampling import Folds, Sampling
+from .axes import mixed
+from .nuisances import Nuisances, Residuals
+
+
+class LinearModel(Estimand):
+    """m̂ is fitted at a first estimate of θ, the anchor, and follows a path from there."""
+
+    title: str
+
+    def __init__(self, nuisances: Nuisances, sampling: Sampling, bandwidth: Any = "cv") -> None:
+        self.nuisances, self.sampling, self.bandwidth = nuisances, sampling, bandwidth
+        self.design, self.splits = nuisances.design, nuisances.task.folds.splits
+
+    @cached_property
+    def folds(self) -> Folds:
+        return self.nuisances.task.folds
+
+    @abstractmethod
+    def score_of(self, r: Residuals) -> Score: ...
+
+    @cached_property
+    def anchor(self) -> Array:
+        if not self.nuisances.needs_refits:
+            return np.zeros(len(self.nuisances.a))
+        return self._anchor()
+
+    def _anchor(self) -> Array:
+        return self.partial_out(self.folds)
+
+    def partial_out(self, folds: Folds) -> Array:
+        """Return the slope of Y - Out(Y) on A - Out(A), with Z - Out(Z) as its instrument.
+
+        The treatment learner stays out of it: if wrong, it would spoil m̂ as well.
+        """
+        fits = self.nuisances
+        z = mixed(fits.axes.to, fits.partialled(fits.slope_learner, self.design.exogenous, folds))
+        score = Score.product(np.zeros(z.shape[:2]), z, fits.partialled_y(folds), fits.v(folds))
+        return root(score, self.sampling).mean(axis=1)
+
+    def fitted(self, theta: Array) -> Residuals:
+        return self.nuisances.residuals(theta, self.folds)
+
+    @cached_property
+    def residuals(self) -> Residuals:
+        """The residuals at the anchor."""
+        return self.fitted(self.anchor)
+
+    @property
+    def instruments(self) -> Array:
+        """What the score multiplies r_Y by, before any correction."""
+        return self.residuals.r_a
+
+    def start(self) -> Array:
+        return self.residuals.theta
+
+    def score(self, theta: Array) -> Score:
+        return self.score_of(self.residuals.at(theta))
+
+    def null_score(self, value: Array) -> Score:
+        return self.score_of(self.fitted(value))

@@ -1,0 +1,237 @@
+"""The learners' fits that the methods share.
+
+Z is the instruments, or the treatments A if there are none. Out is the outcome learner. Arrays have
+the rows last, after one axis for the fits: each split, or each of its halves.
+"""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+
+from ...design import Array, Regressors
+from ...learners import Learned, Learner, Task
+from ...sampling import Folds
+from .axes import Axes, find_axes, mixed
+
+
+@dataclass(frozen=True)
+class Residuals:
+    """The learners' predictions and what they leave, at one value of θ, net of fixed effects."""
+
+    theta: Array  # (k, fits)
+    z: Array  # (k, 1, n), on its axes
+    r_a: Array  # Z - ĝ, on the same axes
+    a: Array  # (k, 1, n)
+    v: Array  # A - Out(A)
+    m_hat: Array  # E[Y - θ'A | L]
+    r_y: Array  # Y - θ'A - m̂
+
+    @property
+    def g_hat(self) -> Array:
+        return self.z - self.r_a
+
+    def at(self, theta: Array) -> "Residuals":
+        """Move to θ along the path m̂ - δ' Out(A), which is exact for a linear smoother."""
+        delta = theta - self.theta
+        fall = combine(delta, self.v)
+        m_hat = self.m_hat - (delta.T @ self.a[:, 0] - fall)
+        return replace(self, theta=self.theta + delta, m_hat=m_hat, r_y=self.r_y - fall)
+
+
+def combine(coefficients: Array, columns: Array) -> Array:
+    """Return Σ_j coefficients[j] columns[j], in each fit."""
+    return np.einsum("kf,kfn->fn", coefficients, columns)
+
+
+class LearnerFit(NamedTuple):
+    """How well a learner predicted one variable out of fold, net of any fixed effects."""
+
+    role: str  # "outcome", "treatment" or "instrument"
+    variable: str
+    learner: str
+    r2: float
+    rmse: float
+    members: dict[str, float]  # the weights of a stack
+    residuals: Array  # (splits, n)
+
+
+class Targets(NamedTuple):
+    """What a learner fits for some regressors: `values`, which are the named columns on `axes`."""
+
+    names: tuple[str, ...]
+    values: Array  # (b, n)
+    back: Array  # from the targets to the named columns
+    modified: bool  # the regressors are those columns times their modifiers
+
+
+class Nuisances:
+    """Fits each target once for each set of folds, when a method first asks for it."""
+
+    def __init__(self, task: Task, outcome: Learner, treatment: Learner) -> None:
+        self.task, self.design = task, task.design
+        self.outcome_learner, self.treatment_learner = outcome, treatment
+        # A classifier of the outcome may not fit the treatments, so the other learner stands in.
+        self.slope_learner = treatment if outcome.classifier else outcome
+        self.role = "instrument" if self.design.instruments else "treatment"
+        self.y = task.effects.remove(self.design.y)
+        self.a = task.effects.remove(self.design.treatments.values.T)
+        self._fits: dict[tuple[Learner, int, Folds], list[Learned]] = {}
+        self._found: dict[tuple[bool, bool], Axes] = {}
+        self._refits: dict[Folds, tuple[Array, Array]] = {}
+
+    def _axes(self, columns: Array) -> Axes:
+        net = self.task.effects.remove(columns.T).T
+        return find_axes(columns, net, self.design.controls.values, self.design.w)
+
+    @cached_property
+    def axes(self) -> Axes:
+        return self._axes(self.design.exogenous.values)
+
+    @cached_property
+    def z(self) -> Array:
+        return self.task.effects.remove(self.axes.of(self.design.exogenous.values).T)
+
+    def targets(self, learner: Learner, columns: Regressors) -> Targets:
+        """Use E[a x | L] = x E[a | L], where that holds.
+
+        Least squares fits a·x directly, as OLS does. So does any regressor under fixed effects,
+        because those of a, times x, are no fixed effects.
+        """
+        direct = learner.linear or (self.task.effects.has_units and not learner.classifier)
+        modified = columns.modifier is not None and not direct
+        names, values = (
+            (columns.base_names, columns.base) if modified else (columns.names, columns.values)
+        )
+        if learner.classifier or len(names) == 1:
+            return Targets(names, values.T, np.eye(len(names)), modified)
+        if (key := (columns is self.design.instruments, modified)) not in self._found:
+            self._found[key] = self._axes(values)
+        axes = self._found[key]
+        return Targets(names, axes.of(values).T, axes.back, modified)
+
+    def _learned(self, learner: Learner, columns: Regressors | None, folds: Folds) -> list[Learned]:
+        """Return the fits for the instruments, the treatments, or with None the outcome."""
+        key = learner, 0 if columns is None else 1 + (columns is self.design.instruments), folds
+        if key not in self._fits:
+            pairs = [(self.design.y, self.design.outcome_name)]
+            if columns is not None:
+                targets = self.targets(learner, columns)
+                pairs = list(zip(targets.values, targets.names))
+            self._fits[key] = [self._crossfit(learner, *pair, folds) for pair in pairs]
+        return self._fits[key]
+
+    def _crossfit(self, learner: Learner, target: Array, name: str, folds: Folds) -> Learned:
+        self.task.workers.begin(f"learning {name}")
+        return learner.crossfit(target, name, folds)
+
+    def _named_residuals(self, learner: Learner, columns: Regressors, folds: Folds) -> Array:
+        targets = self.targets(learner, columns)
+        predictions = np.stack([fit.predictions for fit in self._learned(learner, columns, folds)])
+        return mixed(targets.back, self.task.effects.remove(targets.values)[:, None] - predictions)
+
+    def partialled(self, learner: Learner, columns: Regressors, folds: Folds) -> Array:
+        """Return the columns less their predictions, (k, fits, n)."""
+        residuals = self._named_residuals(learner, columns, folds)
+        if columns.modifier is None or not self.targets(learner, columns).modified:
+            return residuals
+        products = columns.modifier.T[:, None] * residuals[list(columns.source)]
+        return self.task.effects.remove(products)
+
+    def partialled_y(self, folds: Folds) -> Array:
+        """Return Y - Out(Y)."""
+        return self.y - self._learned(self.outcome_learner, None, folds)[0].predictions
+
+    def partialled_a(self, folds: Folds) -> Array:
+        """Return A - ĝ, or with instruments A - Out(A)."""
+        learner = self.slope_learner if self.design.instruments else self.treatment_learner
+        return self.partialled(learner, self.design.treatments, folds)
+
+    def r_a(self, folds: Folds) -> Array:
+        """Return Z - ĝ on the axes of Z."""
+        residuals = self.partialled(self.treatment_learner, self.design.exogenous, folds)
+        return mixed(self.axes.to, residuals)
+
+    def v(self, folds: Folds) -> Array:
+        return self.partialled(self.slope_learner, self.design.treatments, folds)
+
+    def derivative(self, theta: Array, folds: Folds) -> Array:
+        """Return what the terms chosen for Y - θ'A leave of A, which is the slope of r_Y."""
+        columns, net = self.design.treatments, self.net_outcome(theta)
+        axes = self._axes(columns.values)
+        targets = axes.of(columns.values).T
+        pairs = zip(targets, columns.names)
+        fits = [self.outcome_learner.crossfit_like(net, *pair, folds).predictions for pair in pairs]
+        return mixed(axes.back, self.task.effects.remove(targets)[:, None] - np.stack(fits))
+
+    def net_outcome(self, theta: Array) -> Array:
+        return self.design.y - self.design.treatments.values @ theta
+
+    @property
+    def needs_refits(self) -> bool:
+        """Whether m̂ needs a fit of its own at each θ, or is Out(Y) - θ' Out(A)."""
+        return not (self.outcome_learner.linear or self.outcome_learner.classifier)
+
+    def residuals(self, theta: Array, folds: Folds) -> Residuals:
+        """Return the residuals at θ, with m̂ = Out(Y - θ'A)."""
+        r_a, v, net = self.r_a(folds), self.v(folds), self.y - theta @ self.a
+        thetas = np.repeat(theta[:, None], v.shape[1], axis=1)
+        if theta.any() and self.needs_refits:
+            r_y = net - self._refit(theta, folds)
+        else:
+            r_y = self.partialled_y(folds) - combine(thetas, v)
+        return Residuals(thetas, self.z[:, None], r_a, self.a[:, None], v, net - r_y, r_y)
+
+    def _refit(self, theta: Array, folds: Folds) -> Array:
+        if folds not in self._refits or not np.array_equal(self._refits[folds][0], theta):
+            name = f"{self.design.outcome_name} net of the effect"
+            learned = self._crossfit(self.outcome_learner, self.net_outcome(theta), name, folds)
+            self._refits[folds] = theta.copy(), learned.predictions
+        return self._refits[folds][1]
+
+    def describe(self, folds: Folds) -> list[LearnerFit]:
+        """Return the fit of the outcome, and then of each treatment and instrument."""
+        design, out = self.design, self.outcome_learner
+        learned = self._learned(out, None, folds)
+        residuals = by_split(self.partialled_y(folds), folds)
+        fits = [self._fit("outcome", design.outcome_name, out, design.y, residuals, learned)]
+        sides = [("treatment", self.slope_learner, design.treatments)] * bool(design.instruments)
+        for role, learner, columns in [
+            *sides,
+            (self.role, self.treatment_learner, design.exogenous),
+        ]:
+            targets, learned = (
+                self.targets(learner, columns),
+                self._learned(learner, columns, folds),
+            )
+            values = columns.base if targets.modified else columns.values
+            residuals = by_split(self._named_residuals(learner, columns, folds), folds)
+            for j, name in enumerate(targets.names):
+                own = learned[j : j + 1] if learner.classifier else learned
+                fits.append(self._fit(role, name, learner, values[:, j], residuals[j], own))
+        return fits
+
+    def _fit(
+        self,
+        role: str,
+        name: str,
+        learner: Learner,
+        values: Array,
+        residuals: Array,
+        learned: list[Learned],
+    ) -> LearnerFit:
+        w, values = self.design.w, self.task.effects.remove(values)
+        mse = float(np.mean(w * residuals**2))
+        r2 = 1 - mse / float(np.mean(w * (values - np.mean(w * values)) ** 2))
+        members = {
+            member: float(np.mean([fit.members.get(member, 0) for fit in learned]))
+            for fit in learned
+            for member in fit.members
+        }
+        return LearnerFit(role, name, learner.name, r2, mse**0.5, members, residuals)
+
+
+def by_split(values: Array, folds: Folds) -> Array:
+    """Average the two halves' fits in each split, which is much like a fit on both."""
+    return values.reshape(*values.shape[:-2], folds.splits, folds.copies, -1).mean(axis=-2)

@@ -1,0 +1,128 @@
+"""The adjustments that the default method makes in finite samples. Each returns None if idle.
+
+`studies/adjustments.py` measures what is lost when each is left out.
+"""
+
+import warnings
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from ...correction.neighbours import contrast
+from ...design import Array
+from ...errors import DRInferenceWarning
+from ...inference import Adjustment
+from ...learners import detailed
+from ...sampling import Folds, Sampling
+from .nuisances import Nuisances, Residuals, by_split
+
+FEW_UNITS, FEW_IN_A_FOLD = 500, 100
+FEW_WEIGHTED_UNITS = 10_000
+FEW_UNITS_A_COLUMN = 30
+MOST_PARAMETERS = 0.2  # for each unit: a training half then has only two units for each
+LEAST_SIGNAL = 10  # in χ²: controls that predict the treatment less well cannot confound much
+
+
+class Widening(NamedTuple):
+    adjustment: Adjustment
+    variance: float  # to add, as a share of the sandwich's
+
+
+class Neighbours(NamedTuple):
+    adjustment: Adjustment
+    r_a: Array
+
+
+def pooled_folds(sampling: Sampling, folds: Folds, bandwidth: Any) -> Adjustment | None:
+    """Fit G and M on all folds at once, where one fold would fit its own noise.
+
+    Weights that depend on the outcome turn that noise into a bias, so they need many more units.
+    """
+    least = FEW_WEIGHTED_UNITS if np.ptp(sampling.weights) > 1e-9 else FEW_UNITS
+    few = sampling.count < max(least, FEW_IN_A_FOLD * folds.count)
+    if not few or folds.count == 1 or isinstance(bandwidth, dict):
+        return None
+    return Adjustment("pooled folds")
+
+
+def paired_halves(sampling: Sampling, folds: Folds, columns: int) -> Adjustment | None:
+    """Average the two crossings' scores before their variance is taken.
+
+    Each alone has twice the learners' noise of their average. In a large sample that excess is
+    small, and grows with the shapes that a learner misses. With few units, or many columns, it is
+    mostly the noise of straight lines, which leave no bias.
+    """
+    if folds.halves is None or sampling.count >= max(FEW_UNITS, FEW_UNITS_A_COLUMN * columns):
+        return None
+    return Adjustment("paired halves")
+
+
+def whole_fits(fits: Nuisances) -> Widening | None:
+    """Train on whole folds, if half of them are too few for a learner's d coefficients a unit.
+
+    The two sides then share their noise, which G and M would turn into a bias, so the score is
+    left uncorrected. That noise also correlates the folds' scores by about d, which the sandwich
+    cannot see. Each split's variance still runs small, so their scatter counts in full. And the
+    slope must come from m̂'s own terms, because noise that only Out(A) has would inflate it.
+    """
+    if fits.task.folds.count == 1:
+        return None
+    learner, out = fits.treatment_learner, fits.outcome_learner
+    treatments = fits.targets(learner, fits.design.exogenous).values
+    shares = [
+        max(map(learner.parameters_per_unit, treatments)),
+        out.parameters_per_unit(fits.design.y),
+    ]
+    if max(shares) <= MOST_PARAMETERS:
+        return None
+    d = min(min(shares) / (1 - 1 / fits.task.folds.count), 0.9)
+    note = (
+        "The learners have too many coefficients to fit on half of the sample, so the score is "
+        "standard DML's, with its standard error widened for them."
+    )
+    return Widening(Adjustment("whole fits", note), d / (1 - d))
+
+
+def shrinkage_bias(fits: Nuisances) -> Widening | None:
+    """Add to the variance the square of the bias that two ridges leave, if they shrink alike."""
+    design, learner = fits.design, fits.treatment_learner
+    treatment = max(map(learner.shrinkage, fits.targets(learner, design.exogenous).values))
+    if not treatment:
+        return None
+    # Y itself stands for the outcome: an estimate that is still confounded would hide part of m.
+    bias = design.n_units * treatment * fits.outcome_learner.shrinkage(design.y)
+    if bias > 1:
+        message = (
+            f"The {len(design.controls.names)} controls are too many for {design.n} "
+            "rows, and too many of them matter, so some confounding is left in the estimate. "
+            "The interval is widened, but may still miss. Use fewer controls, or more rows."
+        )
+        warnings.warn(message, DRInferenceWarning, stacklevel=2)
+    note = (
+        f"The bias that shrinkage may leave adds {(1 + bias) ** 0.5 - 1:.0%} to the standard error."
+    )
+    return Widening(Adjustment("shrinkage bias", note), bias) if bias > 0.01 else None
+
+
+def compare_neighbours(fits: Nuisances, r: Residuals, folds: Folds) -> Neighbours | None:
+    """Take from r_A what its neighbours predict, in two or three columns that act as a map does."""
+    design, learner = fits.design, fits.treatment_learner
+    surfaces = map(learner.surface, fits.targets(learner, design.exogenous).values)
+    treatment, outcome = max(filter(None, surfaces), default=None), None
+    r2 = 1 - by_split(r.r_a, folds).var(axis=(1, 2)) / r.z.var(axis=(1, 2))
+    if design.n * r2.max() > LEAST_SIGNAL:
+        # The effect can cancel a surface in Y, so the outcome's is that of Y - θA.
+        outcome = fits.outcome_learner.surface(fits.net_outcome(r.theta[:, 0]))
+    if (surface := detailed(treatment, outcome)) is None:
+        return None
+    points = design.controls.values[:, surface.columns] / surface.spreads
+    rng = np.random.default_rng([fits.task.seed, 2])
+    # Each split draws its own neighbours, to average out the luck.
+    splits = np.split(r.r_a, folds.splits, axis=1)
+    r_a = np.concatenate([contrast(each, points, design, rng) for each in splits], axis=1)
+    names = ", ".join(design.controls.names[j] for j in surface.columns)
+    note = (
+        f"Each row is also compared with its nearest neighbours in {names}, whose joint effect "
+        "may have detail too fine to learn. This widens the interval."
+    )
+    return Neighbours(Adjustment("neighbours", note), fits.task.effects.remove(r_a))

@@ -1,0 +1,143 @@
+"""One fit: the learners, the estimand and the sampling, put together."""
+
+from dataclasses import replace
+from functools import cached_property
+from numbers import Integral
+from typing import Any
+
+import numpy as np
+
+from . import inference
+from .design import Array, Design
+from .effects import Effects
+from .errors import OptionError
+from .estimands import METHODS, LearnerFit, LinearModel, Nuisances, Published, Residuals
+from .estimands.linear.determined import identified
+from .estimands.linear.nuisances import by_split
+from .estimands.linear.strength import first_stage_f
+from .inference import Estimate
+from .learners import MakeLearner, Task, make_learner, make_learners, reads_codes
+from .options import CLASSICAL, Options, draw_seed
+from .sampling import make_folds, sampling_of, with_copies_together
+from .workers import Workers, single_threaded_blas
+
+
+class Fit:
+    """It keeps the learners, so that tests can refit m̂ and other methods can share their work."""
+
+    def __init__(self, design: Design, options: Options, make: MakeLearner = make_learner) -> None:
+        self.design, self.options = design, options
+        self.seed = draw_seed(options.random_state)
+        # The user's own folds are taken as they are.
+        seen = with_copies_together(design) if isinstance(options.folds, Integral) else design
+        self.folds = make_folds(seen, options.folds, options.repeats, self.seed)
+        self._estimands: dict[str, LinearModel] = {}
+        self._estimates: dict[str, Estimate] = {}
+        self._tests: dict[tuple[Any, ...], tuple[float, float]] = {}
+        self._sets: dict[float, list[tuple[float, float]]] = {}
+        workers = Workers(options.n_jobs, options.progress)
+        with single_threaded_blas(), workers.showing(2 * len(design.exogenous.base_names) + 2):
+            self.effects = Effects(design, reads_codes(options.learners))
+            self.sampling = sampling_of(design, self.effects, options.in_sample)
+            self.task = Task(seen, self.effects, self.folds, self.seed, workers)
+            self.nuisances = Nuisances(
+                self.task, *make_learners(*options.learners, self.task, make)
+            )
+            self.estimand = self.estimand_of(options.method)
+            self.estimate = self.estimate_by(options.method)
+
+    def estimand_of(self, method: str) -> LinearModel:
+        if method not in self._estimands:
+            with single_threaded_blas():
+                self._estimands[method] = identified(self._model(method))
+        return self._estimands[method]
+
+    def _model(self, method: str) -> Any:
+        return METHODS[method](self.nuisances, self.sampling, self.options.bandwidth)
+
+    @property
+    def corrected_method(self) -> str:
+        """The method whose correction the checks show: the fit's own, or else the default."""
+        own = self.options.method
+        return own if issubclass(METHODS[own], Published) else Options.method
+
+    @cached_property
+    def correction(self) -> Published:
+        model = self.estimand_of(self.corrected_method)
+        return model if isinstance(model, Published) else self._model(self.corrected_method)
+
+    def estimate_by(self, method: str) -> Estimate:
+        """Return the estimate of any method, with the same learners and folds."""
+        if method not in self._estimates:
+            with single_threaded_blas():
+                self._estimates[method] = inference.solve(self.estimand_of(method), self.sampling)
+        return self._estimates[method]
+
+    @cached_property
+    def classical(self) -> Estimate:
+        """Least squares on the controls as written, or two-stage least squares."""
+        return Fit(self.design, CLASSICAL).estimate
+
+    def on(self, design: Design) -> "Fit":
+        """Fit another design of the same rows, on the same folds."""
+        return Fit(design, replace(self.options, random_state=self.seed))
+
+    @cached_property
+    def learner_fits(self) -> list[LearnerFit]:
+        with single_threaded_blas():
+            return self.nuisances.describe(self.estimand.folds)
+
+    @cached_property
+    def residuals(self) -> Residuals:
+        """The residuals of each split, at its own estimate."""
+        r, folds = self.estimand.residuals, self.estimand.folds
+        fits = {name: by_split(getattr(r, name), folds) for name in ("r_a", "v", "m_hat", "r_y")}
+        averaged = replace(r, theta=r.theta[:, :: folds.copies], **fits)
+        return averaged.at(self.estimate.split_params.T)
+
+    @property
+    def partialled_a(self) -> Array:
+        """What the controls leave of each treatment column in each split."""
+        return by_split(self.nuisances.partialled_a(self.estimand.folds), self.estimand.folds)
+
+    @property
+    def resid(self) -> Array:
+        """Y - θ̂A - m̂, out of fold and averaged over the splits."""
+        return self.residuals.at(self.estimate.params[:, None]).r_y.mean(axis=0)
+
+    def score_test(self, value: Array, method: str | None = None) -> tuple[float, float]:
+        """Test θ = value, with m̂ refitted there. See `inference.test` for what is returned."""
+        key = (method or self.options.method, *value)
+        if key not in self._tests:
+            estimand = self.estimand_of(key[0])
+            with single_threaded_blas():
+                self._tests[key] = inference.score_test(estimand, self.sampling, value)
+        return self._tests[key]
+
+    def path_test(self, value: Array) -> tuple[float, float]:
+        """Test θ = value without a refit. It is quick, and near the estimate close to exact."""
+        with single_threaded_blas():
+            psi = self.estimand.score(value[:, None]).psi
+            return inference.test(psi, self.sampling, self.estimand)
+
+    def score_set(self, alpha: float) -> list[tuple[float, float]]:
+        """Return the pieces of the set of values that the score test does not reject."""
+        if len(self.estimate.params) > 1:
+            raise OptionError(
+                'A score interval needs a single treatment column. Use conf_int(method="wald"), '
+                "or score_test(values) for a joint test."
+            )
+        if alpha not in self._sets:
+            with single_threaded_blas(), self.task.workers.showing(4):
+                self._sets[alpha] = inference.score_set(
+                    self.estimand,
+                    self.sampling,
+                    self.estimate.params[0],
+                    lambda value: self.score_test(np.array([value]))[0],
+                    alpha,
+                )
+        return self._sets[alpha]
+
+    @cached_property
+    def first_stage_f(self) -> Array:
+        return first_stage_f(self.estimand.instruments, self.estimand.residuals.v, self.sampling)

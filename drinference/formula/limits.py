@@ -1,0 +1,59 @@
+"""The largest designs that are fitted. Each is checked before its memory is asked for."""
+
+from collections.abc import Mapping, Sequence
+
+from ..design import Smooth
+from ..errors import DataError
+
+MAX_COLUMNS = 5_000
+MAX_CELLS = 500_000_000
+MAX_WORK = 5e10  # rows × columns²: one Gram matrix, of which a search needs dozens
+SEARCH_ROWS = 25_000  # about as many as the search looks at
+MAX_SPARSE_COLUMNS = 200_000
+MAX_TREATMENTS = 200
+MAX_TREATMENT_CELLS = 25_000_000  # over all the splits, which are five up to 50,000 rows
+MAX_SPLINE_FUNCTIONS = 1_500
+
+
+def described(widths: Mapping[str, int]) -> str:
+    widest = max(widths, key=widths.__getitem__)
+    share = f", {widths[widest]:,} of them from {widest}" * (widths[widest] > 1)
+    return f"The formula makes {sum(widths.values()):,} columns{share}"
+
+
+def check_sparse(widths: Mapping[str, int]) -> None:
+    if sum(widths.values()) > MAX_SPARSE_COLUMNS:
+        raise DataError(
+            f"{described(widths)}. The limit is {MAX_SPARSE_COLUMNS:,}, with every level counted. "
+            "Store the factor, or the factors combined, as one column, and give it to absorb=."
+        )
+
+
+def check_dense(widths: Mapping[str, int], n: int) -> None:
+    """Refuse more columns than the learners can take. Absorbed dummies do not count."""
+    most = int(min(MAX_COLUMNS, MAX_CELLS / n, (MAX_WORK / min(n, SEARCH_ROWS)) ** 0.5))
+    if sum(widths.values()) > most:
+        raise DataError(
+            f"{described(widths)}, and on {n:,} rows the limit is {most:,}. Use fewer terms or "
+            "rows."
+        )
+
+
+def check_treatments(role: str, count: int, n: int) -> None:
+    most = min(MAX_TREATMENTS, max(MAX_TREATMENT_CELLS // (5 * n if n <= 50_000 else n), 5))
+    if count > most:
+        raise DataError(
+            f"The formula makes {count:,} {role} columns, and on {n:,} rows the limit is {most}. "
+            "Move the terms whose effects are not wanted to the right of the |."
+        )
+
+
+def check_smooths(smooths: Sequence[Smooth]) -> None:
+    sizes = {smooth.name: smooth.size * (1 + len(smooth.by)) for smooth in smooths}
+    if sum(sizes.values()) > MAX_SPLINE_FUNCTIONS:
+        widest = max(sizes, key=sizes.__getitem__)
+        raise DataError(
+            f"The s() terms need {sum(sizes.values()):,} spline functions, {sizes[widest]:,} of "
+            f"them for {widest}. The limit is {MAX_SPLINE_FUNCTIONS:,}. Use a smaller k=, or in "
+            "place of s(x, by=g) write s(x) + C(g)*x, which gives each level a line of its own."
+        )

@@ -1,0 +1,208 @@
+"""Checks that the data can tell each effect from the controls', whatever the learner."""
+
+import numpy as np
+from scipy.linalg import solve_triangular
+from scipy.linalg.lapack import dpstrf
+
+from ..design import Array, Design, Regressors
+from ..effects import Within, written_blocks
+from ..errors import IdentificationError
+
+MIN_CLUSTERS = 5
+MIN_ROWS = 5  # that differ from a treatment's commonest value
+EXACT = 1e-10  # a column with less than this share of its variance left is fitted exactly
+ROUNDING = 1e-13
+FAINT = 1e-6
+BLOCK_CELLS = 2_000_000
+TRIAL_ROWS = 20_000
+
+
+def check_identified(design: Design) -> None:
+    """Raise IdentificationError unless each effect has variation of its own to be learned from."""
+    if design.n < 2 * MIN_ROWS:
+        lost = "".join(f", after {n:,} dropped for {why}" for why, n in design.dropped.items())
+        raise IdentificationError(
+            f"There are too few rows: {design.n}{lost}. A fit needs at least {2 * MIN_ROWS}."
+        )
+    if np.ptp(design.y) == 0:
+        raise IdentificationError(
+            f"The outcome {design.outcome_name} is constant in the rows used, so there is nothing "
+            "to explain. Check subset= and the rows dropped for missing values."
+        )
+    if design.cluster is not None and design.n_units < MIN_CLUSTERS:
+        raise IdentificationError(
+            f"There are too few clusters: {design.cluster.name} has {design.n_units}, and a "
+            f"standard error needs at least {MIN_CLUSTERS}. Give cluster= a finer grouping"
+            + (" (by default it is the first factor in absorb=)." if design.absorb else ".")
+        )
+    for role, regressors in roles(design):
+        for name, column in zip(regressors.names, regressors.values.T):
+            check_varies(f"The {role} {name}", column, design)
+    # A relation that holds in every row holds in any sample, so a sample that passes is proof.
+    blocks = written_blocks(design)
+    within = Within(blocks, np.ones(design.n)) if blocks else None
+    if within or design.n < 2 * TRIAL_ROWS or rank_fault(design, None, design.n // TRIAL_ROWS):
+        fault = rank_fault(design, within, 1)
+        if fault:
+            raise IdentificationError(fault)
+
+
+def roles(design: Design) -> list[tuple[str, Regressors]]:
+    both = [("treatment", design.treatments), ("instrument", design.instruments)]
+    return [(role, regressors) for role, regressors in both if regressors is not None]
+
+
+def check_varies(subject: str, column: Array, design: Design) -> None:
+    # If nearly all rows share a value, it is the median of the first few.
+    usual = np.sort(column[: 2 * MIN_ROWS - 1])[MIN_ROWS - 1]
+    differs = column != usual
+    others = np.count_nonzero(differs)
+    if others == 0 or np.ptp(column) <= 1e-15 * abs(usual):
+        raise IdentificationError(
+            f"{subject} is constant in the rows used, so it has no effect to estimate. "
+            "Check subset= and the rows dropped for missing values."
+        )
+    if others < MIN_ROWS:
+        raise IdentificationError(
+            f"{subject} is {usual:g} in all but {others} of the {design.n:,} rows, and a standard "
+            f"error needs at least {MIN_ROWS} such rows. Merge rare levels, or use more data."
+        )
+    if design.cluster is None:
+        return
+    low, high = column == column.min(), column == column.max()
+    if any(np.ptp(design.cluster.codes[~common]) == 0 for common in (low, high)):
+        raise IdentificationError(
+            f"{subject} is the same in all but one of the clusters of {design.cluster.name}, so "
+            "a clustered standard error would be far too small. Give cluster= a finer grouping."
+        )
+
+
+def separated(columns: Array) -> Array:
+    """Replace a column that those before it all but fit, as they do year³, by what they leave."""
+    if columns.shape[1] == 1 or len(columns) < columns.shape[1]:
+        return columns
+    centred = columns - columns.mean(axis=0)
+    q, r = np.linalg.qr(centred)
+    left = abs(r.diagonal())
+    faint = left**2 < FAINT * np.sum(centred**2, axis=0)
+    return np.where(faint & (left > ROUNDING * np.linalg.norm(columns, axis=0)), q, columns)
+
+
+def correlations(design: Design, within: Within | None, step: int) -> Array:
+    """Return the Gram matrix of controls, treatments, instruments and outcome, in that order.
+
+    It uses every `step`-th row. Each column is centred and scaled to length 1, and then loses
+    its fixed effects. Positive weights cannot change a rank, so they are left out.
+    """
+    regressors = (separated(r.values) for _, r in roles(design))
+    arrays = [design.controls.values, *regressors, design.y[:, None]]
+    arrays = [array[::step] for array in arrays]
+    n = len(arrays[0])
+    centre = np.concatenate([array.mean(axis=0) for array in arrays])
+    spread = np.concatenate([np.ptp(array, axis=0) for array in arrays])
+    spread[spread == 0] = 1
+    size = BLOCK_CELLS // len(centre)
+    blocks = [slice(start, start + size) for start in range(0, n, size)]
+
+    def block(rows: slice) -> Array:
+        values = np.hstack([array[rows] for array in arrays])
+        values -= centre
+        values /= spread
+        return values
+
+    if within:
+        effects = within.solve(np.asarray(sum(within.sums(block(rows), rows) for rows in blocks)))
+    gram, squares = np.zeros((len(centre), len(centre))), np.zeros(len(centre))
+    for rows in blocks:
+        values = block(rows)
+        squares += np.einsum("ij,ij->j", values, values)
+        if within:
+            values -= within.dummies[rows] @ effects
+        gram += values.T @ values
+    length = np.sqrt(np.where(squares > 0, squares, 1))
+    gram /= length
+    gram /= length[:, None]
+    return gram
+
+
+def partial_out(gram: Array, p: int) -> tuple[Array, int]:
+    """Return the Gram matrix of the later columns given the first p, and the rank of those."""
+    if p == 0 or gram.diagonal()[:p].max() <= ROUNDING:
+        return gram[p:, p:], 0
+    factor, pivots, rank, _ = dpstrf(gram[:p, :p], tol=ROUNDING, lower=1)
+    cross = gram[pivots[:rank] - 1, p:]
+    explained = solve_triangular(factor[:rank, :rank], cross, lower=True, check_finite=False)
+    return gram[p:, p:] - explained.T @ explained, rank
+
+
+def few_that_fit(gram: Array, p: int, target: int, most: int) -> list[int] | None:
+    """Return at most `most` controls that fit a column exactly, if forward selection finds them."""
+    chosen: list[int] = []
+    directions = np.empty((0, len(gram)))
+    while True:
+        left = gram.diagonal() - (directions**2).sum(axis=0)
+        if left[target] < EXACT:
+            return chosen
+        usable = np.flatnonzero(left[:p] > EXACT)
+        if len(chosen) == most or not len(usable):
+            return None
+        cross = gram[target] - directions[:, target] @ directions
+        best = int(usable[np.argmax(cross[usable] ** 2 / left[usable])])
+        direction = (gram[best] - directions[:, best] @ directions) / np.sqrt(left[best])
+        directions = np.vstack([directions, direction])
+        chosen.append(best)
+
+
+def rank_fault(design: Design, within: Within | None, step: int) -> str | None:
+    """Describe the first column that is an exact linear function of others, if there is one."""
+    gram, p = correlations(design, within, step), len(design.controls.names)
+    left, rank = partial_out(gram, p)
+    spare = design.n // step - rank - (within.size if within else 1)
+    # With about as many controls as rows, all of them together fit anything. Only a fit by a few
+    # of them then says something about the data.
+    wide = spare < len(left) + 2
+    columns = [(role, name) for role, regressors in roles(design) for name in regressors.names]
+    for j, (role, name) in enumerate([*columns, ("outcome", design.outcome_name)]):
+        if wide or left[j, j] < (ROUNDING if role == "outcome" else EXACT):
+            few = few_that_fit(gram, p, p + j, min(10, design.n // 5))
+            if few is not None or not wide:
+                return exact_fit(design, role, name, few, gram, p + j)
+    remaining = gram[p:, p:] if wide else left
+    k = len(design.treatments.names)
+    for start, (role, regressors) in zip((0, k), roles(design)):
+        for j in range(1, k):
+            own = remaining[start : start + j + 1, start : start + j + 1]
+            if partial_out(own, j)[0][0, 0] < 10 * ROUNDING:
+                return (
+                    f"The {role} {regressors.names[j]} is an exact linear function of "
+                    f"{', '.join(regressors.names[:j])} and the controls, so their effects cannot "
+                    f"be told apart. Remove one of these {role}s."
+                )
+    return None
+
+
+def exact_fit(
+    design: Design, role: str, name: str, few: list[int] | None, gram: Array, target: int
+) -> str:
+    terms = list(dict.fromkeys(design.absorbed.terms))
+    absorbed = [
+        *(factor.name for factor in design.absorb),
+        *terms[:5],
+        *["others"] * (len(terms) > 5),
+    ]
+    effects = "the fixed effects of " + " and ".join(absorbed)
+    if few == [] and absorbed:
+        return (
+            f"The {role} {name} does not vary once {effects} are removed, so no effect can be "
+            "estimated. Leave the factor out of absorb= and the controls, and give it to cluster=."
+        )
+    causes = "the controls"
+    if few:
+        slopes = np.linalg.solve(gram[np.ix_(few, few)], gram[few, target])
+        needed = sorted(j for j, slope in zip(few, slopes) if abs(slope) > 1e-4)
+        causes += f" ({', '.join(dict.fromkeys(design.controls.terms[j] for j in needed))})"
+    return (
+        f"The {role} {name} is an exact linear function of {causes}"
+        f"{' and ' + effects if absorbed else ''}, so none of its variation is left. "
+        "Remove a control that determines it."
+    )

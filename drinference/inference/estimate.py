@@ -1,0 +1,35 @@
+"""What a fit finds."""
+
+from dataclasses import dataclass, fields
+from typing import NamedTuple
+
+import numpy as np
+
+from ..design import Array
+
+
+class Adjustment(NamedTuple):
+    """A step of ours that acted on a fit, and a sentence on it if its name does not say enough."""
+
+    name: str
+    note: str = ""
+
+
+@dataclass(frozen=True, eq=False)
+class Estimate:
+    """θ averaged over the splits, with what each split gave. Its arrays are read-only."""
+
+    params: Array  # (k,)
+    cov: Array  # (k, k)
+    influence: Array  # (n, k): about how much each row adds to params
+    split_params: Array  # (splits, k)
+    split_covs: Array  # (splits, k, k)
+    adjustments: tuple[Adjustment, ...] = ()
+
+    def __post_init__(self) -> None:
+        for field in fields(self)[:-1]:
+            getattr(self, field.name).setflags(write=False)
+
+    @property
+    def standard_errors(self) -> Array:
+        return np.sqrt(np.diag(self.cov))

@@ -1,0 +1,5 @@
+"""The default learner."""
+
+from .learner import Auto
+
+__all__ = ["Auto"]

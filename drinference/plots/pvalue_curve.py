@@ -1,0 +1,72 @@
+"""The score test's p-value as a function of the effect tested."""
+
+from collections.abc import Callable
+
+import numpy as np
+from scipy import stats
+from scipy.interpolate import PchipInterpolator
+
+from ..design import Array
+from ..fit import Fit
+
+KNOTS, POINTS = 21, 400
+
+
+def pvalue_curve(fit: Fit, alpha: float, refit: bool) -> tuple[Array, Array]:
+    """Return values and their p-values, which cross `alpha` at the limits of the score set.
+
+    z is computed at a few knots. Unless `refit` is set, most come from the quick test, shifted to
+    meet the refitted one at the limits and at zero, where the fits exist already.
+    """
+    pieces, critical = fit.score_set(alpha), fit.sampling.critical_value(alpha)
+    limits = np.array([limit for piece in pieces for limit in piece if np.isfinite(limit)])
+    centre, scale = _noise(fit)
+
+    # z is close to a sine wave in this angle, however weak an instrument is.
+    def angle(values: Array) -> Array:
+        return np.arctan((values - centre) / scale)
+
+    def z(test: Callable[[Array], tuple[float, float]], values: Array) -> Array:
+        return np.array([test(value)[0] for value in values[:, None]])
+
+    ends = _span(fit.estimate.params[0], pieces, limits, centre, scale)
+    exact = np.unique([*limits, 0.0] if ends[0] < 0 < ends[1] or not len(limits) else limits)
+    first, last = angle(ends)
+    grid = np.linspace(first, last, KNOTS)
+    apart = abs(grid[:, None] - angle(exact)).min(axis=1) > (grid[1] - grid[0]) / 2
+    apart[[0, -1]] = True
+    knots = np.union1d(centre + scale * np.tan(grid[apart]), exact)
+    shift = z(fit.score_test, exact) - z(fit.path_test, exact)
+    heights = z(fit.path_test, knots) + np.interp(angle(knots), angle(exact), shift)
+    inside = np.any([(low <= knots) & (knots <= high) for low, high in pieces], axis=0)
+    doubtful = refit | (inside != (abs(heights) <= critical))
+    heights[doubtful] = z(fit.score_test, knots[doubtful])
+
+    curve = PchipInterpolator(angle(knots), heights)
+    peaks = centre + scale * np.tan(curve.roots(extrapolate=False))
+    dense = centre + scale * np.tan(np.linspace(first, last, POINTS))
+    values = np.unique([*dense, *np.linspace(ends[0], ends[1], POINTS), *exact, *peaks])
+    return values, 2 * stats.t.sf(abs(curve(angle(values))), fit.sampling.df)
+
+
+def _noise(fit: Fit) -> tuple[float, float]:
+    """Return the value at which r_Y is smallest, and the distance at which its variance doubles."""
+    r, w = fit.residuals, fit.design.w
+    size = np.mean(w * r.v[0] ** 2)
+    slope = np.mean(w * r.v[0] * r.r_y) / size
+    return r.theta.mean() + slope, np.sqrt(np.mean(w * (r.r_y - slope * r.v[0]) ** 2) / size)
+
+
+def _span(
+    theta: float, pieces: list[tuple[float, float]], limits: Array, centre: float, scale: float
+) -> Array:
+    """Return the range to show: the set's limits with a margin, and zero if it is near."""
+    shown = [theta, *limits]
+    if not np.isfinite(pieces).all():
+        shown += [centre - 3 * scale, centre + 3 * scale]
+    low, high = min(shown), max(shown)
+    width = high - low
+    ends = [low - 0.35 * width, high + 0.35 * width]
+    if low - width < 0 < high + width:
+        ends += [-0.1 * width, 0.1 * width]
+    return np.array([min(ends), max(ends)])

@@ -1,0 +1,123 @@
+"""Dealing the independent units to folds and halves, or reading the user's own folds."""
+
+import copy
+from dataclasses import replace
+from numbers import Integral
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from ..design import Array, Design, constant_within
+from ..errors import DataError, OptionError
+from .folds import Folds, deal
+
+AUTO_REPEATS, AUTO_REPEATS_UP_TO = 5, 50_000
+MAX_STRATA = 20
+
+
+def make_folds(design: Design, folds: Any, repeats: int | str, seed: int) -> Folds:
+    """Read `folds`: a count, a scikit-learn splitter, or one label for each row used."""
+    if isinstance(folds, Integral):
+        return _random_folds(design, int(folds), repeats, seed)
+    made = _from_splitter(design, folds, seed) if hasattr(folds, "split") else _from_labels(folds)
+    if repeats not in ("auto", made.splits):
+        raise OptionError(
+            f"repeats={repeats} needs new splits, but folds= fixes {made.splits}. Leave repeats "
+            "out, or give folds as a count."
+        )
+    if made.count == 1:
+        raise OptionError("folds= puts every row in one fold. For no splitting, write folds=1.")
+    cluster = design.cluster
+    if cluster and not all(constant_within(split, cluster.codes) for split in made.labels):
+        raise OptionError(
+            f"folds= splits a cluster of {cluster.name!r}, so the learners would see the units "
+            "they are tested on. Give a count, or use GroupKFold."
+        )
+    return made
+
+
+def halved(folds: Folds, design: Design, seed: int) -> Folds:
+    """Deal the units of each fold to two halves, with each arm spread evenly."""
+    rng, strata = np.random.default_rng([seed, 3]), _by_unit(_strata(design), design)
+    cells = (strata.astype(int) * folds.count + _by_unit(split, design) for split in folds.labels)
+    return replace(folds, halves=np.stack([deal(each, 2, rng)[design.units] for each in cells]))
+
+
+def _by_unit(values: Array, design: Design) -> Array:
+    """Return the greatest value in each unit."""
+    if design.cluster is None:
+        return values
+    greatest = np.zeros(design.n_units, dtype=values.dtype)
+    np.maximum.at(greatest, design.units, values)
+    return greatest
+
+
+def _random_folds(design: Design, count: int, repeats: int | str, seed: int) -> Folds:
+    if count < 1:
+        raise OptionError(f"folds must be 1 or more. It was {count}.")
+    if design.cluster is None and design.n < 2 * count or design.n_units < count:
+        units = "rows" if design.cluster is None else f"clusters of {design.cluster.name!r}"
+        raise DataError(f"{design.n_units} {units} are too few for {count} folds. Use fewer folds.")
+    # With no controls there is nothing to learn, and splitting would only add noise.
+    if count == 1 or not design.controls.names:
+        return Folds.none(design.n)
+    if isinstance(repeats, str):
+        repeats = AUTO_REPEATS if design.n <= AUTO_REPEATS_UP_TO else 1
+    rng, strata = np.random.default_rng(seed), _by_unit(_strata(design), design)
+    labels = np.stack([deal(strata, count, rng)[design.units] for _ in range(repeats)])
+    return Folds(labels, tuple(range(count)))
+
+
+def _strata(design: Design) -> Array:
+    """Number the arms of discrete treatments from the commonest, whatever their coding."""
+    strata = np.zeros(design.n, dtype=np.intp)
+    # With too few units in a stratum, dealing them in turn would leave nothing to chance.
+    most = max(min(MAX_STRATA, design.n_units // 10), 2)
+    if len(np.unique(design.treatments.base[:1000], axis=0)) <= most:
+        for column in design.treatments.base.T:
+            codes, levels = pd.factorize(column)
+            strata = pd.factorize(strata * len(levels) + codes)[0]
+    strata *= strata.max() < most
+    rank = np.argsort(np.argsort(-np.bincount(strata), kind="stable"))
+    return rank.astype(np.uint8)[strata]
+
+
+def _from_labels(labels: Array) -> Folds:
+    codes, names = pd.factorize(labels, sort=True)
+    if (codes < 0).any():
+        raise OptionError(f"folds= has no label for {(codes < 0).sum()} rows. Label every row.")
+    return Folds(codes[None], tuple(names.tolist()))
+
+
+def _from_splitter(design: Design, splitter: Any, seed: int) -> Folds:
+    from sklearn.utils.metadata_routing import get_routing_for_object
+
+    splitter = copy.deepcopy(splitter)
+    if getattr(splitter, "random_state", seed) is None:
+        splitter.random_state = seed
+    wants_groups = get_routing_for_object(splitter).consumes("split", ["groups"])
+    if wants_groups and design.cluster is None:
+        raise OptionError(f"{type(splitter).__name__} needs groups. Name them with cluster=.")
+    groups = design.cluster.codes if design.cluster and wants_groups else None
+    splits: list[Array] = []
+    labels, fold, valid = np.full(design.n, -1), 0, True
+    try:
+        pairs = list(splitter.split(design.controls.values, _strata(design), groups))
+    except ValueError as error:
+        raise OptionError(
+            f"folds={type(splitter).__name__} cannot split these rows: {error}"
+        ) from error
+    for train, test in pairs:
+        valid &= bool((labels[test] < 0).all()) and len(train) + len(test) == design.n
+        labels[test] = fold
+        fold += 1
+        if labels.min() >= 0:
+            splits.append(labels)
+            labels, fold = np.full(design.n, -1), 0
+    if fold or not valid or len({split.max() for split in splits}) != 1:
+        raise OptionError(
+            f"folds={type(splitter).__name__} must hold out each row once and train on the rest. "
+            f"Give a count, or use {'GroupKFold' if design.cluster else 'KFold or RepeatedKFold'}."
+        )
+    return Folds(np.stack(splits), tuple(range(splits[0].max() + 1)))

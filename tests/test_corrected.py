@@ -1,0 +1,167 @@
+"""The corrected and the published estimators, beside slow and plain versions of the manual."""
+
+import numpy as np
+import pandas as pd
+import pytest
+from numpy.testing import assert_allclose
+from sklearn.base import clone
+from sklearn.linear_model import LinearRegression
+from sklearn.neighbors import KNeighborsRegressor
+from sklearn.tree import DecisionTreeRegressor
+
+from drinference import dr_score_test, drplm
+from drinference.simulation import designs
+
+N, BANDWIDTH = 1500, 0.4
+TREE = DecisionTreeRegressor(max_depth=4, min_samples_leaf=20, random_state=0)
+
+
+@pytest.fixture(scope="module")
+def df():
+    rng = np.random.default_rng(0)
+    x, w, z, shock, e = rng.normal(size=(5, N))
+    a = x + x**2 / 2 + z + shock
+    df = pd.DataFrame({"x": x, "w": w, "z": z + np.sin(x), "a": a, "y": a + np.exp(x / 2) + w + e})
+    rows = np.arange(N)
+    return df.assign(
+        weight=rng.uniform(0.5, 2, N), two=rows // 2, ten=rows // 10, fold=rows // 10 % 5
+    )
+
+
+def smooth(index, response, weights):
+    near = np.exp(-0.5 * ((index[:, None] - index) / BANDWIDTH) ** 2) * weights
+    return near @ response / near.sum(axis=1)
+
+
+def slow_corrected(df, half, outcome, treatment, design, pooled, paired):
+    """Return the estimate and its standard error, from one split."""
+    x, y, a, fold = (df[name].to_numpy() for name in (["x", "w"], "y", "a", "fold"))
+    z = df[design.get("instruments", "a")].to_numpy()
+    w = df.weight.to_numpy() if "weights" in design else np.ones(N)
+    unit = df[design["cluster"]].to_numpy() if "cluster" in design else np.arange(N)
+
+    def predicted(learner, target, pairs):
+        result = np.empty(N)
+        for train, test in pairs:
+            fitted = clone(learner).fit(x[train], target[train], sample_weight=w[train])
+            result[test] = fitted.predict(x[test])
+        return result
+
+    def on_halves(learner, target):
+        pairs = [[((fold != k) & (half == h), fold == k) for k in range(5)] for h in (0, 1)]
+        return [predicted(learner, target, each) for each in pairs]
+
+    pilot = [(half != h, half == h) for h in (0, 1)]
+    z_left, y_left, a_left = (t - predicted(outcome, t, pilot) for t in (z, y, a))
+    anchor = (w * z_left) @ y_left / ((w * z_left) @ a_left)
+    g, d, m = on_halves(treatment, z), on_halves(outcome, a), on_halves(outcome, y - anchor * a)
+
+    crossings = [(0, 1), (1, 0)]
+    starts = [
+        anchor + (w * (z - g[i])) @ (y - anchor * a - m[j]) / ((w * (z - g[i])) @ (a - d[j]))
+        for i, j in crossings
+    ]
+    starts = [np.mean(starts)] * 2 if paired else starts
+    # Each half's m̂ stands at the θ of the crossing whose r_Y it makes.
+    m = [m[j] - (starts[1 - j] - anchor) * d[j] for j in (0, 1)]
+    scores, slopes = np.empty((2, 2, N))
+    for i, j in crossings:
+        r_a, r_y = z - g[i], y - starts[i] * a - m[j]
+        for rows in [fold >= 0] if pooled else [fold == k for k in range(5)]:
+            G, M = smooth(g[j][rows], r_y[rows], w[rows]), smooth(m[i][rows], r_a[rows], w[rows])
+            basis, both = np.c_[np.ones(len(G)), G, M], np.c_[r_a[rows], r_y[rows]]
+            root = np.sqrt(w[rows])[:, None]
+            u, e = (both - basis @ np.linalg.lstsq(root * basis, root * both, rcond=None)[0]).T
+            scores[i, rows], slopes[i, rows] = u * e, u * (a - d[j])[rows]
+
+    solutions = (
+        [(starts[0], scores.mean(0), slopes.mean(0))] if paired else zip(starts, scores, slopes)
+    )
+    thetas, variances = [], []
+    for start, score, slope in solutions:
+        delta = w @ score / (w @ slope)
+        pull = np.bincount(unit, w * (score - delta * slope)) / (w @ slope)
+        pull *= 1 + np.bincount(unit, w * slope) / (w @ slope)
+        thetas.append(start + delta)
+        variances.append(len(pull) * pull.var(ddof=1))
+    return np.mean(thetas), np.sqrt(np.mean(variances))
+
+
+@pytest.mark.parametrize(
+    ("design", "pooled", "paired"),
+    [
+        ({}, False, False),
+        ({"weights": "weight"}, True, False),
+        ({"cluster": "two"}, False, False),
+        ({"cluster": "ten"}, True, True),
+        ({"instruments": "z"}, False, False),
+        ({"instruments": "z", "cluster": "ten", "weights": "weight"}, True, True),
+    ],
+    ids=str,
+)
+@pytest.mark.parametrize("sides", [(TREE, LinearRegression()), (LinearRegression(), TREE)])
+def test_the_default_method_follows_the_manual(df, sides, design, pooled, paired):
+    learners = dict(zip(["outcome_learner", "treatment_learner"], sides))
+    res = drplm("y ~ a | x + w", df, folds="fold", bandwidth=BANDWIDTH, **learners, **design)
+    (half,) = res._fit.estimand.folds.halves
+    theta, error = slow_corrected(df, half, *sides, design, pooled, paired)
+    assert res.params["a"] == pytest.approx(theta, abs=0.005 * error)
+    assert res.bse["a"] == pytest.approx(error, rel=1e-3)
+
+
+@pytest.mark.parametrize("n", [200, N])
+@pytest.mark.parametrize("value", [0, 0.8])
+@pytest.mark.parametrize("learner", [TREE, KNeighborsRegressor(15)])
+def test_the_published_test_is_the_test_on_the_same_predictions(df, learner, value, n):
+    df = df[:n]
+
+    def out_of_fold(target):
+        result = np.empty(n)
+        for own in (df.fold == k for k in range(5)):
+            x = df[["x", "w"]].to_numpy()
+            result[own] = clone(learner).fit(x[~own], target[~own]).predict(x[own])
+        return result
+
+    res = drplm("y ~ a | x + w", df, learner=learner, folds="fold", method="published")
+    g_hat, m_hat = out_of_fold(df.a), out_of_fold(df.y - value * df.a)
+    test = dr_score_test(df.y, df.a, g_hat, m_hat, df.fold, value=value)
+    assert res.score_test(value).statistic == pytest.approx(test.statistic, rel=1e-9)
+    assert "adjustments" not in str(res)
+
+
+def test_the_published_estimate_is_where_its_test_is_zero(df):
+    res = drplm("y ~ a | x + w", df, learner="ols", folds="fold", method="published", bandwidth=0.4)
+    assert abs(res.score_test(res.params["a"]).statistic) < 0.05
+    low, high = res.conf_int(method="score").loc["a"]
+    assert high - low == pytest.approx(2 * 1.96 * res.bse["a"], rel=0.15)
+    assert res.compare().index.tolist()[-2:] == ["published", "dr"]
+
+
+def test_the_halves_keep_a_learners_noise_from_becoming_a_bias():
+    """Beside the oracle on the same samples, so that their luck cancels."""
+    gaps = {"published": [], "dr": []}
+    learners = {"outcome_learner": "ols", "treatment_learner": KNeighborsRegressor(8)}
+    for seed in range(12):
+        draw = designs.interaction(np.random.default_rng(seed), 1000)
+        v = draw.a - draw.g
+        for method, found in gaps.items():
+            res = drplm(draw.formula, draw.frame(), method=method, repeats=1, **learners)
+            found.append((res.params["a"] - 1 - v @ draw.noise / (v @ v)) * np.linalg.norm(v))
+    assert np.mean(gaps["published"]) > 2
+    assert abs(np.mean(gaps["dr"])) < 0.75
+
+
+@pytest.mark.parametrize("method", ["dr", "published", "dml", "partialling", "plugin"])
+def test_one_methods_fit_gives_each_of_the_others(df, method):
+    keywords = {"outcome_learner": TREE, "treatment_learner": "gam", "repeats": 2}
+    own = drplm("y ~ a | s(x) + w", df, method=method, **keywords)._fit.estimate
+    other = drplm("y ~ a | s(x) + w", df, method="dml", **keywords)._fit.estimate_by(method)
+    assert_allclose(other.params, own.params)
+    assert_allclose(other.cov, own.cov)
+
+
+def test_an_estimate_cannot_be_changed_and_its_influence_gives_its_variance(df):
+    estimate = drplm("y ~ a + z | x + w", df, method="dml", repeats=1)._fit.estimate
+    assert_allclose(estimate.influence.T @ estimate.influence * N / (N - 1), estimate.cov)
+    with pytest.raises(ValueError, match="read-only"):
+        estimate.params[0] = 0
