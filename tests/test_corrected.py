@@ -33,7 +33,7 @@ def smooth(index, response, weights):
     return near @ response / near.sum(axis=1)
 
 
-def slow_corrected(df, half, outcome, treatment, design, pooled, paired):
+def slow_corrected(df, place, outcome, treatment, design, pooled, paired):
     """Return the estimate and its standard error, from one split."""
     x, y, a, fold = (df[name].to_numpy() for name in (["x", "w"], "y", "a", "fold"))
     z = df[design.get("instruments", "a")].to_numpy()
@@ -48,12 +48,14 @@ def slow_corrected(df, half, outcome, treatment, design, pooled, paired):
         return result
 
     def on_halves(learner, target):
-        pairs = [[((fold != k) & (half == h), fold == k) for k in range(5)] for h in (0, 1)]
+        pairs = [
+            [(np.isin((place - k) % 5, steps), place == k) for k in range(5)]
+            for steps in ([1, 2], [3, 4])
+        ]
         return [predicted(learner, target, each) for each in pairs]
 
-    pilot = [(half != h, half == h) for h in (0, 1)]
-    z_left, y_left, a_left = (t - predicted(outcome, t, pilot) for t in (z, y, a))
-    anchor = (w * z_left) @ y_left / ((w * z_left) @ a_left)
+    left = zip(*(t - np.array(on_halves(outcome, t)) for t in (z, y, a)))
+    anchor = np.mean([(w * z_) @ y_ / ((w * z_) @ a_) for z_, y_, a_ in left])
     g, d, m = on_halves(treatment, z), on_halves(outcome, a), on_halves(outcome, y - anchor * a)
 
     crossings = [(0, 1), (1, 0)]
@@ -103,10 +105,23 @@ def slow_corrected(df, half, outcome, treatment, design, pooled, paired):
 def test_the_default_method_follows_the_manual(df, sides, design, pooled, paired):
     learners = dict(zip(["outcome_learner", "treatment_learner"], sides))
     res = drplm("y ~ a | x + w", df, folds="fold", bandwidth=BANDWIDTH, **learners, **design)
-    (half,) = res._fit.estimand.folds.halves
-    theta, error = slow_corrected(df, half, *sides, design, pooled, paired)
+    (place,) = res._fit.estimand.folds.circle
+    theta, error = slow_corrected(df, place, *sides, design, pooled, paired)
     assert res.params["a"] == pytest.approx(theta, abs=0.005 * error)
     assert res.bse["a"] == pytest.approx(error, rel=1e-3)
+
+
+@pytest.mark.parametrize("count", [2, 3, 4, 5, 10])
+def test_a_rows_two_fits_share_no_cluster_with_it_or_with_each_other(df, count):
+    folds = drplm("y ~ a | x", df, learner="ols", cluster="ten", folds=count)._fit.estimand.folds
+    pairs = list(folds.pairs())
+    assert (sum(places.astype(int) for _, places in pairs) == 1).all()
+    assert len(pairs) == 5 * (count if count % 2 else 2 * count)
+    for row in range(0, N, 97):
+        first, second = (set(df.ten[train]) for train, places in pairs if places[:2, row].any())
+        assert not first & second
+        assert first | second == set(df.ten[folds.labels[0] != folds.labels[0, row]])
+        assert abs(len(first) - len(second)) <= count
 
 
 @pytest.mark.parametrize("n", [200, N])

@@ -41,7 +41,7 @@ class Rule(NamedTuple):
 def determining_rule(design: Design, search: bool = True) -> Rule | None:
     """Return the first rule found that fixes a treatment or an instrument.
 
-    Without `search` this looks only for a treatment of whole groups, which is quick.
+    Without `search` this looks only for a treatment of whole groups or cells, which is quick.
     """
     for role, regressors in roles(design) if design.control_names else []:
         for name, columns in rules(regressors, design, search):
@@ -51,10 +51,10 @@ def determining_rule(design: Design, search: bool = True) -> Rule | None:
 
 
 def rules(regressors: Regressors, design: Design, search: bool) -> Iterator[tuple[str, list[int]]]:
-    for name, events in discrete_columns(regressors) if search else []:
+    for name, events in discrete_columns(regressors):
         used: list[int] = []
         for event in events:
-            if not (rule := exact_rule(event, design)):
+            if not (rule := exact_rule(event, design, search)):
                 break
             used += rule
         else:

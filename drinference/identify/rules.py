@@ -21,14 +21,16 @@ SEARCH_ROWS = 2_500
 SEARCH_COLUMNS = 100
 
 
-def exact_rule(event: Array, design: Design) -> list[int]:
-    values = design.controls.values
-    clusters = design.units
-    rows = some_rows(event, TABLE_ROWS)
-    factors = groupings(values, rows) + ([] if design.cluster else absorbed_factors(design, rows))
-    if found := table_rule(event[rows], factors, clusters[rows]):
-        return found
-    if not values.size:
+def exact_rule(event: Array, design: Design, search: bool) -> list[int]:
+    values, clusters = design.controls.values, design.units
+    # Absorbed units and periods hide a policy from the learners, but it still needs clusters.
+    unclustered = bool(design.absorbed.names) and not design.cluster
+    if search or unclustered:
+        rows = some_rows(event, TABLE_ROWS)
+        factors = groupings(values, rows) + (absorbed_factors(design, rows) if unclustered else [])
+        if found := table_rule(event[rows], factors, clusters[rows]):
+            return found
+    if not search or not values.size:
         return []
     rows = some_rows(event, SEARCH_ROWS)
     event, clusters, x = event[rows], clusters[rows], values[rows]
@@ -36,8 +38,8 @@ def exact_rule(event: Array, design: Design) -> list[int]:
     x /= np.where(x.any(axis=0), x.std(axis=0), 1)
     candidates = np.argsort(-np.abs(event @ x), kind="stable")[:SEARCH_COLUMNS]
     x = x[:, candidates]
-    for search in (tree_rule, linear_rule):
-        used, size = search(event, x)
+    for rule in (tree_rule, linear_rule):
+        used, size = rule(event, x)
         # Rows of one cluster that agree in the columns used are one piece of evidence.
         distinct = ~pd.DataFrame(np.column_stack([clusters, x[:, used]])).duplicated().to_numpy()
         if used and bits(event[distinct]) >= bits_needed(size):

@@ -85,11 +85,14 @@ class Scikit(Learner):
 
     def _out_of_fold(self, y: Array, folds: Folds, label: str) -> Array:
         x, predictions = self._x, np.empty((folds.splits * folds.copies, len(y)))
-        tasks = ((x[test], *self._training(x, y, train)) for _, train, test in folds.pairs())
-        count = len(predictions) * folds.count
+        tasks = (
+            (x[places.any(axis=0)], *self._training(x, y, train)) for train, places in folds.pairs()
+        )
+        count = folds.splits * len(folds.plan[0])
         parts = self.task.workers.map(self.estimator.fit_and_predict, tasks, count)
-        for part, (fit, _, test) in zip(parts, folds.pairs()):
-            predictions[fit, test] = part
+        for part, (_, places) in zip(parts, folds.pairs()):
+            rows, fits = np.nonzero(places.T)
+            predictions[fits, rows] = part
         if not np.isfinite(predictions).all():
             raise LearnerError(
                 f"{self.name} predicted NaN or infinity for {label!r}, on "

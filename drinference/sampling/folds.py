@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -13,13 +14,16 @@ from ..design import Array
 class Folds:
     """Some splits of the rows into folds. Each fold is predicted from the other folds.
 
-    With `halves` it is predicted twice, once from each half of them. A learner returns one row of
-    predictions for each split and half, with a split's two halves side by side.
+    With a `circle` it is predicted twice: from the half of the others that follows it there, and
+    from the half that precedes it. The folds that follow one fold precede another, so with an odd
+    count each fit serves twice. An even count has two places on the circle for each fold.
+
+    A learner returns a row of predictions for each split and half, a split's halves side by side.
     """
 
     labels: Array  # (splits, n), from 0 to count - 1
     names: tuple[Any, ...]
-    halves: Array | None = None  # (splits, n), 0 or 1
+    circle: Array | None = None  # (splits, n): each row's place
 
     @classmethod
     def none(cls, n: int) -> "Folds":
@@ -37,24 +41,34 @@ class Folds:
     @property
     def copies(self) -> int:
         """The number of predictions of each row in one split."""
-        return 1 if self.halves is None else 2
+        return 1 if self.circle is None else 2
 
     @property
     def cells(self) -> Array:
         """Number the sets of rows that are always trained on together, (splits, n)."""
-        return self.labels if self.halves is None else self.labels + self.count * self.halves
+        return self.labels if self.circle is None else self.circle
 
-    @property
-    def training(self) -> Array:
-        """Mark the cells that train each fit, (copies * folds, cells)."""
-        return np.kron(np.eye(self.copies, dtype=bool), leave_one_out(self.count))
+    @cached_property
+    def plan(self) -> tuple[Array, Array]:
+        """Mark the cells that train each fit, (fits, cells), and name each cell's fits, by copy."""
+        if self.circle is None:
+            return leave_one_out(self.count), np.arange(self.count)[None]
+        width = 2 - self.count % 2
+        places = np.arange(width * self.count)
+        length, first = (len(places) - width) // 2, places - places % width
+        starts, fits = np.unique(
+            np.r_[first + width, first - length] % len(places), return_inverse=True
+        )
+        return (places - starts[:, None]) % len(places) < length, fits.reshape(2, -1)
 
-    def pairs(self) -> Iterator[tuple[int, Array, Array]]:
-        """Yield each fit's row among the predictions, its training rows and its test rows."""
-        for split, (labels, cells) in enumerate(zip(self.labels, self.cells)):
-            for i, trains in enumerate(self.training):
-                copy, fold = divmod(i, self.count)
-                yield split * self.copies + copy, trains[cells], labels == fold
+    def pairs(self) -> Iterator[tuple[Array, Array]]:
+        """Yield each fit's training rows, and its places among the predictions, as masks."""
+        training, fits = self.plan
+        for split, cells in enumerate(self.cells):
+            for fit, trains in enumerate(training):
+                places = np.zeros((self.splits, self.copies, len(cells)), dtype=bool)
+                places[split] = fits[:, cells] == fit
+                yield trains[cells], places.reshape(-1, len(cells))
 
     def first(self) -> "Folds":
         """Return the first split, without halves."""

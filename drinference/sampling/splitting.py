@@ -38,10 +38,14 @@ def make_folds(design: Design, folds: Any, repeats: int | str, seed: int) -> Fol
 
 
 def halved(folds: Folds, design: Design, seed: int) -> Folds:
-    """Deal the units of each fold to two halves, with each arm spread evenly."""
-    rng, strata = np.random.default_rng([seed, 3]), _by_unit(_strata(design), design)
-    cells = (strata.astype(int) * folds.count + _by_unit(split, design) for split in folds.labels)
-    return replace(folds, halves=np.stack([deal(each, 2, rng)[design.units] for each in cells]))
+    """Seat the folds round a circle at random, since the user's own may be in the data's order."""
+    rng = np.random.default_rng([seed, 3])
+    circle = np.stack([rng.permutation(folds.count)[split] for split in folds.labels])
+    if folds.count % 2 == 0:
+        strata = _by_unit(_strata(design), design).astype(int)
+        cells = (strata * folds.count + _by_unit(split, design) for split in folds.labels)
+        circle = 2 * circle + np.stack([deal(each, 2, rng)[design.units] for each in cells])
+    return replace(folds, circle=circle.astype(np.int32))
 
 
 def _by_unit(values: Array, design: Design) -> Array:

@@ -24,7 +24,7 @@ class Remembering(Learner):
         self._learned: dict[Hashable, Learned] = {}
 
     def crossfit(self, target: Array, label: str, folds: Folds) -> Learned:
-        key = target.tobytes(), folds.cells.tobytes()
+        key = target.tobytes(), folds.copies, folds.cells.tobytes()
         if key not in self._learned:
             self._learned[key] = self._learner.crossfit(target, label, folds)
         return self._learned[key]

@@ -37,12 +37,6 @@ class Corrected(Published):
             return task.folds
         return halved(task.folds, self.design, task.seed)
 
-    def _anchor(self) -> Array:
-        if self.folds.halves is None:
-            return self.partial_out(self.folds)
-        # The anchor need only be near, so each half predicts the other: two fits in place of ten.
-        return self.partial_out(Folds(self.folds.halves[:1], (0, 1)))
-
     def _swapped(self, fits: Array) -> Array:
         """Put each half's fit in the place of the other's."""
         pairs = fits.reshape(*fits.shape[:-2], self.splits, self.folds.copies, -1)

@@ -32,9 +32,7 @@ def identified(estimand: LinearModel) -> LinearModel:
         _least_share(fits.v(estimand.folds), fits.a),
     )
     if fits.outcome_learner.flexible or fits.treatment_learner.flexible:
-        # Absorbed units and periods hide a policy from the learners, but it still needs clusters.
-        unclustered = fits.task.effects.has_units and not design.cluster
-        if rule := determining_rule(design, search=least < SUSPECT or unclustered):
+        if rule := determining_rule(design, search=least < SUSPECT):
             raise rule.error()
         if least < NOTHING:
             raise Rule(subject).error()

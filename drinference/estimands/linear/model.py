@@ -31,19 +31,13 @@ class LinearModel(Estimand):
 
     @cached_property
     def anchor(self) -> Array:
-        if not self.nuisances.needs_refits:
-            return np.zeros(len(self.nuisances.a))
-        return self._anchor()
-
-    def _anchor(self) -> Array:
-        return self.partial_out(self.folds)
-
-    def partial_out(self, folds: Folds) -> Array:
-        """Return the slope of Y - Out(Y) on A - Out(A), with Z - Out(Z) as its instrument.
+        """The slope of Y - Out(Y) on A - Out(A), with Z - Out(Z) as its instrument.
 
         The treatment learner stays out of it: if wrong, it would spoil m̂ as well.
         """
-        fits = self.nuisances
+        fits, folds = self.nuisances, self.folds
+        if not fits.needs_refits:
+            return np.zeros(len(fits.a))
         z = mixed(fits.axes.to, fits.partialled(fits.slope_learner, self.design.exogenous, folds))
         score = Score.product(np.zeros(z.shape[:2]), z, fits.partialled_y(folds), fits.v(folds))
         return root(score, self.sampling).mean(axis=1)

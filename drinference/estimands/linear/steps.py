@@ -52,7 +52,7 @@ def paired_halves(sampling: Sampling, folds: Folds, columns: int) -> Adjustment 
     small, and grows with the shapes that a learner misses. With few units, or many columns, it is
     mostly the noise of straight lines, which leave no bias.
     """
-    if folds.halves is None or sampling.count >= max(FEW_UNITS, FEW_UNITS_A_COLUMN * columns):
+    if folds.circle is None or sampling.count >= max(FEW_UNITS, FEW_UNITS_A_COLUMN * columns):
         return None
     return Adjustment("paired halves")
 

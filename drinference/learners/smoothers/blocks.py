@@ -70,8 +70,8 @@ class Passes:
         )
 
     def coefficients(self, y: Array, folds: Folds) -> Array:
-        """Return the coefficients of each fit, by split, copy and fold."""
-        cells, training, weights = folds.cells, folds.training, self.task.design.weights
+        """Return the coefficients of each fit, by split."""
+        cells, training, weights = folds.cells, folds.plan[0], self.task.design.weights
         count = training.shape[1]
         together = max(GRAM_CELLS // (count * self.m**2), 1)
         betas = []
@@ -89,8 +89,13 @@ class Passes:
 
     def crossfit(self, y: Array, folds: Folds) -> Array:
         """Return out-of-fold predictions for each split and copy."""
-        betas, labels = self.coefficients(y, folds), folds.labels.repeat(folds.copies, axis=0)
-        return np.hstack(list(self._map(_predictions, lambda rows: (betas, labels[:, rows]))))
+        betas, (training, fits) = self.coefficients(y, folds), folds.plan
+
+        def chosen(rows: slice) -> tuple[Array, Array]:
+            each = (fits[:, cells[rows]] + s * len(training) for s, cells in enumerate(folds.cells))
+            return betas, np.vstack(list(each))
+
+        return np.hstack(list(self._map(_predictions, chosen)))
 
     def predictor(self, y: Array) -> Predictor:
         (beta,) = self.coefficients(y, Folds.none(len(y)))
@@ -125,6 +130,5 @@ def _grams(block: Block, y: Array, weights: Array | None, labels: Array, count: 
     return grams
 
 
-def _predictions(block: Block, betas: Array, labels: Array) -> Array:
-    chosen = labels + len(betas) // len(labels) * np.arange(len(labels))[:, None]
+def _predictions(block: Block, betas: Array, chosen: Array) -> Array:
     return np.take_along_axis(betas @ block.basis(), chosen, axis=0)
