@@ -73,8 +73,8 @@ def ols(problem: Problem, folds: int, repeats: int) -> float:
 
 
 def our_smoother(problem: Problem, folds: int, repeats: int) -> float:
-    from drinference.core.groups import Groups
-    from drinference.core.kernel import nadaraya_watson
+    from drinference.correction.groups import Groups
+    from drinference.correction.kernel import nadaraya_watson
 
     x, y = problem.data["x"].to_numpy(), problem.data["y"].to_numpy()
     groups = Groups.of(np.zeros((1, len(x)), int), np.ones(len(x)))

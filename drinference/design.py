@@ -1,7 +1,7 @@
 """The frozen arrays and names that the formula layer hands to every later layer."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -139,6 +139,12 @@ class Design:
     def n_units(self) -> int:
         """The number of independent units: clusters if there are any, or else rows."""
         return self.n if self.cluster is None else self.cluster.count
+
+    def as_given(self) -> "Design":
+        """Leave the absorbed columns to the learners, if the learners have them all."""
+        if set(self.absorbed.names) <= set(self.controls.names):
+            return replace(self, absorbed=self.absorbed.select([]))
+        return self
 
     @property
     def units(self) -> Array:

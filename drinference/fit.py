@@ -11,14 +11,14 @@ from . import inference
 from .design import Array, Design
 from .effects import Effects
 from .errors import OptionError
-from .estimands import METHODS, LearnerFit, LinearModel, Nuisances, Published, Residuals
+from .estimands import METHODS, LearnerFit, LinearModel, Nuisances, Residuals, Smoothed
 from .estimands.linear.determined import identified
 from .estimands.linear.nuisances import by_split
 from .estimands.linear.strength import first_stage_f
 from .inference import Estimate
 from .learners import MakeLearner, Task, make_learner, make_learners, reads_codes
 from .options import CLASSICAL, Options, draw_seed
-from .sampling import make_folds, sampling_of, with_copies_together
+from .sampling import make_folds, sampling_of, training_sets, with_copies_together
 from .workers import Workers, single_threaded_blas
 
 
@@ -28,8 +28,10 @@ class Fit:
     def __init__(self, design: Design, options: Options, make: MakeLearner = make_learner) -> None:
         self.design, self.options = design, options
         self.seed = draw_seed(options.random_state)
-        # The user's own folds are taken as they are.
-        seen = with_copies_together(design) if isinstance(options.folds, Integral) else design
+        self.as_given = METHODS[options.method].as_given
+        own_folds = not isinstance(options.folds, Integral)
+        seen = design.as_given() if self.as_given else design
+        seen = seen if own_folds or self.as_given else with_copies_together(seen)
         self.folds = make_folds(seen, options.folds, options.repeats, self.seed)
         self._estimands: dict[str, LinearModel] = {}
         self._estimates: dict[str, Estimate] = {}
@@ -37,7 +39,11 @@ class Fit:
         self._sets: dict[float, list[tuple[float, float]]] = {}
         workers = Workers(options.n_jobs, options.progress)
         with single_threaded_blas(), workers.showing(2 * len(design.exogenous.base_names) + 2):
-            self.effects = Effects(design, reads_codes(options.learners))
+            if self.as_given:
+                self.effects = Effects(seen, search=False)
+            else:
+                training = training_sets(self.folds, seen, self.seed) if own_folds else []
+                self.effects = Effects(design, training, reads_codes(options.learners))
             self.sampling = sampling_of(design, self.effects, options.in_sample)
             self.task = Task(seen, self.effects, self.folds, self.seed, workers)
             self.nuisances = Nuisances(
@@ -59,12 +65,12 @@ class Fit:
     def corrected_method(self) -> str:
         """The method whose correction the checks show: the fit's own, or else the default."""
         own = self.options.method
-        return own if issubclass(METHODS[own], Published) else Options.method
+        return own if issubclass(METHODS[own], Smoothed) else Options.method
 
     @cached_property
-    def correction(self) -> Published:
+    def correction(self) -> Smoothed:
         model = self.estimand_of(self.corrected_method)
-        return model if isinstance(model, Published) else self._model(self.corrected_method)
+        return model if isinstance(model, Smoothed) else self._model(self.corrected_method)
 
     def estimate_by(self, method: str) -> Estimate:
         """Return the estimate of any method, with the same learners and folds."""
@@ -79,7 +85,7 @@ class Fit:
         return Fit(self.design, CLASSICAL).estimate
 
     def on(self, design: Design) -> "Fit":
-        """Fit another design of the same rows, on the same folds."""
+        """Fit another design of the same rows, with the same options and seed."""
         return Fit(design, replace(self.options, random_state=self.seed))
 
     @cached_property
@@ -106,7 +112,7 @@ class Fit:
         return self.residuals.at(self.estimate.params[:, None]).r_y.mean(axis=0)
 
     def score_test(self, value: Array, method: str | None = None) -> tuple[float, float]:
-        """Test θ = value, with m̂ refitted there. See `inference.test` for what is returned."""
+        """Test θ = value, with m̂ refitted there. Return the statistic and the p-value."""
         key = (method or self.options.method, *value)
         if key not in self._tests:
             estimand = self.estimand_of(key[0])

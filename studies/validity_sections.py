@@ -54,7 +54,6 @@ def in_turn(right: str, wrong: str) -> list[tuple[str, str]]:
 
 PAPER = ["auto", *in_turn("auto", "lasso")]
 NAMED = ["auto", "lasso", "forest", "boosting"]
-MIXED = [*NAMED, *in_turn("forest", "lasso"), *in_turn("boosting", "lasso")]
 
 SECTIONS = {
     "paper": runs(EXPERIMENTS, [250, 500, 1000], 200, learners=PAPER, methods=EVERY_METHOD)
@@ -74,8 +73,9 @@ SECTIONS = {
             repeats=1,
         )
     ],
-    "learners": runs(EXPERIMENTS, 500, 60, learners=MIXED, methods=EVERY_METHOD, repeats=1)
-    + runs(["curved"], 500, 60, learners=NAMED, methods=EVERY_METHOD, repeats=1),
+    "learners": runs(
+        [*EXPERIMENTS, "curved"], 500, 60, learners=NAMED, methods=EVERY_METHOD, repeats=1
+    ),
     "doubleml": runs(
         ["linear", *EXPERIMENTS, "curved", "steps", "skewed"],
         1000,

@@ -128,7 +128,7 @@ def test_a_rows_two_fits_share_no_cluster_with_it_or_with_each_other(df, count):
 @pytest.mark.parametrize("value", [0, 0.8])
 @pytest.mark.parametrize("learner", [TREE, KNeighborsRegressor(15)])
 def test_the_published_test_is_the_test_on_the_same_predictions(df, learner, value, n):
-    df = df[:n]
+    df = df[:n].assign(w=lambda f: 1.0 * (f.w > 2))  # rare, which the other methods would absorb
 
     def out_of_fold(target):
         result = np.empty(n)

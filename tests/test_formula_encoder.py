@@ -56,7 +56,7 @@ def test_dtypes_may_differ_from_the_fit(df):
     encoder = build("y ~ a | x + unit", df.astype({"unit": "category"}))[1]
     new = encoder.encode(pd.DataFrame({"a": [True], "x": ["2"], "unit": [1.0]}))
     assert new.treatments.tolist() == [[1]]
-    assert new.controls.tolist() == [[2]]
+    assert new.controls.tolist() == [[2, 1] + [0] * 28]
     assert new.absorbed.toarray().tolist() == [[1] + [0] * 28]
 
 

@@ -100,6 +100,7 @@ class Column:
         """Return rows as float64 where they are numbers, and refuse spoilt numbers."""
         values = self.values[rows]
         if isinstance(values, np.ndarray):
+            self.check_digits(values)
             values = values.astype(float, copy=False)
             return values if self.absent is None else np.where(self.absent[rows], np.nan, values)
         if not self.text:
@@ -120,6 +121,16 @@ class Column:
                     f"convert_categoricals=False. If they are categories, write "
                     f"{self.as_factor}."
                 )
+
+    def check_digits(self, values: Array) -> None:
+        """Refuse whole numbers, such as long ids, that would merge as floats."""
+        long = values.dtype.kind in "iu" and values.max(initial=0) > 2**53
+        if long and len(pd.unique(values.astype(float))) < 0.9 * len(pd.unique(values)):
+            raise DataError(
+                f"Column {self.name!r} holds numbers such as {shown(values, 2)}, which have too "
+                f"many digits to compute with. If they are ids, write C({spelt(self.name)}) or "
+                "give them to absorb=. If they are amounts, subtract the least of them."
+            )
 
     def from_text(self, values: pd.Categorical, numeric: bool) -> Any:
         labels = values.categories

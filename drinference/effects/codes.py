@@ -15,8 +15,8 @@ from ..design import Array, Design
 from .within import Within, indicators
 
 LEAST_LEVELS = 10  # a spline can pass through fewer
-MOST_LEVELS = 0.6  # for each row, as for a factor that is written as one
-TREATMENT_Z, OUTCOME_Z = 3, 2
+MOST_LEVELS = 0.8  # for each row: with more, OLS would leave next to nothing to compare
+TREATMENT_Z, OUTCOME_Z = 3, 2  # by chance, about one smooth column in 10,000 passes both
 LARGEST_Z = 3  # of one value, so that a single jump or spike does not make a code
 LEAST_LEFT = 1e-3  # of a treatment's variance: with less, the code stands for the treatment itself
 TRIAL_ROWS = 1000
@@ -28,7 +28,8 @@ class Codes(NamedTuple):
 
     def of(self, controls: Array) -> Array:
         """Return each row's level. A value that the fit did not see takes the nearest one."""
-        return np.searchsorted((self.levels[1:] + self.levels[:-1]) / 2, controls[:, self.column])
+        ranks = np.interp(controls[:, self.column], self.levels, np.arange(len(self.levels)))
+        return ranks.round().astype(np.intp)
 
     def dummies(self, controls: Array) -> sparse.csr_array:
         return indicators([self.of(controls)], [len(self.levels)])
@@ -42,14 +43,21 @@ def find_codes(design: Design, blocks: Sequence[sparse.csr_array]) -> list[Codes
     if not candidates or 2 * x.shape[1] > design.n:
         return []
     a, y = _residuals(design, blocks)
+    regressors = design.treatments, design.exogenous
     for codes in candidates:
         if _confounds(a, y, codes.levels, codes.of(x), design):
             more = [*blocks, *(each.dummies(x) for each in (*found, codes))]
-            left = Within(more, design.w)(a)
-            if np.linalg.eigvalsh(left.T @ left)[0] > LEAST_LEFT * design.n:
+            within = Within(more, design.w)
+            if all(_least_left(r.values, within) > LEAST_LEFT for r in regressors):
                 found.append(codes)
                 a, y = _residuals(design, more)
     return found
+
+
+def _least_left(columns: Array, within: Within) -> float:
+    """Return the least share of its variance that any combination of the columns keeps."""
+    left = within(np.linalg.qr(columns - columns.mean(axis=0))[0])
+    return float(np.linalg.eigvalsh(left.T @ left)[0])
 
 
 def _candidates(design: Design) -> list[Codes]:

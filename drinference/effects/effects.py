@@ -35,20 +35,29 @@ def written_blocks(
 class Effects:
     """The factors of `absorb=`, and the controls that the folds cannot learn.
 
+    With `search`, those include what some units, or the rows marked in `training`, do not show.
     With `read_codes`, a numeric control whose values act as labels counts as a factor too.
     """
 
-    def __init__(self, design: Design, read_codes: bool = False) -> None:
+    def __init__(
+        self,
+        design: Design,
+        training: Sequence[Array] = (),
+        read_codes: bool = False,
+        search: bool = True,
+    ) -> None:
         self.design = design
         written = written_blocks(design)
         self.codes: list[Codes] = find_codes(design, written) if read_codes else []
         coded = [codes.dummies(design.controls.values) for codes in self.codes]
-        self.directions = unseen_directions(design, self._ordered(written, coded))
+        self.directions = np.empty(0)
+        if search:
+            self.directions = unseen_directions(design, self._ordered(written, coded), training)
         self.blocks = self._blocks(written, design.controls.values)
         self.within = Within(self.blocks, design.w) if self.blocks else None
         # A few rare levels leave most rows as they are. A panel's units change every row.
         many_rows = len(np.unique(design.absorbed.values.indices)) > design.n / 2
-        self.has_units = bool(design.absorb or self.codes or many_rows)
+        self.has_units = bool(design.absorb or self.codes or many_rows or self.directions.size)
 
     def _ordered(self, written: list, coded: list) -> list[sparse.csr_array]:
         """Put first the factor that best stands for a panel's units."""

@@ -1,7 +1,7 @@
-"""Combinations of the dense controls that vary in held-out units alone.
+"""Combinations of the dense controls that some training rows do not show.
 
-No single column shows them. They are the reference state's cells in C(state):C(year), say, or unit
-dummies under a polynomial contrast.
+No single column need give them away. They are the reference state's cells in C(state):C(year), say,
+or unit dummies under a polynomial contrast, or the levels that a user's own folds hold out.
 """
 
 from collections.abc import Sequence
@@ -13,20 +13,24 @@ from ..design import Array, Design, constant_within
 from .within import Within
 
 PARTS = 5
-UNSEEN = 1e-4  # of a direction's sum of squares, in the rows that are left
+UNSEEN = 1e-4  # of a direction's sum of squares: above the rounding of the whitening below
 ROUNDING = 1e-10
 TRIAL_ROWS = 10_000
 
 
-def unseen_directions(design: Design, blocks: Sequence[sparse.csr_array]) -> Array:
-    """Return weights on the controls, (p, d), for what some four fifths of the units lack."""
-    x, units = design.controls.values, _units(design, blocks)
+def unseen_directions(
+    design: Design, blocks: Sequence[sparse.csr_array], training: Sequence[Array]
+) -> Array:
+    """Return weights on the controls, (p, d), for what is constant in some training set.
+
+    Those are the masks in `training`, and the sets that leave out a fifth of the units.
+    """
+    x, sets = design.controls.values, [*training, *_without_some_units(design, blocks)]
     none = np.empty((x.shape[1], 0))
-    # With columns for half the rows, directions go unseen through sheer number.
-    if units is None or not 0 < 2 * x.shape[1] < design.n - sum(b.shape[1] for b in blocks):
-        return none
-    # Nor may they be spent on the units themselves, if those are all that the treatment varies by.
-    if any(constant_within(column, units) for column in design.exogenous.values.T):
+    # With about a column for each row, directions go unseen through sheer number.
+    free = 1 - sum(block.shape[1] for block in blocks) / design.n
+    sets = [np.flatnonzero(each) for each in sets if 0 < 1.5 * x.shape[1] < free * each.sum()]
+    if not sets:
         return none
     scale = np.array([column.std() for column in x.T])
 
@@ -37,28 +41,30 @@ def unseen_directions(design: Design, blocks: Sequence[sparse.csr_array]) -> Arr
         z -= z.mean(axis=0)
         return z.T @ z
 
-    part = units % PARTS
-    # Whatever varies in each of two parts is seen, whichever part is held out.
-    trials = (np.flatnonzero(part == k)[:TRIAL_ROWS] for k in range(2))
-    if all(np.linalg.eigvalsh(gram(rows))[0] > UNSEEN * len(rows) for rows in trials):
+    def sees_all(rows: Array) -> bool:
+        return bool(np.linalg.eigvalsh(gram(rows))[0] > UNSEEN * len(rows))
+
+    if not (sets := [rows for rows in sets if not sees_all(rows[:TRIAL_ROWS])]):
         return none
     spread, axes = np.linalg.eigh(gram(np.arange(design.n)))
     varies = spread > ROUNDING * design.n
     whiten = axes[:, varies] / np.sqrt(spread[varies])
-    unseen = []
-    for k in range(PARTS):
-        seen, directions = np.linalg.eigh(whiten.T @ gram(np.flatnonzero(part != k)) @ whiten)
-        unseen.append(directions[:, seen < UNSEEN])
-    if not (found := np.hstack(unseen)).size:
+    seen = (np.linalg.eigh(whiten.T @ gram(rows) @ whiten) for rows in sets)
+    if not (found := np.hstack([vectors[:, shares < UNSEEN] for shares, vectors in seen])).size:
         return none
     basis, sizes, _ = np.linalg.svd(found, full_matrices=False)
     return whiten @ basis[:, sizes**2 > UNSEEN] / scale[:, None]
 
 
-def _units(design: Design, blocks: Sequence[sparse.csr_array]) -> Array | None:
-    """Return the clusters, or else the levels of an absorbed factor if they are all small."""
+def _without_some_units(design: Design, blocks: Sequence[sparse.csr_array]) -> list[Array]:
+    """Units are the clusters, or else the levels of an absorbed factor if all are small."""
     if design.cluster:
-        return design.cluster.codes
-    if blocks and blocks[0].sum(axis=0).max() * 2 * PARTS <= design.n:
-        return blocks[0].indices
-    return None
+        units = design.cluster.codes
+    elif blocks and blocks[0].sum(axis=0).max() * 2 * PARTS <= design.n:
+        units = blocks[0].indices
+    else:
+        return []
+    # A treatment of whole units would go with them.
+    if any(constant_within(column, units) for column in design.treatments.values.T):
+        return []
+    return [units % PARTS != part for part in range(PARTS)]

@@ -4,6 +4,7 @@ from .linear.corrected import Corrected
 from .linear.model import LinearModel
 from .linear.nuisances import LearnerFit, Nuisances, Residuals
 from .linear.published import Published
+from .linear.smoothed import Smoothed
 from .linear.textbook import DML, Partialling, PlugIn
 
 METHODS: dict[str, type[LinearModel]] = {
@@ -14,4 +15,4 @@ METHODS: dict[str, type[LinearModel]] = {
     "dr": Corrected,
 }
 
-__all__ = ["METHODS", "LearnerFit", "LinearModel", "Nuisances", "Published", "Residuals"]
+__all__ = ["METHODS", "LearnerFit", "LinearModel", "Nuisances", "Residuals", "Smoothed"]

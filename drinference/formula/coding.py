@@ -18,7 +18,7 @@ from .limits import check_dense, check_sparse
 from .sample import Labels, Sample
 from .terms import Term, codes
 
-Block = tuple[Term, dict[str, bool]]  # a product, and for each factor whether it keeps all levels
+Coding = tuple[Term, dict[str, bool]]  # a product, and for each factor whether it keeps all levels
 
 
 class Part(NamedTuple):
@@ -94,14 +94,14 @@ def code_terms(terms: Sequence[Term], sample: Sample, given: Sequence[Term] = ()
 
 def choose_blocks(
     terms: Sequence[Term], given: Sequence[Term], sample: Sample
-) -> dict[Term, list[Block]]:
+) -> dict[Term, list[Coding]]:
     """Ask patsy which factors of each term keep all their levels.
 
     That does not depend on the levels, so two stand in for them: patsy's matrices are dense.
     """
     used = set(codes(terms))
     factors = {c for c in codes([*given, *terms]) if sample.is_factor(c) or sample.is_boolean(c)}
-    chosen: dict[Term, list[Block]] = {term: [(term, {})] for term in terms}
+    chosen: dict[Term, list[Coding]] = {term: [(term, {})] for term in terms}
     asked = [term for term in terms if factors.intersection(term)]
     # patsy codes short terms first. Cutting the others down to their margins puts them ahead.
     margins = {
@@ -132,7 +132,7 @@ def design_info(terms: list[patsy.Term], data: dict[str, Any]) -> patsy.DesignIn
     return patsy.design_matrix_builders([terms], lambda: iter([data]), patsy.EvalEnvironment([]))[0]
 
 
-def width(block: Block, sample: Sample) -> int:
+def width(block: Coding, sample: Sample) -> int:
     term, full = block
     return math.prod(
         n_levels(c, sample) - (not full[c]) if c in full else len(sample.suffixes(c)) for c in term

@@ -1,6 +1,6 @@
 """Which control columns the folds cannot learn, judged by their values and not by their spelling.
 
-A learner sees four fifths of the units. It never meets the level of a held-out cluster, and one
+A fit sees two fifths of the units. It never meets the level of a held-out cluster, and a learner
 that shrinks, or needs twenty rows in a leaf, misses most of a rare level. OLS misses neither.
 """
 
@@ -11,7 +11,7 @@ import numpy as np
 
 from ..design import Array
 
-FEW_UNITS = 20  # the usual least leaf of boosted trees
+RARE_UNITS = 75  # a fit then sees 30, and by chance at times under the 20 of a tree's least leaf
 FOLDS = 5
 MANY_LEVELS = 20  # trees spend several splits on each level, and run out of them
 LEAST_SEEN = 0.02  # of the rows: so the learners see at most 50 of a factor's dummies
@@ -42,7 +42,7 @@ class Plan(NamedTuple):
 
 def is_rare(rows: Array, units: Array, n_units: int) -> bool:
     """Return whether some rows are in so few units that one fold could hold them all."""
-    most = min(FEW_UNITS - 1, n_units // FOLDS)
+    most = min(RARE_UNITS - 1, n_units // FOLDS)
     if n_units == len(units):
         return len(rows) <= most
     return len(np.unique(units[rows[:1000]])) <= most and len(np.unique(units[rows])) <= most
@@ -100,10 +100,14 @@ def plan(supports: dict[int, Support], units: Array, n_units: int) -> Plan:
     chosen = rare | whole
     if len(chosen) > MOST_ABSORBED * n:
         chosen = {j for block in complete for j in block}
-    # Where the absorbed columns are few, the learners keep them, and can let them interact.
-    hidden = {j for block in complete if rare.issuperset(block) for j in block}
-    if len(chosen) > MANY_LEVELS:
-        hidden = {j for j in chosen if j in rare or len(supports[j].rows) < LEAST_SEEN * n}
+    # The learners keep an absorbed column, so that it can interact, unless it is one of many small
+    # ones, or its whole factor is nested in the clusters.
+    many = len(chosen) > MANY_LEVELS
+    within_one = {j for j in chosen if not np.ptp(units[supports[j].rows])}
+    hidden = {j for block in complete if within_one.issuperset(block) for j in block}
+    hidden |= {
+        j for j in chosen if many and (j in within_one or len(supports[j].rows) < LEAST_SEEN * n)
+    }
     absorbed = filter(None, ([j for j in block if j in chosen] for block in blocks))
     return Plan(
         sorted(absorbed, key=lambda block: (not supports[block[0]].is_dummy, -len(block))),

@@ -31,10 +31,10 @@ class Rule(NamedTuple):
     def error(self) -> IdentificationError:
         return IdentificationError(
             f"{self}: rows that are alike in them never differ in it, so only the form in which "
-            "they are written could show its effect. If it is assigned to whole "
-            "groups, give them to cluster=. If it is a policy set by unit and period, give those "
-            "factors to absorb= in place of the controls. If you trust the controls' form as "
-            "written, as at a cut-off, use learner='gam' or learner='ols'."
+            "they are written could show its effect. If you trust that form, as at a cut-off or "
+            "with two groups and two periods, use learner='gam' or learner='ols'. If it is "
+            "assigned to whole groups, give them to cluster=. If it is a policy set for many "
+            "units by period, give those factors to absorb= in place of the controls."
         )
 
 

@@ -48,9 +48,20 @@ class Estimand(ABC):
     splits: int
     newton_steps = 1  # one is exact for a score that is linear in θ
     jackknife = False  # whether the variance allows for each unit's leverage on θ
-    inflation = 1.0  # a factor on the variance, for what the scores cannot show
-    full_scatter = False  # whether it has the scatter of the splits, or only that of their mean
-    adjustments: tuple[Adjustment, ...] = ()
+
+    @property
+    def inflation(self) -> float:
+        """A factor on the variance, for what the scores cannot show."""
+        return 1
+
+    @property
+    def full_scatter(self) -> bool:
+        """Whether the variance has the scatter of the splits, or only that of their mean."""
+        return False
+
+    @property
+    def adjustments(self) -> tuple[Adjustment, ...]:
+        return ()
 
     @abstractmethod
     def start(self) -> Array:

@@ -13,7 +13,7 @@ from ..sampling import Folds
 from .base import Learned, Learner, Predictor, Task
 from .external import Estimator
 from .smoothers.columns import Columns
-from .smoothers.sample import Sample
+from .smoothers.sample import TuningSample
 from .smoothers.written import Written
 
 
@@ -103,10 +103,14 @@ class Scikit(Learner):
 
     @cached_property
     def _lines(self) -> Written | None:
-        """Under fixed effects a linear fit goes first: it alone removes them exactly."""
-        if self.classifier or not self.task.effects.has_units:
+        """Under fixed effects a linear fit goes first: it alone removes them exactly.
+
+        Our own trees get one beside any factor too, because they would shrink its levels.
+        """
+        has_factor = self.columns is not None and self.task.design.controls.dummies
+        if self.classifier or not (self.task.effects.has_units or has_factor):
             return None
-        sample = Sample(self.task)
+        sample = TuningSample(self.task)
         few = sample.are_few(range(sample.columns.p), lambda units: units / 5)
         return Written(self.task, "ols", ()) if few else None
 

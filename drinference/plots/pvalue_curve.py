@@ -30,7 +30,9 @@ def pvalue_curve(fit: Fit, alpha: float, refit: bool) -> tuple[Array, Array]:
         return np.array([test(value)[0] for value in values[:, None]])
 
     ends = _span(fit.estimate.params[0], pieces, limits, centre, scale)
-    exact = np.unique([*limits, 0.0] if ends[0] < 0 < ends[1] or not len(limits) else limits)
+    exact = np.unique([*limits, 0.0] if ends[0] < 0 < ends[1] else limits)
+    if not len(limits):  # the whole line is accepted, so other points must pin the curve
+        exact = np.unique([0.0, centre - scale, centre + scale])
     first, last = angle(ends)
     grid = np.linspace(first, last, KNOTS)
     apart = abs(grid[:, None] - angle(exact)).min(axis=1) > (grid[1] - grid[0]) / 2

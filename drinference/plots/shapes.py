@@ -9,7 +9,7 @@ from ..fit import Fit
 from ..prediction import fitted_gam
 
 
-class Shape:
+class FittedShape:
     """The controls as written, fitted to Y - θ̂A, as a function of the columns one sets."""
 
     def __init__(self, fit: Fit) -> None:

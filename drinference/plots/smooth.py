@@ -14,7 +14,7 @@ from ..design import Array, Controls, Smooth
 from ..errors import OptionError
 from ..fit import Fit
 from .canvas import BIN_ABOVE, GREY, PALETTE, Axes, axes, cloud, legend, plain, round_levels
-from .shapes import Shape
+from .shapes import FittedShape
 
 POINTS, SIDE = 200, 70
 FEW_VALUES = 5
@@ -30,7 +30,7 @@ def plot_smooth(
     """Draw the term. `levels` holds each factor's levels, which name the curves of a `by`."""
     controls = fit.design.controls
     smooth = _chosen(controls, name)
-    shape, outcome = Shape(fit), fit.design.outcome_name
+    shape, outcome = FittedShape(fit), fit.design.outcome_name
     names = [controls.names[j] for j in smooth.columns]
     if len(names) == 2:
         averaged = ", averaged over by" if smooth.by else ""
@@ -76,7 +76,7 @@ def _slices(controls: Controls, smooth: Smooth, levels: Mapping[str, pd.Index]) 
     ]
 
 
-def _curves(ax: Axes, shape: Shape, smooth: Smooth, slices: list[Slice]) -> None:
+def _curves(ax: Axes, shape: FittedShape, smooth: Smooth, slices: list[Slice]) -> None:
     j, w = smooth.columns[0], shape.w
     x = shape.controls.values[:, j]
     # Only differences have a meaning, so the curves are centred on the average row.
@@ -94,7 +94,7 @@ def _curves(ax: Axes, shape: Shape, smooth: Smooth, slices: list[Slice]) -> None
     legend(ax, ncols=1 + len(slices) // 9)
 
 
-def _surface(ax: Axes, shape: Shape, smooth: Smooth) -> None:
+def _surface(ax: Axes, shape: FittedShape, smooth: Smooth) -> None:
     points = shape.controls.values[:, list(smooth.columns)]
     low, width = points.min(axis=0), np.ptp(points, axis=0)
     square = np.stack(np.meshgrid(*2 * [np.linspace(0, 1, SIDE)]), axis=-1).reshape(-1, 2)

@@ -148,6 +148,7 @@ def _notes(fit: Fit, alpha: float) -> list[str]:
                 f"{cluster.name} enters as a number. For its fixed effects, "
                 f'write absorb="{cluster.name}".'
             )
+    notes += filter(None, [fit.estimand.caveat])
     steps = fit.estimate.adjustments
     notes += [*_absorbed_notes(fit), *(step.note for step in steps if step.note)]
     if names := [step.name for step in steps if not step.note]:
@@ -158,7 +159,7 @@ def _notes(fit: Fit, alpha: float) -> list[str]:
 
 
 def _absorbed_notes(fit: Fit) -> Iterator[str]:
-    if counts := Counter(fit.design.absorbed.terms):
+    if counts := Counter(fit.effects.design.absorbed.terms):
         terms = [term + f" ({count:,})" * (count > 1) for term, count in counts.most_common(4)]
         more = f" and {len(counts) - 4:,} more" * (len(counts) > 4)
         yield (

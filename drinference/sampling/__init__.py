@@ -7,7 +7,7 @@ from .clusters import Clusters
 from .copies import with_copies_together
 from .folds import Folds, deal, leave_one_out
 from .rows import IndependentRows
-from .splitting import halved, make_folds
+from .splitting import halved, make_folds, training_sets
 
 __all__ = [
     "Folds",
@@ -17,6 +17,7 @@ __all__ = [
     "leave_one_out",
     "make_folds",
     "sampling_of",
+    "training_sets",
     "with_copies_together",
 ]
 

@@ -12,6 +12,8 @@ import pandas as pd
 from ..design import Array, Design, Factor
 
 LEAST_SHARE = 0.05  # of the rows: fewer copies cannot move an estimate
+LEAST_ROWS = 10  # distinct ones: a table of fewer cells has no noise to memorise
+# Of the pairs that would differ in the outcome by chance. With 20 expected, e^-20 find none.
 MOST_UNLIKE, LEAST_EXPECTED = 0.05, 20
 
 
@@ -32,7 +34,7 @@ def with_copies_together(design: Design) -> Design:
     # Discrete data repeat by chance too, but then many rows that are alike differ in the outcome.
     expected = _pairs(alike) * (1 - _pairs(outcomes) / (n * (n - 1)))
     unlike = _pairs(alike) - _pairs(copies)
-    if expected < LEAST_EXPECTED or unlike > MOST_UNLIKE * expected:
+    if copies.max() < LEAST_ROWS or expected < LEAST_EXPECTED or unlike > MOST_UNLIKE * expected:
         return design
     return replace(design, cluster=Factor("copies of a row", copies))
 

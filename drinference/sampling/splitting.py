@@ -48,6 +48,12 @@ def halved(folds: Folds, design: Design, seed: int) -> Folds:
     return replace(folds, circle=circle.astype(np.int32))
 
 
+def training_sets(folds: Folds, design: Design, seed: int) -> list[Array]:
+    """Return the rows of each half fit in the first split, or of a few if the folds are many."""
+    first = halved(folds.first(), design, seed)
+    return [trains[first.cells[0]] for trains in first.plan[0][:: 1 + folds.count // 11]]
+
+
 def _by_unit(values: Array, design: Design) -> Array:
     """Return the greatest value in each unit."""
     if design.cluster is None:

@@ -22,7 +22,7 @@ METRICS = {
 # A method keeps its colour from one plot to the next.
 COLOURS = {
     "dr": "C0",
-    "published": "C5",
+    "published": "C6",
     "dml": "C1",
     "partialling": "C2",
     "plugin": "C3",

@@ -71,7 +71,7 @@ class Replication:
         self.truth = np.ones(self.draw.a.size // len(self.data)) * np.asarray(plan.effect)
         self.options = replace(plan.options, random_state=int(rng.integers(2**31)))
         self.shared = SharedLearners()
-        self.fits: dict[str, Fit] = {}
+        self.fits: dict[tuple[str, bool], Fit] = {}
 
     @cached_property
     def design(self) -> Design:
@@ -104,11 +104,11 @@ class Replication:
         if method == "ols":
             fit = Fit(self.design, CLASSICAL)
             return fit.estimand, fit.sampling
-        if learner not in self.fits:
+        if (key := (learner, METHODS[method].as_given)) not in self.fits:
             outcome, treatment = self.plan.learners[learner]
             sides = {"outcome_learner": outcome, "treatment_learner": treatment, "method": method}
-            self.fits[learner] = Fit(self.design, replace(self.options, **sides), self.shared)
-        return self.fits[learner].estimand_of(method), self.fits[learner].sampling
+            self.fits[key] = Fit(self.design, replace(self.options, **sides), self.shared)
+        return self.fits[key].estimand_of(method), self.fits[key].sampling
 
     def _rows(
         self,

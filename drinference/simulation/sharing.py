@@ -52,7 +52,11 @@ class SharedLearners:
         self._made: dict[Hashable, Learner] = {}
 
     def __call__(self, choice: Any, task: Task) -> Learner:
-        key = choice if isinstance(choice, str) else id(choice), len(task.effects.codes)
+        key = (
+            choice if isinstance(choice, str) else id(choice),
+            task.effects.count,
+            task.design.n_units,
+        )
         if key not in self._made:
             self._made[key] = Remembering(make_learner(choice, task))
         return self._made[key]

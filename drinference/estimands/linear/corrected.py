@@ -14,15 +14,14 @@ from ...inference import Adjustment, Score
 from ...sampling import Folds, halved
 from . import steps
 from .nuisances import Residuals
-from .published import Published
+from .smoothed import Smoothed
 from .textbook import dml_score
 
 
-class Corrected(Published):
+class Corrected(Smoothed):
     """ψ = u e, where u and e are what 1, G and M leave of r_A and r_Y."""
 
     title = "Doubly robust (dr)"
-    newton_steps = 1
     jackknife = True
     correct = staticmethod(project)
 
@@ -90,15 +89,15 @@ class Corrected(Published):
         return steps.shrinkage_bias(self.nuisances)
 
     @property
-    def inflation(self) -> float:  # type: ignore[override]
+    def inflation(self) -> float:
         return 1 + sum(step.variance for step in (self.whole_fits, self.shrinkage) if step)
 
     @property
-    def full_scatter(self) -> bool:  # type: ignore[override]
+    def full_scatter(self) -> bool:
         return bool(self.whole_fits)
 
     @property
-    def adjustments(self) -> tuple[Adjustment, ...]:  # type: ignore[override]
+    def adjustments(self) -> tuple[Adjustment, ...]:
         found = (self.whole_fits, self.shrinkage, self.neighbours)
         named = (
             None if self.whole_fits else self.pooling,

@@ -8,10 +8,8 @@ import numpy as np
 
 from ...design import Array
 from ...identify import Rule, determining_rule
-from ...inference import Adjustment
-from .corrected import Corrected
 from .model import LinearModel
-from .published import Published
+from .smoothed import Smoothed
 from .textbook import DML
 
 # Where a learner leaves less than this share of the variance, a rule is searched for. Lines cannot
@@ -36,11 +34,11 @@ def identified(estimand: LinearModel) -> LinearModel:
             raise rule.error()
         if least < NOTHING:
             raise Rule(subject).error()
-    elif isinstance(estimand, Published) and design.controls.names:
+    elif isinstance(estimand, Smoothed) and design.controls.names:
         rule = determining_rule(design, search=least < SUSPECT_OF_LINES)
         least_slope = min(SLOPE_TIMES_ROOT_N / design.n**0.5, 0.5)
-        if rule or isinstance(estimand, Corrected) and _slope_left(estimand) < least_slope:
-            return _uncorrected(
+        if rule or not estimand.as_given and _slope_left(estimand) < least_slope:
+            return Uncorrected(
                 estimand, str(rule or f"The controls all but determine the {subject}")
             )
     return estimand
@@ -53,18 +51,19 @@ def _least_share(residuals: Array, columns: Array) -> float:
     return float(np.linalg.eigvalsh(whitened @ whitened.T)[0])
 
 
-def _slope_left(estimand: Published) -> float:
+def _slope_left(estimand: Smoothed) -> float:
     """Return the least share of r_A's variance that the correction leaves in any column."""
     w, r = estimand.sampling.weights, estimand.residuals
     z = estimand.score(estimand.start()).z.reshape(r.r_a.shape)
     return float(np.min(np.sum(w * z * r.r_a, axis=(1, 2)) / np.sum(w * r.r_a**2, axis=(1, 2))))
 
 
-def _uncorrected(estimand: Published, reason: str) -> LinearModel:
-    model = DML(estimand.nuisances, estimand.sampling)
-    note = (
-        f"{reason}, so the estimate rests on their form as written, as that of OLS does. It is not "
-        "corrected. If the treatment is assigned to whole groups, give them to cluster=."
-    )
-    model.adjustments = (Adjustment("uncorrected", note),)
-    return model
+class Uncorrected(DML):
+    """Standard DML, in the place of a method that has nothing to work on."""
+
+    def __init__(self, asked: LinearModel, reason: str) -> None:
+        super().__init__(asked.nuisances, asked.sampling)
+        self.caveat = (
+            f"{reason}, so the estimate rests on their form as written, as that of OLS does. It "
+            "is not corrected. If the treatment is assigned to whole groups, give them to cluster=."
+        )

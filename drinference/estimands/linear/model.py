@@ -17,6 +17,8 @@ class LinearModel(Estimand):
     """m̂ is fitted at a first estimate of θ, the anchor, and follows a path from there."""
 
     title: str
+    caveat = ""  # for the summary
+    as_given = False  # whether the learners must get the rows and columns with no help of ours
 
     def __init__(self, nuisances: Nuisances, sampling: Sampling, bandwidth: Any = "cv") -> None:
         self.nuisances, self.sampling, self.bandwidth = nuisances, sampling, bandwidth

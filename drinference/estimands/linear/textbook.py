@@ -5,7 +5,7 @@ from functools import cached_property
 import numpy as np
 
 from ...design import Array
-from ...inference import Adjustment, Score
+from ...inference import Score
 from .model import LinearModel
 from .nuisances import Residuals, combine
 
@@ -27,11 +27,7 @@ class PlugIn(LinearModel):
     """ψ = (A - Ā) r_Y. Without the centring, the answer would depend on the origin of A."""
 
     title = "Plug-in"
-    adjustments = (
-        Adjustment(
-            "none", "The plug-in interval ignores the learner's error. It is only for comparison."
-        ),
-    )
+    caveat = "The plug-in interval ignores the learner's error. It is only for comparison."
 
     def score_of(self, r: Residuals) -> Score:
         z = r.z - np.mean(self.sampling.weights * r.z, axis=-1, keepdims=True)

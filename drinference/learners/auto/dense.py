@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from ..smoothers.bases import Lines
-from ..smoothers.sample import Sample
+from ..smoothers.sample import TuningSample
 from ..smoothers.tuning import Smoother
 
 TOLERATED = 0.5  # standard errors of θ, if ĝ and m̂ were to shrink in just the same direction
@@ -13,7 +13,7 @@ WORTHWHILE = 0.9  # halving the penalty must leave no more than this share of th
 
 
 class Dense:
-    def __init__(self, sample: Sample, n: int) -> None:
+    def __init__(self, sample: TuningSample, n: int) -> None:
         p = sample.columns.p
         # Columns that outnumber the rows span no more than their principal components.
         axes = np.linalg.svd(sample.z[:p], full_matrices=False)[0].T if p > sample.n else None

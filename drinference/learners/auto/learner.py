@@ -8,7 +8,7 @@ from ...design import Array
 from ..base import Predictor, Task
 from ..smoothers.bases import Basis
 from ..smoothers.smoothing import Choice, Mixture, SmoothingLearner
-from ..smoothers.tuning import Model, Tuned, tuned
+from ..smoothers.tuning import BasisModel, Tuned, tuned
 from ..stack import convex_weights
 from .members import Members, errors
 from .surface import main_surface
@@ -20,7 +20,7 @@ UNDERSMOOTHING = 4
 WIDE_GAIN = 6  # in χ²
 JOINT_LOSS = 1.05  # a joint fit may predict this much worse, which adds 2.5% to an interval
 
-Stack = dict[str, tuple[float, Tuned]]
+Weighted = dict[str, tuple[float, Tuned]]
 
 
 class Auto(SmoothingLearner):
@@ -47,7 +47,7 @@ class Auto(SmoothingLearner):
         members = self.members(self.sample.target(target))[0]
         return self.mixture_predictor(target, self._undersmoothed(self._stack(members)))
 
-    def _stack(self, members: dict[str, Tuned]) -> Stack:
+    def _stack(self, members: dict[str, Tuned]) -> Weighted:
         if not self.members.fits_as_written:
             # So wide a ridge can fit noise in sample at no cost, so it must earn its place outside.
             losses = {name: m.out_of_fold @ m.out_of_fold for name, m in members.items()}
@@ -57,7 +57,7 @@ class Auto(SmoothingLearner):
         weights = convex_weights(residuals, self.members.least_gain)
         return {name: (w, members[name]) for name, w in zip(members, weights.tolist()) if w}
 
-    def _undersmoothed(self, stack: Stack) -> Mixture:
+    def _undersmoothed(self, stack: Weighted) -> Mixture:
         mixture, dense = {}, self.members.dense
         for name, (weight, member) in stack.items():
             smoother = member.smoother
@@ -67,7 +67,7 @@ class Auto(SmoothingLearner):
                 mixture[name] = weight, replace(smoother, penalty=smoother.penalty / UNDERSMOOTHING)
         return mixture
 
-    def _joined(self, stack: Stack, y: Array) -> Stack:
+    def _joined(self, stack: Weighted, y: Array) -> Weighted:
         """Fit the members as one model, unless that adds much noise.
 
         An average keeps only part of a shape that one member alone has found, and so shrinks it.
@@ -82,7 +82,7 @@ class Auto(SmoothingLearner):
         return {" + ".join(sorted(parts, key=lambda part: part != "selection")): (1.0, joint)}
 
 
-def _parameters(stack: Stack) -> float:
+def _parameters(stack: Weighted) -> float:
     """Return the d effective parameters a row that shrink residuals by 1 - d in sample.
 
     They grow by as much out of sample. Absolute values resist outliers.
@@ -96,7 +96,7 @@ def _is_ridge(name: str) -> bool:
     return name.endswith("ridge")
 
 
-def _union(models: list[Model]) -> Model:
+def _union(models: list[BasisModel]) -> BasisModel:
     """Return the model that has every basis of some models, once."""
     free = list(dict.fromkeys(basis for model in models for basis in model.free))
     terms = dict.fromkeys(term for f in free if isinstance(f, Terms) for term in f.terms)
@@ -104,4 +104,4 @@ def _union(models: list[Model]) -> Model:
     for group in (group for model in models for group in model.groups):
         if new := [basis for basis in group if not any(basis in known for known in groups)]:
             groups.append(new)
-    return Model([*(f for f in free if not isinstance(f, Terms)), Terms(tuple(terms))], groups)
+    return BasisModel([*(f for f in free if not isinstance(f, Terms)), Terms(tuple(terms))], groups)

@@ -6,8 +6,8 @@ import numpy as np
 
 from ...design import Array, Design
 from ..smoothers.bases import Basis, Kernel, Lines, constant
-from ..smoothers.sample import Sample
-from ..smoothers.tuning import Model, Tuned, Tuner, tuned
+from ..smoothers.sample import TuningSample
+from ..smoothers.tuning import BasisModel, Tuned, Tuner, tuned
 from ..smoothers.written import written_model
 from .dense import Dense
 from .network import grow
@@ -16,7 +16,7 @@ from .pursuit import pursue
 from .scan import Bins
 from .screen import evidence
 from .selection import Selection
-from .terms import Term, Terms
+from .terms import Product, Terms
 
 OUT_OF_FOLD = 0.75  # bias reaches θ and noise does not, so a member's noise counts at about half
 NEGLIGIBLE_BIAS = 0.1  # in standard errors of θ: a member that cannot remove this much is left out
@@ -31,7 +31,7 @@ SPLINE_DF, MOST_INPUTS = 8, 12
 class Members:
     """What the candidates for all targets share."""
 
-    def __init__(self, design: Design, sample: Sample) -> None:
+    def __init__(self, design: Design, sample: TuningSample) -> None:
         self.sample, controls = sample, design.controls
         self.p = p = sample.columns.p
         self.fits_as_written = sample.are_few(range(p), lambda units: units / 2 - 1)
@@ -51,12 +51,12 @@ class Members:
         self.propose = Proposer(sample, Bins(sample), self.shapeable)
         self.centres = sample.z[:, sample.shuffled[: min(int(3.5 * sample.n**0.5), 200)]]
 
-    def __call__(self, y: Array) -> tuple[dict[str, Tuned], dict[Term, float]]:
+    def __call__(self, y: Array) -> tuple[dict[str, Tuned], dict[Product, float]]:
         """Return the candidates, cheapest first, and the χ² of each term that selection found."""
         sample, members, has_lines = self.sample, {}, not self.wide
 
         def plain(*free: Basis) -> Tuned:
-            return tuned(sample, Model(free), y)
+            return tuned(sample, BasisModel(free), y)
 
         if self.fits_as_written:
             members["as written"] = tuned(sample, self.written, y)
@@ -90,10 +90,10 @@ class Members:
             tune = Tuner(sample, [*free, selected, *penalised], y)
             apart = [[basis] for basis in penalised]
             if name != "s()":
-                members[name] = tune(Model(free, apart))
+                members[name] = tune(BasisModel(free, apart))
             if selected.terms:
                 groups = apart if name == "s()" else [penalised]
-                members[f"selection + {name}"] = tune(Model([*free, selected], groups))
+                members[f"selection + {name}"] = tune(BasisModel([*free, selected], groups))
 
         # The network is slow to train, so it waits for a sign of interactions that were missed.
         losses = {name: np.mean(errors(member) ** 2) for name, member in members.items()}

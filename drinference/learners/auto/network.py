@@ -7,7 +7,7 @@ import numpy as np
 
 from ...design import Array
 from ..smoothers.bases import Basis, Lines, constant, stacked, whitened
-from ..smoothers.sample import Sample
+from ..smoothers.sample import TuningSample
 from ..smoothers.solve import orthonormal
 from .noise import design_effect, robust_chi2
 
@@ -34,7 +34,7 @@ def _linearised(weights: Array, x: Array) -> Array:
     return np.vstack([hidden, ((1 - hidden**2)[:, None] * x).reshape(-1, x.shape[1])])
 
 
-def grow(sample: Sample, base: Sequence[Basis], columns: list[int], y: Array) -> Units | None:
+def grow(sample: TuningSample, base: Sequence[Basis], columns: list[int], y: Array) -> Units | None:
     """Add units to `base` one at a time, while each gains more than its parameters cost."""
     inputs = whitened(sample.z, columns)
     x = np.vstack([constant(sample.z), inputs(sample.z)])

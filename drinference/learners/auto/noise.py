@@ -7,11 +7,11 @@ a term of their own.
 import numpy as np
 
 from ...design import Array
-from ..smoothers.sample import Sample
+from ..smoothers.sample import TuningSample
 from ..smoothers.solve import orthonormal
 
 
-def robust_chi2(sample: Sample, model: Array, r: Array, q: Array) -> float:
+def robust_chi2(sample: TuningSample, model: Array, r: Array, q: Array) -> float:
     """Return the gain of new directions q over their noise. `model` and q are orthonormal."""
     coefficients = q @ r
     scores, leverage = q * (r - coefficients @ q), np.einsum("ij,ij->j", q, q)
@@ -29,7 +29,7 @@ def robust_chi2(sample: Sample, model: Array, r: Array, q: Array) -> float:
     return float(df * np.log1p(chi2 / df))
 
 
-def design_effect(sample: Sample, model: Array, r: Array, x: Array) -> float:
+def design_effect(sample: TuningSample, model: Array, r: Array, x: Array) -> float:
     """Return how many rows are worth one independent row, for a smooth function of columns x."""
     if sample.units is None and not sample.weighted:
         return 1.0
@@ -42,7 +42,7 @@ def design_effect(sample: Sample, model: Array, r: Array, x: Array) -> float:
     return max(effect, 1.0 if sample.units is None else _moulton(sample, model, r, q))
 
 
-def _moulton(sample: Sample, model: Array, r: Array, q: Array) -> float:
+def _moulton(sample: TuningSample, model: Array, r: Array, q: Array) -> float:
     """Return Moulton's factor: how much clustered errors raise the noise in the directions q."""
     root_w = sample.root_w
     size = sample.by_cluster(sample.w[None])[0]

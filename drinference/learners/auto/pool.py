@@ -4,8 +4,8 @@ import numpy as np
 from scipy.linalg import lapack
 
 from ...design import Array
-from ..smoothers.sample import Sample
-from .terms import Shape, Term, evaluate
+from ..smoothers.sample import TuningSample
+from .terms import Product, Shape, evaluate
 
 STRETCH = 2048
 NEW_DIRECTION = 1e-8  # of a candidate's sum of squares
@@ -16,8 +16,8 @@ class Pool:
 
     def __init__(
         self,
-        sample: Sample,
-        candidates: list[tuple[Term, ...]],
+        sample: TuningSample,
+        candidates: list[tuple[Product, ...]],
         known: dict[Shape, Array],
         q: Array,
         r: Array,
@@ -28,7 +28,7 @@ class Pool:
         ]
         known.update(zip(shapes, sample.each(lambda shape: shape(sample.z), shapes)))
 
-        def functions(terms: tuple[Term, ...]) -> Array:
+        def functions(terms: tuple[Product, ...]) -> Array:
             parts = [evaluate(term, sample.z, known) for term in terms]
             return parts[0] if len(parts) == 1 else np.vstack(parts)
 

@@ -7,9 +7,9 @@ from typing import NamedTuple
 import numpy as np
 
 from ...design import Array
-from ..smoothers.sample import Sample
+from ..smoothers.sample import TuningSample
 from .scan import BINS, Bins, Gains
-from .terms import Shape, Term, cells, evaluate, with_lower_terms
+from .terms import Product, Shape, cells, evaluate, with_lower_terms
 
 # What a search over knots can gain from noise alone, in χ².
 KNOT_COST = {"step": 8.0, "kink": 5.0}
@@ -22,14 +22,14 @@ WAVES = np.cos(np.pi * np.arange(2, 18)[:, None] * (np.arange(BINS) + 0.5) / BIN
 
 
 class Candidate(NamedTuple):
-    terms: tuple[Term, ...]
+    terms: tuple[Product, ...]
     search: float  # the χ² that it must gain beyond 2 a degree of freedom, for having been sought
 
 
 class Proposer:
     """Screens residuals. Its gains are rough, so its bars are lower than those of the test."""
 
-    def __init__(self, sample: Sample, bins: Bins, shapeable: list[int]) -> None:
+    def __init__(self, sample: TuningSample, bins: Bins, shapeable: list[int]) -> None:
         self.sample, self.bins = sample, bins
         self.shapeable = np.isin(range(sample.columns.p), shapeable)
         self.curvable = self.shapeable & [len(v) > 2 for v in sample.distinct[: sample.columns.p]]
@@ -39,8 +39,8 @@ class Proposer:
     def __call__(
         self,
         residuals: Array,
-        terms: list[Term],
-        newest: list[Term],
+        terms: list[Product],
+        newest: list[Product],
         has_lines: bool,
         only_steps: bool,
     ) -> list[Candidate]:
@@ -74,11 +74,11 @@ class Proposer:
             found += self._finer(newest)
         return [c for c in found if not only_steps or all(map(self._is_rule, c.terms))]
 
-    def _is_rule(self, term: Term) -> bool:
+    def _is_rule(self, term: Product) -> bool:
         # The line of a column with two values is a step too.
         return all(shape.kind == "step" or not self.curvable[shape.column] for shape in term)
 
-    def _main_gains(self, sums: Array, terms: list[Term]) -> Gains:
+    def _main_gains(self, sums: Array, terms: list[Product]) -> Gains:
         bins = self.bins
         gains = bins.scan(slice(None), sums, bins.mass)
         shapes: dict[int, list[Array]] = {}
@@ -115,7 +115,9 @@ class Proposer:
         if self.curvable[j] and gains.kink[at] > 0:
             yield Shape(j, "kink", self.bins.centres[j, gains.kink_bin[at]])
 
-    def _curves(self, j: int, gains: Gains, waves: int, terms: list[Term]) -> Iterator[Candidate]:
+    def _curves(
+        self, j: int, gains: Gains, waves: int, terms: list[Product]
+    ) -> Iterator[Candidate]:
         own = [term[0] for term in terms if len(term) == 1 and term[0].column == j]
         have = max((shape.knot for shape in own if shape.curve), default=0)
         enough = max(8, 2 * have, 2 * waves)
@@ -160,7 +162,7 @@ class Proposer:
                 shapes = [self._spline(i, df) if df > 1 else Shape(i, "line") for i, df in sides]
                 yield Candidate(with_lower_terms(shapes), 2 * self.per_column)
 
-    def _finer(self, terms: list[Term]) -> Iterator[Candidate]:
+    def _finer(self, terms: list[Product]) -> Iterator[Candidate]:
         """Propose each product again, with one of its lines or splines made more flexible."""
         for term in (term for term in terms if len(term) > 1):
             for old in term:
@@ -171,11 +173,11 @@ class Proposer:
                         yield Candidate(with_lower_terms(shapes), self.per_column)
 
     def _products(
-        self, r: Array, active: list[int], terms: list[Term], pairs: list[tuple[int, int]]
+        self, r: Array, active: list[int], terms: list[Product], pairs: list[tuple[int, int]]
     ) -> Iterator[Candidate]:
         """Propose a chosen term, a box, or half of a good pair, times a shape of another column."""
         sample, bins = self.sample, self.bins
-        parents: list[Term] = []
+        parents: list[Product] = []
         for j in (j for pair in pairs for j in pair):
             parents.append((Shape(j, "line"),))
             if self.curvable[j]:

@@ -7,7 +7,7 @@ import numpy as np
 
 from ...design import Array
 from ..smoothers.bases import Basis, Curve, Lines, stacked, whitened
-from ..smoothers.sample import Sample
+from ..smoothers.sample import TuningSample
 from ..smoothers.solve import least_squares, orthonormal
 from ..smoothers.splines import Splines, distinct, quantile_knots
 from .noise import design_effect, robust_chi2
@@ -29,7 +29,7 @@ class Found(NamedTuple):
 
 
 def pursue(
-    sample: Sample, base: Sequence[Basis], columns: list[int], y: Array, rival: float
+    sample: TuningSample, base: Sequence[Basis], columns: list[int], y: Array, rival: float
 ) -> list[Basis]:
     """Return curves to add to `base`. The first must about match `rival`, the χ² of products."""
     z, inputs = sample.z[columns], whitened(sample.z, columns)
@@ -58,7 +58,7 @@ def pursue(
 class Search:
     """Looks for one curve of the whitened columns x that y needs beside the known functions."""
 
-    def __init__(self, sample: Sample, x: Array, known: Array, y: Array) -> None:
+    def __init__(self, sample: TuningSample, x: Array, known: Array, y: Array) -> None:
         self.sample, self.x, self.y = sample, x, y
         self.known = orthonormal(known, sample.n)
         self.r = y - (self.known @ y) @ self.known

@@ -7,7 +7,7 @@ from scipy import sparse
 
 from ...design import Array
 from ...effects import indicators
-from ..smoothers.sample import Sample
+from ..smoothers.sample import TuningSample
 
 BINS = 61  # odd, so that no rank falls on an edge and a negated column has the mirrored bins
 MIN_ROWS = 5  # on each side of a knot
@@ -27,7 +27,7 @@ class Gains(NamedTuple):
 class Bins:
     """Each column of a sample, cut at its quantiles."""
 
-    def __init__(self, sample: Sample) -> None:
+    def __init__(self, sample: TuningSample) -> None:
         z, n = sample.z[: sample.columns.p], sample.n
         self.order = np.argsort(z, axis=1).astype(np.int32)
         self.codes = np.empty(z.shape, dtype=np.int8)

@@ -10,7 +10,7 @@ from scipy import linalg
 
 from ...design import Array
 from ..smoothers.bases import Basis, stacked
-from ..smoothers.sample import Sample
+from ..smoothers.sample import TuningSample
 from ..smoothers.solve import orthonormal
 from ..smoothers.tuning import roughness
 
@@ -18,7 +18,7 @@ FEW_ROWS, STRETCH = 1500, 4096
 PENALTIES = np.geomspace(1e-7, 10, 25)  # as shares of the largest eigenvalue
 
 
-def evidence(sample: Sample, bases: Sequence[Basis], model: Array, r: Array) -> float:
+def evidence(sample: TuningSample, bases: Sequence[Basis], model: Array, r: Array) -> float:
     """Return twice the log-likelihood ratio of a ridge on the bases, at its best penalty.
 
     r is what the functions `model` leave, with unit variance. The few rows understate the
@@ -42,7 +42,7 @@ def evidence(sample: Sample, bases: Sequence[Basis], model: Array, r: Array) -> 
     return float(gains.sum(axis=1).max())
 
 
-def _few_rows(sample: Sample, model: Array) -> tuple[Array, Array]:
+def _few_rows(sample: TuningSample, model: Array) -> tuple[Array, Array]:
     """Draw rows, and return them with the scales that make their sums of squares unbiased.
 
     Rows of high leverage are favoured, because some functions live on those alone.

@@ -15,7 +15,7 @@ from .noise import robust_chi2
 from .pool import Pool
 from .proposals import KNOT_COST, Candidate, Proposer
 from .scan import MIN_ROWS
-from .terms import Shape, Term, evaluate
+from .terms import Product, Shape, evaluate
 
 MAX_ROUNDS = 12
 MAX_FUNCTIONS = 400
@@ -35,7 +35,7 @@ class Selection:
         self.sample = sample = propose.sample
         self.y, self.order, self.has_lines = y, propose.bins.order, has_lines
         self.base = sample.clean(stacked(base, sample.z))
-        self.terms: list[Term] = []
+        self.terms: list[Product] = []
         self._known: dict[Shape, Array] = {}
         self._refit()
         self.room = len(self.q) + min(sample.dof // 5, MAX_FUNCTIONS)
@@ -62,7 +62,7 @@ class Selection:
     def noise(self) -> float:
         return max(self.rss / max(self.sample.dof - len(self.q), 1), 1e-14)
 
-    def _blocks(self, terms: Sequence[Term]) -> list[Array]:
+    def _blocks(self, terms: Sequence[Product]) -> list[Array]:
         return [evaluate(term, self.sample.z, self._known) for term in terms]
 
     def _matrix(self) -> tuple[Array, Array]:
@@ -80,7 +80,7 @@ class Selection:
     def _add(self, candidates: list[Candidate]) -> bool:
         """Add candidates, best first, while they gain more than they cost. Say if any was."""
         before = len(self.terms)
-        fresh: dict[tuple[Term, ...], float] = {}
+        fresh: dict[tuple[Product, ...], float] = {}
         for terms, search in candidates:
             if new := tuple(term for term in terms if term not in self.terms):
                 fresh.setdefault(new, search)
@@ -113,12 +113,12 @@ class Selection:
                     noise = self.noise
         return len(self.terms) > before
 
-    def _beyond_base(self, terms: tuple[Term, ...]) -> tuple[Term, ...]:
+    def _beyond_base(self, terms: tuple[Product, ...]) -> tuple[Product, ...]:
         """Leave out the lines that the base has, which saves the time to test them."""
         rest = tuple(term for term in terms if len(term) > 1 or term[0].kind != "line")
         return rest if self.has_lines and rest else terms
 
-    def gain_of(self, terms: Sequence[Term]) -> float:
+    def gain_of(self, terms: Sequence[Product]) -> float:
         """Return the χ² that some of the terms add to the others, less 2 a degree of freedom."""
         if not terms:
             return 0.0
@@ -182,7 +182,7 @@ class Selection:
         inner = x[self.order[shape.column, [MIN_ROWS - 1, -MIN_ROWS]]]
         return float(np.clip(shape.knot + np.clip(pull / size, -0.3, 0.3), *inner))
 
-    def _prune(self) -> dict[Term, float]:
+    def _prune(self) -> dict[Product, float]:
         """Drop the terms that later ones have made needless, weakest first."""
         if not self.terms:
             return {}

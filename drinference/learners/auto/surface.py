@@ -4,8 +4,8 @@ from collections import Counter
 from math import prod
 
 from ..base import Surface
-from ..smoothers.sample import Sample
-from .terms import Term
+from ..smoothers.sample import TuningSample
+from .terms import Product
 
 MOST_COLUMNS = 3  # in more, a row's nearest neighbours are not near
 LEAST_SHARE = 0.15  # of the first column's χ²: a column with less would only blur the neighbours
@@ -34,7 +34,9 @@ def detailed(treatment: Surface | None, outcome: Surface | None) -> Surface | No
     return treatment if apart and smaller.functions > UNSEEN_FUNCTIONS else larger
 
 
-def main_surface(gains: dict[Term, float], parameters: float, sample: Sample, n: int) -> Surface:
+def main_surface(
+    gains: dict[Product, float], parameters: float, sample: TuningSample, n: int
+) -> Surface:
     """Return the surface on which a fit spent the most functions.
 
     `gains` has the χ² of each selected term, and `parameters` is what a fit with a kernel or a
@@ -67,9 +69,9 @@ def main_surface(gains: dict[Term, float], parameters: float, sample: Sample, n:
     return Surface(functions, root_n, ordered, tuple(map(sample.columns.spread, ordered)))
 
 
-def _columns(term: Term) -> set[int]:
+def _columns(term: Product) -> set[int]:
     return {shape.column for shape in term}
 
 
-def _functions(term: Term) -> float:
+def _functions(term: Product) -> float:
     return prod(shape.knot if shape.curve else 1 for shape in term)

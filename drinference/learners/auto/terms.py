@@ -32,12 +32,12 @@ class Shape(NamedTuple):
         return x * x if self.kind == "square" else x
 
 
-Term = tuple[Shape, ...]  # in the order of their columns, which all differ
+Product = tuple[Shape, ...]  # in the order of their columns, which all differ
 
 
-def with_lower_terms(shapes: Iterable[Shape]) -> tuple[Term, ...]:
+def with_lower_terms(shapes: Iterable[Shape]) -> tuple[Product, ...]:
     """Return a product of shapes with the terms beneath it, as x:z brings x and z."""
-    choices: list[list[Term]] = []
+    choices: list[list[Product]] = []
     for shape in sorted(shapes, key=lambda shape: shape.column):
         line = [(Shape(shape.column, "line"),)] if shape.kind in ("square", "kink") else []
         # A spline already holds the constant and the line, and one side is meant to stand alone.
@@ -46,13 +46,13 @@ def with_lower_terms(shapes: Iterable[Shape]) -> tuple[Term, ...]:
     return tuple(term for term in terms if term)
 
 
-def cells(term: Term) -> list[Term]:
+def cells(term: Product) -> list[Product]:
     """Return the boxes that a product of steps cuts out, like the leaves of a tree."""
     sides = [[s] if s.side else [s._replace(side=-1), s._replace(side=1)] for s in term]
     return list(product(*sides)) if all(shape.kind == "step" for shape in term) else []
 
 
-def evaluate(term: Term, z: Array, known: dict[Shape, Array]) -> Array:
+def evaluate(term: Product, z: Array, known: dict[Shape, Array]) -> Array:
     """Return a term's functions, reusing and adding to the `known` shapes."""
     for shape in term:
         if shape not in known:
@@ -67,7 +67,7 @@ def evaluate(term: Term, z: Array, known: dict[Shape, Array]) -> Array:
 class Terms:
     """Some terms, as a basis."""
 
-    terms: tuple[Term, ...]
+    terms: tuple[Product, ...]
 
     def __call__(self, z: Array) -> Array:
         known: dict[Shape, Array] = {}

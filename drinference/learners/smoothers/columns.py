@@ -85,7 +85,7 @@ class Columns:
                 return
         others = np.flatnonzero(~faint & z.any(axis=1)).tolist()
         for j in np.flatnonzero(faint).tolist():
-            if j in self._adjustments or len(np.unique(z[j, :TRIAL_ROWS])) <= 2:
+            if j in self._adjustments:
                 continue
             known, slopes = z[others], np.zeros(len(others))
             for _ in range(2):  # the second pass mends the rounding of the first

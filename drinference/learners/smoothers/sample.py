@@ -24,7 +24,7 @@ FOLDS = 5
 THREADS_FROM = 8000
 
 
-class Sample:
+class TuningSample:
     """All the rows, or past 22,500 a subsample, sorted into folds of whole clusters."""
 
     def __init__(self, task: Task) -> None:

@@ -10,7 +10,7 @@ from ...design import Array
 from ...sampling import Folds
 from ..base import Learned, Learner, Predictor, Surface, Task
 from .blocks import Passes
-from .sample import Sample
+from .sample import TuningSample
 from .tuning import Smoother
 
 Mixture = dict[str, tuple[float, Smoother]]
@@ -27,7 +27,7 @@ class SmoothingLearner(Learner):
 
     def __init__(self, task: Task, name: str) -> None:
         super().__init__(task, name)
-        self.sample = Sample(task)
+        self.sample = TuningSample(task)
         self._chosen: dict[bytes, Choice] = {}
 
     @abstractmethod

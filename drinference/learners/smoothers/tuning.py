@@ -10,7 +10,7 @@ from scipy.linalg import block_diag
 from ...design import Array
 from ...sampling import leave_one_out
 from .bases import Basis
-from .sample import Sample
+from .sample import TuningSample
 from .solve import fold_coefficients, marginal_likelihood, submatrix
 
 STIFFER = (4, 16, 128, 1024, 32768)
@@ -29,7 +29,7 @@ class Smoother:
         return fold_coefficients(grams, training, self.penalty, n)
 
 
-class Model(NamedTuple):
+class BasisModel(NamedTuple):
     """Free bases, and groups of penalised ones. The bases of a group share one penalty."""
 
     free: Sequence[Basis]
@@ -41,17 +41,17 @@ class Model(NamedTuple):
 
 
 class Tuned(NamedTuple):
-    model: Model
+    model: BasisModel
     smoother: Smoother
     out_of_fold: Array  # residuals
     in_sample: Array
 
 
-def tuned(sample: Sample, model: Model, y: Array) -> Tuned:
+def tuned(sample: TuningSample, model: BasisModel, y: Array) -> Tuned:
     return Tuner(sample, model.bases, y)(model)
 
 
-def roughness(bases: Sequence[Basis], sample: Sample) -> Array:
+def roughness(bases: Sequence[Basis], sample: TuningSample) -> Array:
     """Return R, where a penalty on the bases is a multiple of β'Rβ."""
     return block_diag(*(getattr(f, "roughness", np.eye(len(f(sample.z[:, :1])))) for f in bases))
 
@@ -59,7 +59,7 @@ def roughness(bases: Sequence[Basis], sample: Sample) -> Array:
 class Tuner:
     """Holds the Gram matrices of some bases and a target, for any model made of those bases."""
 
-    def __init__(self, sample: Sample, bases: Sequence[Basis], y: Array) -> None:
+    def __init__(self, sample: TuningSample, bases: Sequence[Basis], y: Array) -> None:
         self.sample, self.y = sample, y
         unweighted = y / sample.root_w
         self.limits = unweighted.min() * sample.root_w, unweighted.max() * sample.root_w
@@ -70,7 +70,7 @@ class Tuner:
         self.parts = [matrix[:, fold] for fold in sample.folds]
         self.grams = np.stack(sample.each(lambda part: part @ part.T, self.parts))
 
-    def __call__(self, model: Model) -> Tuned:
+    def __call__(self, model: BasisModel) -> Tuned:
         sample, bases = self.sample, model.bases
         rows = np.concatenate([self.rows[id(basis)] for basis in bases])
         whole = np.array_equal(rows, range(self.grams.shape[1] - 1))

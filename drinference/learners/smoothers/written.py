@@ -8,10 +8,10 @@ from ...design import Array, Smooth
 from ...errors import LearnerError
 from ..base import Task
 from .bases import Basis, Lines, ThinPlate, Times, constant, stacked
-from .sample import Sample
+from .sample import TuningSample
 from .smoothing import Choice, SmoothingLearner
 from .solve import independent
-from .tuning import Model, Smoother, tuned
+from .tuning import BasisModel, Smoother, tuned
 
 
 class Written(SmoothingLearner):
@@ -47,7 +47,7 @@ class Written(SmoothingLearner):
         return Choice({self.name: (1.0, smoother)}, self.sample.per_unit(self.model.free))
 
 
-def written_model(sample: Sample, smooths: tuple[Smooth, ...]) -> Model:
+def written_model(sample: TuningSample, smooths: tuple[Smooth, ...]) -> BasisModel:
     """Return the free and the penalised functions. Only a smooth has its outliers set apart."""
     columns = sample.columns
     apart = {j for smooth in smooths for j in smooth.columns}
@@ -56,10 +56,10 @@ def written_model(sample: Sample, smooths: tuple[Smooth, ...]) -> Model:
     plain += [columns.excess[j] for j in columns.excess if j in apart]
     rejoined = [Lines([j, columns.excess[j]], np.array([columns.rejoin(j)])) for j in whole]
     curves = [[basis] for smooth in smooths for basis in _curves(sample, smooth)]
-    return Model([constant, Lines(plain), *rejoined], curves)
+    return BasisModel([constant, Lines(plain), *rejoined], curves)
 
 
-def _curves(sample: Sample, smooth: Smooth) -> list[Basis]:
+def _curves(sample: TuningSample, smooth: Smooth) -> list[Basis]:
     basis: Basis
     if len(smooth.columns) == 1:
         if len(sample.distinct[smooth.columns[0]]) < 3:

@@ -1,0 +1,98 @@
+"""Leave out each adjustment of the default method, on designs where it acts."""
+
+import warnings
+from collections.abc import Callable
+from functools import cache
+from unittest.mock import patch
+
+import numpy as np
+from joblib import Parallel, delayed
+from paired import figures, write_table
+from sklearn.ensemble import HistGradientBoostingRegressor
+
+from drinference import DRPLM, datasets
+from drinference.estimands.linear import steps
+from drinference.estimands.linear.corrected import Corrected
+from drinference.fit import Fit
+from drinference.inference import solve
+from drinference.options import Options
+from drinference.simulation import DESIGNS, Draw
+from drinference.simulation.draw import continuous
+from drinference.simulation.oracle import Oracle
+
+
+def dense(p: int) -> Callable[..., Draw]:
+    """Every one of p controls confounds a little."""
+
+    def draw(rng: np.random.Generator, n: int) -> Draw:
+        x = rng.normal(size=(n, p))
+        m = 1.5 * x.sum(axis=1) / p**0.5
+        return continuous(rng, x, m, m)
+
+    return draw
+
+
+@cache
+def _savings() -> tuple[np.ndarray, ...]:
+    df = datasets.load_401ksubs()
+    x, y = df[["inc", "age", "fsize", "marr", "male"]].to_numpy(float), np.arcsinh(df["nettfa"])
+    trees = HistGradientBoostingRegressor(max_depth=3, random_state=0)
+    g, m = trees.fit(x, df["e401k"]).predict(x), trees.fit(x, y).predict(x)
+    return x, g.clip(0, 1), m, y.to_numpy() - m
+
+
+def savings(rng: np.random.Generator, n: int) -> Draw:
+    """Real controls and residuals, with boosted trees' fits to the 401(k) data as the truth."""
+    rows = rng.choice(len(_savings()[0]), n, replace=False)
+    x, g, m, noise = (each[rows] for each in _savings())
+    return Draw(x, rng.binomial(1, g).astype(float), g, m, noise * rng.choice([-1, 1], n))
+
+
+OWN = {"savings": savings, "dense 40": dense(40), "dense 200": dense(200)}
+# The design, its rows and its replications.
+CASES = {
+    "pooled_folds": [("linear", 100, 150), ("savings", 300, 100), ("weights", 1000, 40)],
+    "paired_halves": [("linear", 100, 150), ("savings", 300, 100)],
+    "jackknife": [("linear", 30, 150), ("cluster_trial", 1000, 40), ("savings", 100, 150)],
+    "whole_fits": [("curved", 30, 150), ("dense 200", 300, 24)],
+    "full_scatter": [("curved", 30, 150), ("dense 40", 100, 60)],
+    "shrinkage_bias": [("dense 200", 100, 40)],
+    "compare_neighbours": [("districts", 1000, 40), ("curved", 1000, 40), ("savings", 2500, 40)],
+}
+NAMES = {"jackknife": "leverage", "compare_neighbours": "neighbours"}
+
+
+def replicate(step: str, name: str, n: int, number: int) -> list[list[float]]:
+    """Return the paired figures' row with the step, and without it."""
+    draw = (DESIGNS | OWN)[name](np.random.default_rng([0, n, number]), n)
+    design = DRPLM.from_formula(draw.formula, draw.frame(), **draw.keywords).design
+    left_out = patch.object(Corrected, step, False)
+    if hasattr(steps, step):
+        left_out = patch.object(steps, step, lambda *arguments: None)
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore")
+        fit = Fit(design, Options(progress=False))
+        with left_out:
+            without = solve(Corrected(fit.nuisances, fit.sampling), fit.sampling)
+    oracle = Oracle(draw, design, np.ones(1))
+    best = solve(oracle, oracle.sampling)
+    critical, beside = fit.sampling.critical_value(0.05), best.params[0] - 1
+    return [
+        [e.params[0] - 1, critical * e.standard_errors[0], beside, 1.96 * best.standard_errors[0]]
+        for e in (fit.estimate, without)
+    ]
+
+
+def main() -> None:
+    rows = [["Adjustment", "Design", "n", "Replications", "With", "Without"]]
+    for step, cases in CASES.items():
+        for name, n, reps in cases:
+            found = Parallel(-1)(delayed(replicate)(step, name, n, i) for i in range(reps))
+            label = NAMES.get(step, step.replace("_", " "))
+            rows.append([label, name, f"{n:,}", reps, *map(figures, zip(*found))])
+            print(*rows[-1], sep="  ", flush=True)
+    write_table("adjustments", rows)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,34 @@
+"""Judge an estimator beside the oracle on the same samples, which takes out most of their luck.
+
+The coverage is what a normal error with the measured bias and spread would give. It needs about a
+tenth of the replications of a count, but is blind to heavy tails.
+"""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+import numpy as np
+from scipy.stats import norm
+
+GENERATED = Path(__file__).parents[1] / "docs/generated"
+
+
+def figures(rows: Sequence[Sequence[float]]) -> str:
+    """Return "coverage, bias, length", the last two in the oracle's units.
+
+    Each row has the estimator's error and half-length, and then the oracle's.
+    """
+    error, half, oracle_error, oracle_half = np.array(rows).T
+    unit = np.sqrt(np.mean(oracle_half**2)) / 1.96
+    z, luck = error / unit, oracle_error / unit
+    slope = np.polyfit(luck, z, 1)[0]
+    rest = z - slope * luck
+    reach = np.sqrt(np.mean(half**2)) / unit
+    low, high = norm.cdf([-reach, reach], rest.mean(), np.hypot(slope, rest.std(ddof=2)))
+    return f"{high - low:.2f}, {rest.mean():+.1f}, {reach / 1.96:.2f}"
+
+
+def write_table(name: str, rows: Sequence[Sequence[object]]) -> None:
+    lines = [rows[0], ["---"] * len(rows[0]), *rows[1:]]
+    text = "".join(f"| {' | '.join(map(str, line))} |\n" for line in lines)
+    (GENERATED / f"{name}.md").write_text(text, "utf-8")
