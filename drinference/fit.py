@@ -28,10 +28,10 @@ class Fit:
     def __init__(self, design: Design, options: Options, make: MakeLearner = make_learner) -> None:
         self.design, self.options = design, options
         self.seed = draw_seed(options.random_state)
-        self.as_given = METHODS[options.method].as_given
+        as_given = METHODS[options.method].as_given
         own_folds = not isinstance(options.folds, Integral)
-        seen = design.as_given() if self.as_given else design
-        seen = seen if own_folds or self.as_given else with_copies_together(seen)
+        seen = design.as_given() if as_given else design
+        seen = seen if own_folds or as_given else with_copies_together(seen)
         self.folds = make_folds(seen, options.folds, options.repeats, self.seed)
         self._estimands: dict[str, LinearModel] = {}
         self._estimates: dict[str, Estimate] = {}
@@ -39,7 +39,7 @@ class Fit:
         self._sets: dict[float, list[tuple[float, float]]] = {}
         workers = Workers(options.n_jobs, options.progress)
         with single_threaded_blas(), workers.showing(2 * len(design.exogenous.base_names) + 2):
-            if self.as_given:
+            if as_given:
                 self.effects = Effects(seen, search=False)
             else:
                 training = training_sets(self.folds, seen, self.seed) if own_folds else []
@@ -111,13 +111,11 @@ class Fit:
         """Y - θ̂A - m̂, out of fold and averaged over the splits."""
         return self.residuals.at(self.estimate.params[:, None]).r_y.mean(axis=0)
 
-    def score_test(self, value: Array, method: str | None = None) -> tuple[float, float]:
+    def score_test(self, value: Array) -> tuple[float, float]:
         """Test θ = value, with m̂ refitted there. Return the statistic and the p-value."""
-        key = (method or self.options.method, *value)
-        if key not in self._tests:
-            estimand = self.estimand_of(key[0])
+        if (key := tuple(value)) not in self._tests:
             with single_threaded_blas():
-                self._tests[key] = inference.score_test(estimand, self.sampling, value)
+                self._tests[key] = inference.score_test(self.estimand, self.sampling, value)
         return self._tests[key]
 
     def path_test(self, value: Array) -> tuple[float, float]:

@@ -2,7 +2,6 @@
 
 import warnings
 from collections.abc import Callable
-from functools import cache
 from unittest.mock import patch
 
 import numpy as np
@@ -32,23 +31,22 @@ def dense(p: int) -> Callable[..., Draw]:
     return draw
 
 
-@cache
-def _savings() -> tuple[np.ndarray, ...]:
-    df = datasets.load_401ksubs()
-    x, y = df[["inc", "age", "fsize", "marr", "male"]].to_numpy(float), np.arcsinh(df["nettfa"])
-    trees = HistGradientBoostingRegressor(max_depth=3, random_state=0)
-    g, m = trees.fit(x, df["e401k"]).predict(x), trees.fit(x, y).predict(x)
-    return x, g.clip(0, 1), m, y.to_numpy() - m
-
-
-def savings(rng: np.random.Generator, n: int) -> Draw:
+def savings() -> Callable[..., Draw]:
     """Real controls and residuals, with boosted trees' fits to the 401(k) data as the truth."""
-    rows = rng.choice(len(_savings()[0]), n, replace=False)
-    x, g, m, noise = (each[rows] for each in _savings())
-    return Draw(x, rng.binomial(1, g).astype(float), g, m, noise * rng.choice([-1, 1], n))
+    df = datasets.load_401ksubs()
+    x = df[["inc", "age", "fsize", "marr", "male"]].to_numpy(float)
+    y, trees = np.arcsinh(df["nettfa"].to_numpy()), HistGradientBoostingRegressor(random_state=0)
+    g, m = (trees.set_params(max_depth=3).fit(x, t).predict(x) for t in (df["e401k"], y))
+
+    def draw(rng: np.random.Generator, n: int) -> Draw:
+        rows = rng.choice(len(x), n, replace=False)
+        chance, noise = g[rows].clip(0, 1), (y - m)[rows] * rng.choice([-1, 1], n)
+        return Draw(x[rows], rng.binomial(1, chance).astype(float), chance, m[rows], noise)
+
+    return draw
 
 
-OWN = {"savings": savings, "dense 40": dense(40), "dense 200": dense(200)}
+OWN = {"savings": savings(), "dense 40": dense(40), "dense 200": dense(200)}
 # The design, its rows and its replications.
 CASES = {
     "pooled_folds": [("linear", 100, 150), ("savings", 300, 100), ("weights", 1000, 40)],

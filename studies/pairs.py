@@ -5,7 +5,7 @@ from paired import figures, write_table
 
 from drinference.simulation import simulate
 
-REPS = {300: 60, 1000: 40, 5000: 16}
+REPS = {300: 30, 1000: 20, 5000: 10}
 METHODS = ["dml", "published", "dr"]
 RIGHT = {
     "forest": "forest",
@@ -33,9 +33,9 @@ def main() -> None:
             )
             found = study.replications.set_index(["learner", "method", "replication"]).sort_index()
             found = found.assign(half=found["length"] / 2)[["error", "half"]]
-            oracle = found.loc["none", "oracle"]
+            oracle = found.loc["none", "oracle"].add_prefix("oracle_")
             for name in pairs:
-                beside = (found.loc[name, m].join(oracle, rsuffix="_oracle") for m in METHODS)
+                beside = (found.loc[name, m].join(oracle) for m in METHODS)
                 rows.append([f"{n:,}", design, name, *map(figures, beside)])
                 print(*rows[-1], sep="  ", flush=True)
     write_table("pairs", rows)

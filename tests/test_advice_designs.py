@@ -50,9 +50,8 @@ RULES = {
 @pytest.mark.parametrize("rule", RULES)
 def test_a_determined_treatment_rests_on_the_written_form(rule, learner):
     df = outcome(rows().assign(d=RULES[rule]))
-    if rule != "kink":  # a search places a kink only nearly, which leaves a very wide interval
-        with pytest.raises(IdentificationError, match="learner='gam' or learner='ols'"):
-            drplm("y ~ d | x + z", df)
+    with pytest.raises(IdentificationError, match="learner='gam' or learner='ols'"):
+        drplm("y ~ d | x + z", df)
     res = drplm("y ~ d | x + z", df, learner=learner)
     assert_near_ols(res, "y ~ d + x + z", df)
     assert ("rests on their form" in " ".join(str(res).split())) == ("cut-off" in rule)

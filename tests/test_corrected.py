@@ -90,7 +90,7 @@ def slow_corrected(df, place, outcome, treatment, design, pooled, paired):
 
 
 @pytest.mark.parametrize(
-    ("design", "pooled", "paired"),
+    ("design", "pooled", "few"),
     [
         ({}, False, False),
         ({"weights": "weight"}, True, False),
@@ -101,12 +101,13 @@ def slow_corrected(df, place, outcome, treatment, design, pooled, paired):
     ],
     ids=str,
 )
-@pytest.mark.parametrize("sides", [(TREE, LinearRegression()), (LinearRegression(), TREE)])
-def test_the_default_method_follows_the_manual(df, sides, design, pooled, paired):
+@pytest.mark.parametrize("sides", [(TREE, "ols"), ("ols", TREE), ("ols", "ols")], ids=str)
+def test_the_default_method_follows_the_manual(df, sides, design, pooled, few):
     learners = dict(zip(["outcome_learner", "treatment_learner"], sides))
     res = drplm("y ~ a | x + w", df, folds="fold", bandwidth=BANDWIDTH, **learners, **design)
     (place,) = res._fit.estimand.folds.circle
-    theta, error = slow_corrected(df, place, *sides, design, pooled, paired)
+    slow = [LinearRegression() if side == "ols" else side for side in sides]
+    theta, error = slow_corrected(df, place, *slow, design, pooled, few and TREE not in sides)
     assert res.params["a"] == pytest.approx(theta, abs=0.005 * error)
     assert res.bse["a"] == pytest.approx(error, rel=1e-3)
 

@@ -70,7 +70,7 @@ class Corrected(Smoothed):
 
     @cached_property
     def pairing(self) -> Adjustment | None:
-        return steps.paired_halves(self.sampling, self.folds, len(self.design.controls.names))
+        return steps.paired_halves(self.nuisances, self.sampling, self.folds)
 
     def start(self) -> Array:
         theta = super().start()

@@ -45,16 +45,25 @@ def pooled_folds(sampling: Sampling, folds: Folds, bandwidth: Any) -> Adjustment
     return Adjustment("pooled folds")
 
 
-def paired_halves(sampling: Sampling, folds: Folds, columns: int) -> Adjustment | None:
+def paired_halves(fits: Nuisances, sampling: Sampling, folds: Folds) -> Adjustment | None:
     """Average the two crossings' scores before their variance is taken.
 
-    Each alone has twice the learners' noise of their average. In a large sample that excess is
-    small, and grows with the shapes that a learner misses. With few units, or many columns, it is
-    mostly the noise of straight lines, which leave no bias.
+    Each alone has twice the learners' noise of their average. That excess grows with the shapes
+    that a learner misses, and so covers their bias. But in a least-squares fit with few units, or
+    many columns, it is mostly the noise of straight lines, which leave none.
     """
-    if folds.circle is None or sampling.count >= max(FEW_UNITS, FEW_UNITS_A_COLUMN * columns):
+    enough = max(FEW_UNITS, FEW_UNITS_A_COLUMN * len(fits.design.controls.names))
+    if folds.circle is None or sampling.count >= enough or not min(_parameters(fits)):
         return None
     return Adjustment("paired halves")
+
+
+def _parameters(fits: Nuisances) -> tuple[float, float]:
+    """Return each side's least-squares coefficients for each unit, which are 0 for trees."""
+    learner = fits.treatment_learner
+    treatments = fits.targets(learner, fits.design.exogenous).values
+    outcome = fits.outcome_learner.parameters_per_unit(fits.design.y)
+    return max(map(learner.parameters_per_unit, treatments)), outcome
 
 
 def whole_fits(fits: Nuisances) -> Widening | None:
@@ -67,12 +76,7 @@ def whole_fits(fits: Nuisances) -> Widening | None:
     """
     if fits.task.folds.count == 1:
         return None
-    learner, out = fits.treatment_learner, fits.outcome_learner
-    treatments = fits.targets(learner, fits.design.exogenous).values
-    shares = [
-        max(map(learner.parameters_per_unit, treatments)),
-        out.parameters_per_unit(fits.design.y),
-    ]
+    shares = _parameters(fits)
     if max(shares) <= MOST_PARAMETERS:
         return None
     d = min(min(shares) / (1 - 1 / fits.task.folds.count), 0.9)
