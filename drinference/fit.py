@@ -111,18 +111,18 @@ class Fit:
         """Y - θ̂A - m̂, out of fold and averaged over the splits."""
         return self.residuals.at(self.estimate.params[:, None]).r_y.mean(axis=0)
 
-    def score_test(self, value: Array) -> tuple[float, float]:
-        """Test θ = value, with m̂ refitted there. Return the statistic and the p-value."""
-        if (key := tuple(value)) not in self._tests:
-            with single_threaded_blas():
-                self._tests[key] = inference.score_test(self.estimand, self.sampling, value)
-        return self._tests[key]
+    def score_test(self, value: Array, refit: bool = True) -> tuple[float, float]:
+        """Test θ = value, and return the statistic and the p-value.
 
-    def path_test(self, value: Array) -> tuple[float, float]:
-        """Test θ = value without a refit. It is quick, and near the estimate close to exact."""
-        with single_threaded_blas():
-            psi = self.estimand.score(value[:, None]).psi
-            return inference.test(psi, self.sampling, self.estimand)
+        Without `refit`, m̂ follows its path. That is quick, and near the estimate close to exact.
+        """
+        refit = refit and self.nuisances.needs_refits
+        if (key := (*value, refit)) not in self._tests:
+            with single_threaded_blas():
+                model = self.estimand
+                score = model.null_score(value) if refit else model.score(value[:, None])
+                self._tests[key] = inference.test(score.psi, self.sampling, model)
+        return self._tests[key]
 
     def score_set(self, alpha: float) -> list[tuple[float, float]]:
         """Return the pieces of the set of values that the score test does not reject."""
@@ -137,6 +137,7 @@ class Fit:
                     self.estimand,
                     self.sampling,
                     self.estimate.params[0],
+                    lambda value: self.score_test(np.array([value]), refit=False)[0],
                     lambda value: self.score_test(np.array([value]))[0],
                     alpha,
                 )

@@ -12,7 +12,7 @@ from drinference.estimands import METHODS
 
 PACKAGE = Path(drinference.__file__).parent
 ORDER = [
-    *["errors", "design", "workers", "datasets", "data", "effects", "identify", "formula"],
+    *["errors", "design", "axes", "workers", "datasets", "data", "effects", "identify", "formula"],
     *["sampling", "inference", "correction", "learners", "estimands", "options", "fit"],
     *["prediction", "checks", "plots", "results", "scoretest", "model", "simulation"],
 ]

@@ -17,11 +17,12 @@ JITTER = 1e-3
 
 def contrast(residuals: Array, points: Array, design: Design, rng: np.random.Generator) -> Array:
     """Return residuals, (..., n), less what their neighbours among the points predict."""
-    points, site = points - points.mean(axis=0), design.units
-    if design.cluster:
-        # A cluster's rows at one point are a single neighbour, or a few would fill every place.
-        keys = pd.DataFrame(points).assign(unit=design.units)
-        site = keys.groupby(list(keys), sort=False).ngroup().to_numpy()
+    points = points - points.mean(axis=0)
+    if not design.cluster:
+        return residuals - from_neighbours(residuals, points, design.w, design.units, rng)
+    # A cluster's rows at one point are a single neighbour, or a few would fill every place.
+    keys = pd.DataFrame(points).assign(unit=design.units)
+    site = keys.groupby(list(keys), sort=False).ngroup().to_numpy()
     first, weights = np.unique(site, return_index=True)[1], np.bincount(site, design.w)
     means = np.apply_along_axis(lambda r: np.bincount(site, design.w * r), -1, residuals) / weights
     predicted = from_neighbours(means, points[first], weights, design.units[first], rng)
@@ -40,8 +41,10 @@ def from_neighbours(
     points = np.column_stack([points, JITTER * rng.random(len(points))])
     part = rng.permutation(units.max() + 1)[units] % PARTS
     result = np.empty_like(values)
+    # In the order of a tree's leaves, each query starts where the last one left the cache.
+    order = KDTree(points, balanced_tree=False, compact_nodes=False).indices
     for label in np.unique(part):
-        own, others = np.flatnonzero(part == label), np.flatnonzero(part != label)
+        own, others = order[part[order] == label], order[part[order] != label]
         tree = KDTree(points[others], balanced_tree=False, compact_nodes=False)
         ranks = np.arange(min(NEIGHBOURS, len(others)))
         for rows in np.split(own, range(BLOCK, len(own), BLOCK)):

@@ -1,4 +1,4 @@
-"""Numeric controls whose values are labels, such as a firm's number or an industry's code.
+"""Numeric controls whose values act as labels: a firm's number, an industry's code or a date.
 
 An amount has a smooth effect, so each value's mean lies near the line through its neighbours'.
 A code's does not, and no curve can follow it.
@@ -19,20 +19,22 @@ MOST_LEVELS = 0.8  # for each row: with more, OLS would leave next to nothing to
 TREATMENT_Z, OUTCOME_Z = 3, 2  # by chance, about one smooth column in 10,000 passes both
 LARGEST_Z = 3  # of one value, so that a single jump or spike does not make a code
 LEAST_LEFT = 1e-3  # of a treatment's variance: with less, the code stands for the treatment itself
-TRIAL_ROWS = 1000
 
 
 class Codes(NamedTuple):
     column: int
     levels: Array  # sorted
+    rows: Array  # the level of each row of the fit
 
     def of(self, controls: Array) -> Array:
         """Return each row's level. A value that the fit did not see takes the nearest one."""
         ranks = np.interp(controls[:, self.column], self.levels, np.arange(len(self.levels)))
         return ranks.round().astype(np.intp)
 
-    def dummies(self, controls: Array) -> sparse.csr_array:
-        return indicators([self.of(controls)], [len(self.levels)])
+    def dummies(self, controls: Array | None = None) -> sparse.csr_array:
+        return indicators(
+            [self.rows if controls is None else self.of(controls)], [len(self.levels)]
+        )
 
 
 def find_codes(design: Design, blocks: Sequence[sparse.csr_array]) -> list[Codes]:
@@ -42,15 +44,15 @@ def find_codes(design: Design, blocks: Sequence[sparse.csr_array]) -> list[Codes
     candidates = sorted(_candidates(design), key=lambda codes: -len(codes.levels))
     if not candidates or 2 * x.shape[1] > design.n:
         return []
-    a, y = _residuals(design, blocks)
-    regressors = design.treatments, design.exogenous
+    residuals = _residuals(design, Within(blocks, design.w) if blocks else None)
+    regressors = list(filter(None, (design.treatments, design.instruments)))
     for codes in candidates:
-        if _confounds(a, y, codes.levels, codes.of(x), design):
-            more = [*blocks, *(each.dummies(x) for each in (*found, codes))]
+        if _confounds(*residuals, codes.levels, codes.rows, design):
+            more = [*blocks, *(each.dummies() for each in (*found, codes))]
             within = Within(more, design.w)
             if all(_least_left(r.values, within) > LEAST_LEFT for r in regressors):
                 found.append(codes)
-                a, y = _residuals(design, more)
+                residuals = _residuals(design, within)
     return found
 
 
@@ -61,25 +63,29 @@ def _least_left(columns: Array, within: Within) -> float:
 
 
 def _candidates(design: Design) -> list[Codes]:
-    """Return the bare columns of whole numbers that repeat. s(x) declares x to be an amount."""
+    """Return the bare columns whose values repeat. s(x) declares x to be an amount."""
     controls, found = design.controls, []
     amounts = {j for smooth in controls.smooths for j in smooth.columns}
+    drawn = np.random.default_rng(0).random(design.n) < 40 / design.n**0.5
     for j, column in enumerate(controls.values.T):
         bare = len(controls.variables[j]) == 1 and not controls.parents[j]
-        if bare and j not in amounts and not (column[:TRIAL_ROWS] % 1).any():
-            levels = np.sort(pd.unique(column))
-            if LEAST_LEVELS < len(levels) <= MOST_LEVELS * design.n and not (levels % 1).any():
-                found.append(Codes(j, levels))
+        if bare and j not in amounts:
+            # If a fifth of the rows are repeats, hundreds of those fall among these.
+            some = column[drawn]
+            if len(pd.unique(some)) < len(some):
+                rows, levels = pd.factorize(column, sort=True)
+                if LEAST_LEVELS < len(levels) <= MOST_LEVELS * design.n:
+                    found.append(Codes(j, levels, rows))
     return found
 
 
-def _residuals(design: Design, blocks: Sequence[sparse.csr_array]) -> tuple[Array, Array]:
+def _residuals(design: Design, within: Within | None) -> tuple[Array, Array]:
     """Return the treatments, whitened, and the outcome, after least squares on all before them."""
     p, a = design.controls.values.shape[1], design.exogenous.values
     values = np.column_stack([design.controls.values, a, design.y])
     values -= values.mean(axis=0)
     values /= values.std(axis=0)
-    values = Within(blocks, design.w)(values) if blocks else values
+    values = within(values) if within else values
     x, targets = values[:, :p], values[:, p:]
     slopes = np.linalg.pinv(x.T @ x + 1e-9 * np.eye(p), hermitian=True) @ (x.T @ targets)
     q = np.linalg.qr(targets - x @ slopes)[0] * np.sqrt(design.n)
@@ -88,11 +94,12 @@ def _residuals(design: Design, blocks: Sequence[sparse.csr_array]) -> tuple[Arra
 
 def _confounds(a: Array, y: Array, levels: Array, level: Array, design: Design) -> bool:
     # Rows of one cluster are alike anyway, so they count as one, unless each value has its own.
-    cell, cells = pd.factorize(level * design.n_units + design.units)
-    owner = cells // design.n_units
-    if len(cells) * MOST_LEVELS < len(levels):
-        cell, owner = np.arange(design.n), level
-    values = indicators([cell], [len(owner)]).T @ np.hstack([a, y]) / np.bincount(cell)[:, None]
+    values, owner = np.hstack([a, y]), level
+    if design.cluster:
+        cell, cells = pd.factorize(level * design.n_units + design.units)
+        if len(cells) * MOST_LEVELS >= len(levels):
+            values = indicators([cell], [len(cells)]).T @ values / np.bincount(cell)[:, None]
+            owner = cells // design.n_units
     sizes = np.bincount(owner)
     means = indicators([owner], [len(levels)]).T @ values / sizes[:, None]
     noise = np.sum((values - means[owner]) ** 2, axis=0) / (len(owner) - len(levels))

@@ -1,6 +1,8 @@
 """The fixed effects of one fit."""
 
 from collections.abc import Sequence
+from copy import copy
+from dataclasses import replace
 from itertools import groupby
 
 import numpy as np
@@ -49,11 +51,11 @@ class Effects:
         self.design = design
         written = written_blocks(design)
         self.codes: list[Codes] = find_codes(design, written) if read_codes else []
-        coded = [codes.dummies(design.controls.values) for codes in self.codes]
+        coded = [codes.dummies() for codes in self.codes]
         self.directions = np.empty(0)
         if search:
             self.directions = unseen_directions(design, self._ordered(written, coded), training)
-        self.blocks = self._blocks(written, design.controls.values)
+        self.blocks = self._blocks(written, coded, design.controls.values)
         self.within = Within(self.blocks, design.w) if self.blocks else None
         # A few rare levels leave most rows as they are. A panel's units change every row.
         many_rows = len(np.unique(design.absorbed.values.indices)) > design.n / 2
@@ -63,8 +65,8 @@ class Effects:
         """Put first the factor that best stands for a panel's units."""
         return written + coded if self.design.absorb else coded + written
 
-    def _blocks(self, written: list[sparse.csr_array], controls: Array) -> list[sparse.csr_array]:
-        blocks = self._ordered(written, [codes.dummies(controls) for codes in self.codes])
+    def _blocks(self, written: list, coded: list, controls: Array) -> list[sparse.csr_array]:
+        blocks = self._ordered(written, coded)
         if not self.directions.size:
             return blocks
         centred = controls - self.design.controls.values.mean(axis=0)
@@ -75,7 +77,15 @@ class Effects:
         self, levels: Sequence[Array], absorbed: sparse.csc_array, controls: Array
     ) -> list[sparse.csr_array]:
         """Return the blocks on new rows."""
-        return self._blocks(written_blocks(self.design, levels, absorbed), controls)
+        coded = [codes.dummies(controls) for codes in self.codes]
+        return self._blocks(written_blocks(self.design, levels, absorbed), coded, controls)
+
+    def reweighted(self, weights: Array) -> "Effects":
+        """Return the same effects under other weights."""
+        other = copy(self)
+        other.design = replace(self.design, weights=weights)
+        other.within = Within(self.blocks, weights) if self.blocks else None
+        return other
 
     def remove(self, values: Array) -> Array:
         """Return an array that has the rows last, less its fixed effects."""
@@ -86,7 +96,7 @@ class Effects:
     @property
     def coded_factors(self) -> list[Factor]:
         controls = self.design.controls
-        return [Factor(controls.names[c.column], c.of(controls.values)) for c in self.codes]
+        return [Factor(controls.names[c.column], c.rows) for c in self.codes]
 
     @property
     def count(self) -> int:

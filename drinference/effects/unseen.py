@@ -15,7 +15,7 @@ from .within import Within
 PARTS = 5
 UNSEEN = 1e-4  # of a direction's sum of squares: above the rounding of the whitening below
 ROUNDING = 1e-10
-TRIAL_ROWS = 10_000
+TRIAL_ROWS, RUN = 10_000, 50
 
 
 def unseen_directions(
@@ -41,16 +41,20 @@ def unseen_directions(
         z -= z.mean(axis=0)
         return z.T @ z
 
-    def sees_all(rows: Array) -> bool:
-        return bool(np.linalg.eigvalsh(gram(rows))[0] > UNSEEN * len(rows))
-
-    if not (sets := [rows for rows in sets if not sees_all(rows[:TRIAL_ROWS])]):
+    # Runs of rows from all over, since the data may be sorted, and small units must stay whole.
+    some = (rows[np.arange(len(rows)) // RUN % (len(rows) // TRIAL_ROWS + 1) == 0] for rows in sets)
+    trials = [gram(rows) / len(rows) for rows in some]
+    if all(np.linalg.eigvalsh(trial)[0] > UNSEEN for trial in trials):
         return none
     spread, axes = np.linalg.eigh(gram(np.arange(design.n)))
     varies = spread > ROUNDING * design.n
     whiten = axes[:, varies] / np.sqrt(spread[varies])
-    seen = (np.linalg.eigh(whiten.T @ gram(rows) @ whiten) for rows in sets)
-    if not (found := np.hstack([vectors[:, shares < UNSEEN] for shares, vectors in seen])).size:
+    found = whiten[:0].T
+    for rows, trial in zip(sets, trials):
+        if (np.linalg.eigvalsh(whiten.T @ trial @ whiten) * design.n <= UNSEEN).any():
+            shares, vectors = np.linalg.eigh(whiten.T @ gram(rows) @ whiten)
+            found = np.hstack([found, vectors[:, shares < UNSEEN]])
+    if not found.size:
         return none
     basis, sizes, _ = np.linalg.svd(found, full_matrices=False)
     return whiten @ basis[:, sizes**2 > UNSEEN] / scale[:, None]

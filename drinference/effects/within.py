@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Sequence
 
 import numpy as np
+import pandas as pd
 from scipy import sparse
 
 from ..design import Array
@@ -92,16 +93,15 @@ class Within:
         columns -= self.dummies @ self.solve(self.sums(columns))
         return columns.reshape(values.shape)
 
-    def sums(self, columns: Array, rows: Array | slice | None = None) -> Array:
+    def sums(self, columns: Array, rows: slice = slice(None)) -> Array:
         """Return D'W columns, for columns that hold the given rows."""
-        if rows is None:
-            return self.dummies.T @ (self.weights[:, None] * columns)
-        return self.dummies[rows].T @ (self.weights[rows, None] * columns)
+        dummies = self.dummies if len(columns) == len(self.weights) else self.dummies[rows]
+        return dummies.T @ np.multiply(self.weights[rows, None], columns, order="C")
 
-    def local(self, rows: slice) -> tuple[Array, sparse.csr_array]:
+    def local(self, rows: Array) -> tuple[Array, sparse.csr_array]:
         """Return the levels that some rows have, and the dummies of those levels alone."""
         dummies = self.dummies[rows]
-        levels, columns = np.unique(dummies.indices, return_inverse=True)
+        columns, levels = pd.factorize(dummies.indices)
         shape = (dummies.shape[0], len(levels))
         return levels, sparse.csr_array((dummies.data, columns, dummies.indptr), shape=shape)
 

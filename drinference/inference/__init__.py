@@ -3,7 +3,7 @@
 from .estimate import Adjustment, Estimate
 from .inversion import score_set
 from .score import Estimand, Score
-from .solve import moments, pool, root, score_test, solve, test
+from .solve import moments, pool, root, solve, test
 
 __all__ = [
     "Adjustment",
@@ -14,7 +14,6 @@ __all__ = [
     "pool",
     "root",
     "score_set",
-    "score_test",
     "solve",
     "test",
 ]

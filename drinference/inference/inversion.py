@@ -10,31 +10,53 @@ from .score import Estimand
 from .solve import moments
 
 TOLERANCE = 0.01  # in z, which is about 0.001 in p
-MAX_REFITS = 14
+MOST_TRIES = 14
 
 
 def score_set(
     estimand: Estimand,
     sampling: Sampling,
     theta: float,
-    z_at: Callable[[float], float],
+    on_path: Callable[[float], float],
+    refitted: Callable[[float], float],
     alpha: float,
 ) -> list[tuple[float, float]]:
-    """Return the pieces of the set. `theta` is the estimate, and `z_at` the test's statistic."""
-    score = estimand.score(np.array([[theta]]))
-    rows = np.concatenate([score.psi, score.fall(np.ones((*score.theta.shape, 1)))])
-    total, cov = moments(rows, sampling, estimand)
-    return invert(z_at, theta, total, cov, sampling.critical_value(alpha))
+    """Return the pieces of the set. The functions give the test's z, without and with a refit."""
+
+    def expanded(theta: float) -> tuple[Array, Array]:
+        score = estimand.score(np.array([[theta]]))
+        rows = np.concatenate([score.psi, score.fall(np.ones((*score.theta.shape, 1)))])
+        return moments(rows, sampling, estimand)
+
+    critical, (total, cov) = sampling.critical_value(alpha), expanded(theta)
+    if total[1] ** 2 < critical**2 * cov[1, 1]:
+        # The slope may be zero, so θ̂ may be anywhere. The test is sharpest where ψ varies least.
+        theta += cov[0, 1] / cov[1, 1]
+        total, cov = expanded(theta)
+
+    def limit(start: float, guess: float, accepted: bool) -> float:
+        """Find the limit on the path, and move it by what one refit there changes."""
+        value = _polish(on_path, start, guess, critical, accepted)
+        if np.isinf(value) or abs(shift := refitted(value) - on_path(value)) < TOLERANCE:
+            return value
+        return _polish(lambda each: on_path(each) + shift, start, value, critical, accepted)
+
+    return invert(on_path, limit, theta, total, cov, critical)
 
 
 def invert(
-    z_at: Callable[[float], float], theta: float, total: Array, cov: Array, critical: float
+    z_at: Callable[[float], float],
+    limit: Callable[[float, float, bool], float],
+    theta: float,
+    total: Array,
+    cov: Array,
+    critical: float,
 ) -> list[tuple[float, float]]:
     """Return the pieces of {value: |z| <= critical}: an interval, two rays or the whole line.
 
     `total` and `cov` are the moments of the score at `theta` and of its slope. On the path the
-    score is linear in δ = value - theta, so the set solves a quadratic inequality, as Anderson
-    and Rubin's does. Its limits are then polished with `z_at`, which refits.
+    score is nearly linear in δ = value - theta, so the set solves a quadratic inequality, as
+    Anderson and Rubin's does. `limit` polishes each root.
     """
     form = np.outer(total, total) - critical**2 * cov
     a, b, c = form[1, 1], form[0, 1], form[0, 0]  # accept where a δ² - 2 b δ + c <= 0
@@ -44,7 +66,7 @@ def invert(
     centre = theta + total[0] / total[1]
     roots = theta + (b + np.array([-1, 1]) * np.sqrt(b * b - a * c)) / a
     if a > 0:
-        low, high = (_polish(z_at, centre, root, critical) for root in roots)
+        low, high = (limit(centre, root, True) for root in roots)
         return [(low, high)]
     # The slope may be zero, as with a weak instrument, so only a gap between two rays is rejected.
     near, far = sorted(roots, key=lambda root: abs(root - centre))
@@ -52,7 +74,7 @@ def invert(
     gap = centre + 2 / (1 / (near - centre) + 1 / (far - centre))
     if abs(z_at(gap)) <= critical:
         return whole_line
-    low, high = sorted(_polish(z_at, gap, root, critical, accepted=False) for root in roots)
+    low, high = sorted(limit(gap, root, False) for root in roots)
     return [piece for piece in [(-np.inf, low), (high, np.inf)] if piece[0] < piece[1]]
 
 
@@ -61,17 +83,17 @@ def _polish(
     start: float,
     guess: float,
     critical: float,
-    accepted: bool = True,
+    accepted: bool,
 ) -> float:
     """Find where |z| crosses the critical value, on the ray from `start` through `guess`.
 
-    A refit can make z jump, so this keeps the crossing bracketed and returns the best value tried.
+    A new bandwidth can make z jump, so this brackets the crossing and returns the best value tried.
     """
     sign = 1 if accepted else -1
     # Each point is (distance in units of guess - start, how far z is past the crossing).
     before, after, best = (0.0, -critical), None, (np.inf, 1.0)
     distance = 1.0
-    for attempt in range(MAX_REFITS):
+    for attempt in range(MOST_TRIES):
         excess = sign * (abs(z_at(start + distance * (guess - start))) - critical)
         best = min(best, (abs(excess), distance))
         if abs(excess) < TOLERANCE:

@@ -63,11 +63,6 @@ def moments(
     return pool(_by_split(totals, estimand), covs, estimand.full_scatter)
 
 
-def score_test(estimand: Estimand, sampling: Sampling, value: Array) -> tuple[float, float]:
-    """Test θ = value, with the learners refitted there."""
-    return test(estimand.null_score(value).psi, sampling, estimand)
-
-
 def test(psi: Array, sampling: Sampling, estimand: Estimand | None = None) -> tuple[float, float]:
     """Test E[ψ] = 0. Return the statistic and the p-value.
 

@@ -1,6 +1,5 @@
 """From controls, folds and a target to out-of-fold predictions."""
 
-from .auto.surface import detailed
 from .base import Learned, Learner, Predictor, Surface, Task
 from .choose import MakeLearner, make_learner, make_learners, reads_codes
 
@@ -11,7 +10,6 @@ __all__ = [
     "Predictor",
     "Surface",
     "Task",
-    "detailed",
     "make_learner",
     "make_learners",
     "reads_codes",

@@ -1,7 +1,7 @@
 """What a learner is given, and what it gives back."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
@@ -28,10 +28,8 @@ class Task:
 
 
 class Surface(NamedTuple):
-    """The few columns in which a target has its most detailed joint shape."""
+    """Two or three columns whose joint effect is too detailed to be learned in full."""
 
-    functions: float  # that the fit spent on it
-    root_n: float  # the bias left, in standard errors, is about functions / root_n
     columns: tuple[int, ...]
     spreads: tuple[float, ...]  # their standard deviations, without far outliers
 
@@ -49,6 +47,11 @@ class Learner(ABC):
     linear = False  # the prediction of a sum of targets is the sum of their predictions
     classifier = False  # takes only targets with two values
 
+    # A learner that can say how it fits sets these. Each serves one named step.
+    parameters_per_unit = 0.0  # its coefficients, or a ridge's effective number, for each unit
+    shrinkage = 0.0  # the squared bias that a penalty leaves, as a share of the residual variance
+    surface: Surface | None = None
+
     def __init__(self, task: Task, name: str) -> None:
         self.task = task
         self.name = name
@@ -57,24 +60,18 @@ class Learner(ABC):
     def crossfit(self, target: Array, label: str, folds: Folds) -> Learned:
         """Predict each row from the other folds. `label` names the target in errors."""
 
+    def crossfit_all(self, targets: Array, labels: Sequence[str], folds: Folds) -> list[Learned]:
+        """Fit each row of `targets`. A linear learner does that in one pass."""
+        return [self.crossfit(target, label, folds) for target, label in zip(targets, labels)]
+
     @abstractmethod
     def predictor(self, target: Array, label: str) -> Predictor:
         """Fit on all rows. With fixed effects, the predictions are right only up to those."""
-
-    # A learner that can say how it fits a target overrides these. Each serves one named step.
 
     def crossfit_like(self, other: Array, target: Array, label: str, folds: Folds) -> Learned:
         """Fit a target with the terms and penalties that would be chosen for another."""
         return self.crossfit(target, label, folds)
 
-    def parameters_per_unit(self, target: Array) -> float:
-        """Return the number of coefficients, or a ridge's effective number, for each unit."""
-        return 0.0
-
-    def shrinkage(self, target: Array) -> float:
-        """Return the squared bias that a penalty leaves, as a share of the residual variance."""
-        return 0.0
-
-    def surface(self, target: Array) -> Surface | None:
-        """Return the two or three columns on whose joint shape the fit spends the most."""
+    def leverage(self, folds: Folds) -> Array | None:
+        """Return each row's leverage on the shapes that the learner has chosen, if it knows it."""
         return None

@@ -7,7 +7,7 @@ from scipy.optimize import nnls
 
 from ..design import Array
 from ..sampling import Folds
-from .base import Learned, Learner, Predictor, Surface, Task
+from .base import Learned, Learner, Predictor, Task
 
 
 def convex_weights(residuals: Array, least_gain: float = 1) -> Array:
@@ -49,6 +49,9 @@ class Stack(Learner):
         self.members = dict(zip(unique, members))
         self.flexible = any(member.flexible for member in members)
         self.classifier = any(member.classifier for member in members)
+        self.parameters_per_unit = min(member.parameters_per_unit for member in members)
+        self.shrinkage = max(member.shrinkage for member in members)
+        self.surface = next(filter(None, (member.surface for member in members)), None)
 
     def crossfit(self, target: Array, label: str, folds: Folds) -> Learned:
         learned = [member.crossfit(target, label, folds) for member in self.members.values()]
@@ -59,16 +62,6 @@ class Stack(Learner):
             np.tensordot(weights, predictions, 1),
             members=dict(zip(self.members, weights.tolist())),
         )
-
-    def parameters_per_unit(self, target: Array) -> float:
-        return min(member.parameters_per_unit(target) for member in self.members.values())
-
-    def shrinkage(self, target: Array) -> float:
-        return max(member.shrinkage(target) for member in self.members.values())
-
-    def surface(self, target: Array) -> Surface | None:
-        surfaces = (member.surface(target) for member in self.members.values())
-        return max(filter(None, surfaces), default=None)
 
     def predictor(self, target: Array, label: str) -> Predictor:
         weights = self.crossfit(target, label, self.task.folds).members

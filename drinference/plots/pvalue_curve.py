@@ -1,7 +1,5 @@
 """The score test's p-value as a function of the effect tested."""
 
-from collections.abc import Callable
-
 import numpy as np
 from scipy import stats
 from scipy.interpolate import PchipInterpolator
@@ -9,7 +7,7 @@ from scipy.interpolate import PchipInterpolator
 from ..design import Array
 from ..fit import Fit
 
-KNOTS, POINTS = 21, 400
+KNOTS, POINTS = 13, 400
 
 
 def pvalue_curve(fit: Fit, alpha: float, refit: bool) -> tuple[Array, Array]:
@@ -26,8 +24,8 @@ def pvalue_curve(fit: Fit, alpha: float, refit: bool) -> tuple[Array, Array]:
     def angle(values: Array) -> Array:
         return np.arctan((values - centre) / scale)
 
-    def z(test: Callable[[Array], tuple[float, float]], values: Array) -> Array:
-        return np.array([test(value)[0] for value in values[:, None]])
+    def z(values: Array, refit: bool) -> Array:
+        return np.array([fit.score_test(value, refit)[0] for value in values[:, None]])
 
     ends = _span(fit.estimate.params[0], pieces, limits, centre, scale)
     exact = np.unique([*limits, 0.0] if ends[0] < 0 < ends[1] else limits)
@@ -38,11 +36,11 @@ def pvalue_curve(fit: Fit, alpha: float, refit: bool) -> tuple[Array, Array]:
     apart = abs(grid[:, None] - angle(exact)).min(axis=1) > (grid[1] - grid[0]) / 2
     apart[[0, -1]] = True
     knots = np.union1d(centre + scale * np.tan(grid[apart]), exact)
-    shift = z(fit.score_test, exact) - z(fit.path_test, exact)
-    heights = z(fit.path_test, knots) + np.interp(angle(knots), angle(exact), shift)
+    shift = z(exact, True) - z(exact, False)
+    heights = z(knots, False) + np.interp(angle(knots), angle(exact), shift)
     inside = np.any([(low <= knots) & (knots <= high) for low, high in pieces], axis=0)
     doubtful = refit | (inside != (abs(heights) <= critical))
-    heights[doubtful] = z(fit.score_test, knots[doubtful])
+    heights[doubtful] = z(knots[doubtful], True)
 
     curve = PchipInterpolator(angle(knots), heights)
     peaks = centre + scale * np.tan(curve.roots(extrapolate=False))

@@ -3,11 +3,24 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
+import pandas as pd
 
 from ..design import Array
+
+
+class Layout(NamedTuple):
+    """Some fits, in terms of the cells of rows that they all keep together."""
+
+    cells: Array  # (n,)
+    training: Array  # (fits, cells), as a mask
+    fits: Array  # (splits * copies, cells): the fit that predicts each cell
+
+    @property
+    def order(self) -> Array:
+        return np.argsort(self.cells.astype(np.min_scalar_type(self.cells.max())), kind="stable")
 
 
 @dataclass(frozen=True, eq=False)
@@ -69,6 +82,20 @@ class Folds:
                 places = np.zeros((self.splits, self.copies, len(cells)), dtype=bool)
                 places[split] = fits[:, cells] == fit
                 yield trains[cells], places.reshape(-1, len(cells))
+
+    def layouts(self, most: int) -> Iterator[Layout]:
+        """Yield one layout for all splits if they make at most `most` cells, or one for each."""
+        training, fits = self.plan
+        cells = np.zeros(self.cells.shape[1], dtype=np.intp)
+        for split in self.cells:
+            cells = pd.factorize(cells * training.shape[1] + split)[0]
+        if (count := cells.max() + 1) > min(most, self.splits * training.shape[1]):
+            yield from (Layout(split, training, fits) for split in self.cells)
+            return
+        places = np.empty((self.splits, count), dtype=np.intp)
+        places[:, cells] = self.cells
+        numbered = [fits[:, own] + split * len(training) for split, own in enumerate(places)]
+        yield Layout(cells, np.vstack([training[:, own] for own in places]), np.vstack(numbered))
 
     def first(self) -> "Folds":
         """Return the first split, without halves."""

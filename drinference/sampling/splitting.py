@@ -75,8 +75,14 @@ def _random_folds(design: Design, count: int, repeats: int | str, seed: int) -> 
     if isinstance(repeats, str):
         repeats = AUTO_REPEATS if design.n <= AUTO_REPEATS_UP_TO else 1
     rng, strata = np.random.default_rng(seed), _by_unit(_strata(design), design)
-    labels = np.stack([deal(strata, count, rng)[design.units] for _ in range(repeats)])
-    return Folds(labels, tuple(range(count)))
+    splits: list[Array] = []
+    while len(splits) < repeats:
+        # The rows and slants of a Latin square. Two splits' folds then overlap evenly, which
+        # cancels more of their luck, and all the splits are made of the same few cells.
+        row, column = np.divmod(deal(strata, count**2, rng), count)
+        slants = count if repeats > 1 and len(strata) >= 2 * count**2 else 1
+        splits += [(column + slant * row) % count for slant in range(slants)]
+    return Folds(np.stack(splits[:repeats])[:, design.units], tuple(range(count)))
 
 
 def _strata(design: Design) -> Array:

@@ -4,13 +4,15 @@ A study that replaces each side's learner in turn asks the other side for the sa
 again. Remembering them halves its time, and changes no number.
 """
 
-from collections.abc import Hashable
+from collections.abc import Hashable, Sequence
 from typing import Any
 
 from ..design import Array
 from ..learners import make_learner
-from ..learners.base import Learned, Learner, Predictor, Surface, Task
+from ..learners.base import Learned, Learner, Predictor, Task
 from ..sampling import Folds
+
+FACTS = "flexible", "linear", "classifier", "parameters_per_unit", "shrinkage", "surface"
 
 
 class Remembering(Learner):
@@ -18,16 +20,20 @@ class Remembering(Learner):
 
     def __init__(self, learner: Learner) -> None:
         super().__init__(learner.task, learner.name)
-        self.flexible, self.linear = learner.flexible, learner.linear
-        self.classifier = learner.classifier
+        for fact in FACTS:
+            setattr(self, fact, getattr(learner, fact))
         self._learner = learner
         self._learned: dict[Hashable, Learned] = {}
 
     def crossfit(self, target: Array, label: str, folds: Folds) -> Learned:
-        key = target.tobytes(), folds.copies, folds.cells.tobytes()
-        if key not in self._learned:
-            self._learned[key] = self._learner.crossfit(target, label, folds)
-        return self._learned[key]
+        return self.crossfit_all(target[None], [label], folds)[0]
+
+    def crossfit_all(self, targets: Array, labels: Sequence[str], folds: Folds) -> list[Learned]:
+        keys = [(target.tobytes(), folds.copies, folds.cells.tobytes()) for target in targets]
+        if new := [i for i, key in enumerate(keys) if key not in self._learned]:
+            fits = self._learner.crossfit_all(targets[new], [labels[i] for i in new], folds)
+            self._learned.update(zip((keys[i] for i in new), fits))
+        return [self._learned[key] for key in keys]
 
     def predictor(self, target: Array, label: str) -> Predictor:
         return self._learner.predictor(target, label)
@@ -35,14 +41,8 @@ class Remembering(Learner):
     def crossfit_like(self, other: Array, target: Array, label: str, folds: Folds) -> Learned:
         return self._learner.crossfit_like(other, target, label, folds)
 
-    def parameters_per_unit(self, target: Array) -> float:
-        return self._learner.parameters_per_unit(target)
-
-    def shrinkage(self, target: Array) -> float:
-        return self._learner.shrinkage(target)
-
-    def surface(self, target: Array) -> Surface | None:
-        return self._learner.surface(target)
+    def leverage(self, folds: Folds) -> Array | None:
+        return self._learner.leverage(folds)
 
 
 class SharedLearners:

@@ -62,11 +62,15 @@ class Corrected(Smoothed):
 
     @cached_property
     def neighbours(self) -> steps.Neighbours | None:
-        return steps.compare_neighbours(self.nuisances, self.residuals, self.folds)
+        return steps.compare_neighbours(self.nuisances, self.residuals)
 
     @property
     def instruments(self) -> Array:
         return self.neighbours.r_a if self.neighbours else self.residuals.r_a
+
+    @cached_property
+    def weights(self) -> Array | None:
+        return steps.leverage_weights(self.nuisances, self.folds)
 
     @cached_property
     def pairing(self) -> Adjustment | None:
@@ -82,6 +86,8 @@ class Corrected(Smoothed):
     def score_of(self, r: Residuals) -> Score:
         r = replace(r, r_a=self.instruments)
         score = dml_score(r) if self.whole_fits else super().score_of(r)
+        if self.weights is not None:
+            score = replace(score, psi=score.psi * self.weights, z=score.z * self.weights)
         return score.paired() if self.pairing else score
 
     @cached_property

@@ -6,10 +6,10 @@ from typing import Any
 
 import numpy as np
 
+from ...axes import mixed
 from ...design import Array
 from ...inference import Estimand, Score, root
 from ...sampling import Folds, Sampling
-from .axes import mixed
 from .nuisances import Nuisances, Residuals
 
 

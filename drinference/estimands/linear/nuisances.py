@@ -10,10 +10,10 @@ from typing import NamedTuple
 
 import numpy as np
 
+from ...axes import Axes, find_axes, mixed
 from ...design import Array, Regressors
 from ...learners import Learned, Learner, Task
 from ...sampling import Folds
-from .axes import Axes, find_axes, mixed
 
 
 @dataclass(frozen=True)
@@ -57,13 +57,14 @@ class LearnerFit(NamedTuple):
     residuals: Array  # (splits, n)
 
 
-class Targets(NamedTuple):
-    """What a learner fits for some regressors: `values`, which are the named columns on `axes`."""
+@dataclass(frozen=True, eq=False)
+class Targets:
+    """What a learner fits for some named columns: `values`, which are those on their axes."""
 
     names: tuple[str, ...]
     values: Array  # (b, n)
     back: Array  # from the targets to the named columns
-    modified: bool  # the regressors are those columns times their modifiers
+    modified: bool = False  # the regressors are those columns times their modifiers
 
 
 class Nuisances:
@@ -77,8 +78,9 @@ class Nuisances:
         self.role = "instrument" if self.design.instruments else "treatment"
         self.y = task.effects.remove(self.design.y)
         self.a = task.effects.remove(self.design.treatments.values.T)
-        self._fits: dict[tuple[Learner, int, Folds], list[Learned]] = {}
-        self._found: dict[tuple[bool, bool], Axes] = {}
+        self._fits: dict[tuple[Learner, Targets, Folds], list[Learned]] = {}
+        self._targets: dict[tuple[bool, bool, bool], Targets] = {}
+        self._outcome = Targets((self.design.outcome_name,), self.design.y[None], np.eye(1))
         self._refits: dict[Folds, tuple[Array, Array]] = {}
 
     def _axes(self, columns: Array) -> Axes:
@@ -93,60 +95,65 @@ class Nuisances:
     def z(self) -> Array:
         return self.task.effects.remove(self.axes.of(self.design.exogenous.values).T)
 
-    def targets(self, learner: Learner, columns: Regressors) -> Targets:
+    def targets(self, learner: Learner, columns: Regressors, slope: bool = False) -> Targets:
         """Use E[a x | L] = x E[a | L], where that holds.
 
-        Least squares fits a·x directly, as OLS does. So does any regressor under fixed effects,
-        because those of a, times x, are no fixed effects.
+        Least squares fits a·x directly, as OLS does, and so does any linear learner for the `slope`
+        of its m̂. So does any regressor under fixed effects, because those of a, times x, are no
+        fixed effects.
         """
-        direct = learner.linear or (self.task.effects.has_units and not learner.classifier)
+        direct = learner.linear and (slope or not learner.flexible)
+        direct = direct or (self.task.effects.has_units and not learner.classifier)
         modified = columns.modifier is not None and not direct
         names, values = (
             (columns.base_names, columns.base) if modified else (columns.names, columns.values)
         )
-        if learner.classifier or len(names) == 1:
-            return Targets(names, values.T, np.eye(len(names)), modified)
-        if (key := (columns is self.design.instruments, modified)) not in self._found:
-            self._found[key] = self._axes(values)
-        axes = self._found[key]
-        return Targets(names, axes.of(values).T, axes.back, modified)
+        as_named = learner.classifier or len(names) == 1
+        if (key := (columns is self.design.instruments, modified, as_named)) not in self._targets:
+            axes = Axes.none(len(names)) if as_named else self._axes(values)
+            self._targets[key] = Targets(names, axes.of(values).T, axes.back, modified)
+        return self._targets[key]
 
-    def _learned(self, learner: Learner, columns: Regressors | None, folds: Folds) -> list[Learned]:
-        """Return the fits for the instruments, the treatments, or with None the outcome."""
-        key = learner, 0 if columns is None else 1 + (columns is self.design.instruments), folds
-        if key not in self._fits:
-            pairs = [(self.design.y, self.design.outcome_name)]
-            if columns is not None:
-                targets = self.targets(learner, columns)
-                pairs = list(zip(targets.values, targets.names))
-            self._fits[key] = [self._crossfit(learner, *pair, folds) for pair in pairs]
-        return self._fits[key]
+    def _learned(self, learner: Learner, targets: Targets, folds: Folds) -> list[Learned]:
+        """Fit some targets. A linear learner fits all that the methods ask of it in one pass."""
+        if (learner, targets, folds) not in self._fits:
+            wanted = [targets]
+            if learner.linear and learner is self.outcome_learner:
+                wanted += [self._outcome, self.targets(learner, self.design.treatments, True)]
+            if learner.linear and learner is self.treatment_learner:
+                wanted.append(self.targets(learner, self.design.exogenous))
+            wanted = [t for t in dict.fromkeys(wanted) if (learner, t, folds) not in self._fits]
+            names = [name for each in wanted for name in each.names]
+            self.task.workers.begin(f"learning {names[0]}")
+            fits = iter(learner.crossfit_all(np.vstack([t.values for t in wanted]), names, folds))
+            for each in wanted:
+                self._fits[learner, each, folds] = [next(fits) for _ in each.names]
+        return self._fits[learner, targets, folds]
 
-    def _crossfit(self, learner: Learner, target: Array, name: str, folds: Folds) -> Learned:
-        self.task.workers.begin(f"learning {name}")
-        return learner.crossfit(target, name, folds)
-
-    def _named_residuals(self, learner: Learner, columns: Regressors, folds: Folds) -> Array:
-        targets = self.targets(learner, columns)
-        predictions = np.stack([fit.predictions for fit in self._learned(learner, columns, folds)])
+    def _named_residuals(self, learner: Learner, targets: Targets, folds: Folds) -> Array:
+        predictions = np.stack([fit.predictions for fit in self._learned(learner, targets, folds)])
         return mixed(targets.back, self.task.effects.remove(targets.values)[:, None] - predictions)
 
-    def partialled(self, learner: Learner, columns: Regressors, folds: Folds) -> Array:
+    def partialled(
+        self, learner: Learner, columns: Regressors, folds: Folds, slope: bool = False
+    ) -> Array:
         """Return the columns less their predictions, (k, fits, n)."""
-        residuals = self._named_residuals(learner, columns, folds)
-        if columns.modifier is None or not self.targets(learner, columns).modified:
+        targets = self.targets(learner, columns, slope)
+        residuals = self._named_residuals(learner, targets, folds)
+        if columns.modifier is None or not targets.modified:
             return residuals
         products = columns.modifier.T[:, None] * residuals[list(columns.source)]
         return self.task.effects.remove(products)
 
     def partialled_y(self, folds: Folds) -> Array:
         """Return Y - Out(Y)."""
-        return self.y - self._learned(self.outcome_learner, None, folds)[0].predictions
+        return self.y - self._learned(self.outcome_learner, self._outcome, folds)[0].predictions
 
     def partialled_a(self, folds: Folds) -> Array:
         """Return A - ĝ, or with instruments A - Out(A)."""
-        learner = self.slope_learner if self.design.instruments else self.treatment_learner
-        return self.partialled(learner, self.design.treatments, folds)
+        if self.design.instruments:
+            return self.v(folds)
+        return self.partialled(self.treatment_learner, self.design.treatments, folds)
 
     def r_a(self, folds: Folds) -> Array:
         """Return Z - ĝ on the axes of Z."""
@@ -154,7 +161,7 @@ class Nuisances:
         return mixed(self.axes.to, residuals)
 
     def v(self, folds: Folds) -> Array:
-        return self.partialled(self.slope_learner, self.design.treatments, folds)
+        return self.partialled(self.slope_learner, self.design.treatments, folds, slope=True)
 
     def derivative(self, theta: Array, folds: Folds) -> Array:
         """Return what the terms chosen for Y - θ'A leave of A, which is the slope of r_Y."""
@@ -186,14 +193,15 @@ class Nuisances:
     def _refit(self, theta: Array, folds: Folds) -> Array:
         if folds not in self._refits or not np.array_equal(self._refits[folds][0], theta):
             name = f"{self.design.outcome_name} net of the effect"
-            learned = self._crossfit(self.outcome_learner, self.net_outcome(theta), name, folds)
+            self.task.workers.begin(f"learning {name}")
+            learned = self.outcome_learner.crossfit(self.net_outcome(theta), name, folds)
             self._refits[folds] = theta.copy(), learned.predictions
         return self._refits[folds][1]
 
     def describe(self, folds: Folds) -> list[LearnerFit]:
         """Return the fit of the outcome, and then of each treatment and instrument."""
         design, out = self.design, self.outcome_learner
-        learned = self._learned(out, None, folds)
+        learned = self._learned(out, self._outcome, folds)
         residuals = by_split(self.partialled_y(folds), folds)
         fits = [self._fit("outcome", design.outcome_name, out, design.y, residuals, learned)]
         sides = [("treatment", self.slope_learner, design.treatments)] * bool(design.instruments)
@@ -201,12 +209,10 @@ class Nuisances:
             *sides,
             (self.role, self.treatment_learner, design.exogenous),
         ]:
-            targets, learned = (
-                self.targets(learner, columns),
-                self._learned(learner, columns, folds),
-            )
+            targets = self.targets(learner, columns, slope=role != self.role)
+            learned = self._learned(learner, targets, folds)
             values = columns.base if targets.modified else columns.values
-            residuals = by_split(self._named_residuals(learner, columns, folds), folds)
+            residuals = by_split(self._named_residuals(learner, targets, folds), folds)
             for j, name in enumerate(targets.names):
                 own = learned[j : j + 1] if learner.classifier else learned
                 fits.append(self._fit(role, name, learner, values[:, j], residuals[j], own))

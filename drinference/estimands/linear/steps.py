@@ -12,15 +12,13 @@ from ...correction.neighbours import contrast
 from ...design import Array
 from ...errors import DRInferenceWarning
 from ...inference import Adjustment
-from ...learners import detailed
 from ...sampling import Folds, Sampling
-from .nuisances import Nuisances, Residuals, by_split
+from .nuisances import Nuisances, Residuals
 
 FEW_UNITS, FEW_IN_A_FOLD = 500, 100
 FEW_WEIGHTED_UNITS = 10_000
 FEW_UNITS_A_COLUMN = 30
 MOST_PARAMETERS = 0.2  # for each unit: a training half then has only two units for each
-LEAST_SIGNAL = 10  # in χ²: controls that predict the treatment less well cannot confound much
 
 
 class Widening(NamedTuple):
@@ -60,10 +58,21 @@ def paired_halves(fits: Nuisances, sampling: Sampling, folds: Folds) -> Adjustme
 
 def _parameters(fits: Nuisances) -> tuple[float, float]:
     """Return each side's least-squares coefficients for each unit, which are 0 for trees."""
-    learner = fits.treatment_learner
-    treatments = fits.targets(learner, fits.design.exogenous).values
-    outcome = fits.outcome_learner.parameters_per_unit(fits.design.y)
-    return max(map(learner.parameters_per_unit, treatments)), outcome
+    return fits.treatment_learner.parameters_per_unit, fits.outcome_learner.parameters_per_unit
+
+
+def leverage_weights(fits: Nuisances, folds: Folds) -> Array | None:
+    """Weight each row's score by the precision of its two out-of-fold residuals.
+
+    At a row of leverage h, a fit on a share s of the others adds h / (1 - h) / s to the variance
+    of a residual. So a rare corner, where predictions are wild, counts for little, as in OLS. The
+    weight depends on the controls alone, and the score keeps its mean of zero.
+    """
+    learners, share = (fits.treatment_learner, fits.outcome_learner), folds.plan[0].mean()
+    known = [h for learner in learners if (h := learner.leverage(folds)) is not None]
+    if not known:
+        return None
+    return np.prod([(1 - h) / (1 - h + h / share) for h in known], axis=0)
 
 
 def whole_fits(fits: Nuisances) -> Widening | None:
@@ -89,12 +98,8 @@ def whole_fits(fits: Nuisances) -> Widening | None:
 
 def shrinkage_bias(fits: Nuisances) -> Widening | None:
     """Add to the variance the square of the bias that two ridges leave, if they shrink alike."""
-    design, learner = fits.design, fits.treatment_learner
-    treatment = max(map(learner.shrinkage, fits.targets(learner, design.exogenous).values))
-    if not treatment:
-        return None
-    # Y itself stands for the outcome: an estimate that is still confounded would hide part of m.
-    bias = design.n_units * treatment * fits.outcome_learner.shrinkage(design.y)
+    design = fits.design
+    bias = design.n_units * fits.treatment_learner.shrinkage * fits.outcome_learner.shrinkage
     if bias > 1:
         message = (
             f"The {len(design.controls.names)} controls are too many for {design.n} "
@@ -108,22 +113,14 @@ def shrinkage_bias(fits: Nuisances) -> Widening | None:
     return Widening(Adjustment("shrinkage bias", note), bias) if bias > 0.01 else None
 
 
-def compare_neighbours(fits: Nuisances, r: Residuals, folds: Folds) -> Neighbours | None:
+def compare_neighbours(fits: Nuisances, r: Residuals) -> Neighbours | None:
     """Take from r_A what its neighbours predict, in two or three columns that act as a map does."""
-    design, learner = fits.design, fits.treatment_learner
-    surfaces = map(learner.surface, fits.targets(learner, design.exogenous).values)
-    treatment, outcome = max(filter(None, surfaces), default=None), None
-    r2 = 1 - by_split(r.r_a, folds).var(axis=(1, 2)) / r.z.var(axis=(1, 2))
-    if design.n * r2.max() > LEAST_SIGNAL:
-        # The effect can cancel a surface in Y, so the outcome's is that of Y - θA.
-        outcome = fits.outcome_learner.surface(fits.net_outcome(r.theta[:, 0]))
-    if (surface := detailed(treatment, outcome)) is None:
+    design, surface = fits.design, fits.treatment_learner.surface or fits.outcome_learner.surface
+    if surface is None:
         return None
     points = design.controls.values[:, surface.columns] / surface.spreads
     rng = np.random.default_rng([fits.task.seed, 2])
-    # Each split draws its own neighbours, to average out the luck.
-    splits = np.split(r.r_a, folds.splits, axis=1)
-    r_a = np.concatenate([contrast(each, points, design, rng) for each in splits], axis=1)
+    r_a = contrast(r.r_a, points, design, rng)
     names = ", ".join(design.controls.names[j] for j in surface.columns)
     note = (
         f"Each row is also compared with its nearest neighbours in {names}, whose joint effect "

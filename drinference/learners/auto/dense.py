@@ -1,20 +1,17 @@
-"""Ridge on many columns, and the bias that its shrinkage leaves in θ."""
-
-from dataclasses import replace
+"""The bias that a ridge on many columns leaves in θ."""
 
 import numpy as np
 
 from ..smoothers.bases import Lines
 from ..smoothers.sample import TuningSample
-from ..smoothers.tuning import Smoother
 
 TOLERATED = 0.5  # standard errors of θ, if ĝ and m̂ were to shrink in just the same direction
 WORTHWHILE = 0.9  # halving the penalty must leave no more than this share of the bias
 
 
 class Dense:
-    def __init__(self, sample: TuningSample, n: int) -> None:
-        p = sample.columns.p
+    def __init__(self, sample: TuningSample) -> None:
+        p, n, self.sample = sample.columns.p, sample.n_all, sample
         # Columns that outnumber the rows span no more than their principal components.
         axes = np.linalg.svd(sample.z[:p], full_matrices=False)[0].T if p > sample.n else None
         self.basis = Lines(range(p), axes)
@@ -25,21 +22,20 @@ class Dense:
         self.variance = np.einsum("ij,ij->j", directions, own @ directions) / held_out.stop
         self.limit = TOLERATED / np.sqrt(n)
 
-    def effective_share(self, smoother: Smoother) -> float:
-        """Return the share of its coefficients that a ridge, in effect, spends."""
-        return float(np.mean(self.information / (self.information + smoother.penalty[-1, -1])))
+    def per_unit(self, penalty: float) -> float:
+        """Return the ridge's effective number of coefficients for each unit."""
+        spent = np.mean(self.information / (self.information + penalty))
+        return float(spent * self.sample.per_unit([self.basis]))
 
-    def relaxed(self, smoother: Smoother, weight: float, least: float) -> Smoother:
-        """Divide a ridge's penalty by `least` or more, until its bias is tolerable or stuck."""
-        tuned = smoother.penalty[-1, -1]
+    def relaxed(self, penalty: float, prior: float) -> tuple[float, float]:
+        """Halve a penalty until its bias is tolerable or stuck. Return it, and the excess bias.
 
-        def bias(factor: float) -> float:
-            # The tuned penalty is σ² over the variance of the coefficients, so this is per σ².
-            missed = 1 / (1 + self.information * factor / tuned)
-            return float(self.variance @ missed**2 / tuned)
+        `prior` is the variance of the coefficients over that of the noise.
+        """
 
-        factor = least
-        while weight * bias(factor) > self.limit and bias(2 * factor) < WORTHWHILE * bias(factor):
-            factor *= 2
-        excess = max(bias(factor) - self.limit / weight, 0)
-        return replace(smoother, penalty=smoother.penalty / factor, bias=excess)
+        def bias(penalty: float) -> float:
+            return prior * float(self.variance @ (1 + self.information / penalty) ** -2.0)
+
+        while bias(penalty) > self.limit and bias(penalty / 2) < WORTHWHILE * bias(penalty):
+            penalty /= 2
+        return penalty, max(bias(penalty) - self.limit, 0)

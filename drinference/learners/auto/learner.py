@@ -1,107 +1,132 @@
-"""The default learner: it chooses among linear smoothers, and fits the chosen ones together."""
+"""The default learner: one linear smoother, chosen for the treatment and the outcome together.
+
+What reaches θ is the product of the two sides' errors. With one basis for both, a shape that either
+side shows is removed from both, and the fit of Y - θA is that of Y less θ times that of A.
+"""
 
 from dataclasses import replace
 
 import numpy as np
 
+from ...axes import find_axes
 from ...design import Array
-from ..base import Predictor, Task
-from ..smoothers.bases import Basis
-from ..smoothers.smoothing import Choice, Mixture, SmoothingLearner
-from ..smoothers.tuning import BasisModel, Tuned, tuned
-from ..stack import convex_weights
-from .members import Members, errors
+from ..base import Surface, Task
+from ..smoothers.bases import Basis, Kernel, Lines, constant
+from ..smoothers.smoothing import SmoothingLearner
+from ..smoothers.tuning import Smoother
+from ..smoothers.written import written_model
+from .dense import Dense
+from .proposals import Proposer, best
+from .pursuit import pursue
+from .relevance import bends, is_joint, slopes
+from .ridges import LEAST_EVIDENCE, UNDERSMOOTHING, Remainder, Ridge
+from .selection import Selection
 from .surface import main_surface
-from .terms import Terms
 
-# Penalties that predict best leave a bias that is shared by ĝ and m̂, and so reaches θ. Noise does
-# not, so the final fits are rougher than the ones that earned the weights.
-UNDERSMOOTHING = 4
-WIDE_GAIN = 6  # in χ²
-JOINT_LOSS = 1.05  # a joint fit may predict this much worse, which adds 2.5% to an interval
-
-Weighted = dict[str, tuple[float, Tuned]]
+MOST_AXES = 4  # of the treatments, and of the instruments: more would only dilute the search
+ROUNDS = 4  # in each of the two stages of the search
+FAINT_EVIDENCE = 3  # for a ridge, in χ²: many weak controls confound before they show clearly
+MOST_SHAPED = 30  # columns in an index or the kernel
+# The kernel's centres. Past 20,000 rows they share a budget of cells, down to the least count.
+CENTRES_PER_ROOT_N, LEAST_CENTRES, MOST_CENTRES, KERNEL_CELLS = 6, 60, 250, 5e6
 
 
 class Auto(SmoothingLearner):
+    linear = True
+
     def __init__(self, task: Task) -> None:
         super().__init__(task, "auto")
-        self.members = Members(task.design, self.sample)
+        sample, controls = self.sample, task.design.controls
+        self.p = p = sample.columns.p
+        # Lines cost a degree of freedom each and no bias, so all are free unless they are many.
+        # The dummies of a factor stay free even then: shrinking them would leave its confounding.
+        dummies = controls.dummies if sample.are_few(range(p), lambda units: units / 2 - 1) else ()
+        others = sorted(set(range(p)) - set(dummies))
+        self.wide = not sample.are_few(others, lambda units: max(units / 20, min(10, units / 5)))
+        lines = [*(dummies if self.wide else range(p)), *sample.columns.excess.values()]
+        base: list[Basis] = [constant, Lines(lines)]
 
-    def choose(self, y: Array) -> Choice:
-        members, gains = self.members(y)
-        stack, sample = self._joined(self._stack(members), y), self.sample
-        free = sum(w * sample.per_unit(member.model.free) for w, member in stack.values())
-        mixture, dense, n = self._undersmoothed(stack), self.members.dense, self.task.design.n
-        for name, (weight, smoother) in mixture.items():
-            if dense and _is_ridge(name):
-                free += weight * dense.effective_share(smoother) * sample.per_unit([dense.basis])
-        parameters = 0.0
-        if not self.members.wide and any("kernel" in k or "network" in k for k in stack):
-            parameters = _parameters(stack) * sample.n - self.members.p - 1
-        surface = main_surface(gains, parameters, sample, n)
-        return Choice(mixture, free, surface)
+        selection = self._select(base)
+        remainder = Remainder(selection.model, selection.r)
+        free: list[Basis] = [*base, selection.basis]
+        self.parameters_per_unit = sample.per_unit(free)
+        if self.wide:
+            self._add_ridge(remainder)
+        for group in written_model(sample, controls.smooths).groups:
+            remainder.offer("s()", group)
+        if kernel := self._kernel(selection):
+            # Where columns act jointly, more of that is likely than selection has found.
+            remainder.offer("kernel", [kernel], expected=is_joint(selection))
+        self.surface: Surface | None = main_surface(selection, remainder.size("kernel"))
+        self.members = {" + ".join(["selection", *remainder.names]): 1.0}
+        self.smoother = remainder.smoother(free)
 
-    def predictor(self, target: Array, label: str) -> Predictor:
-        """Average the members, because for a new row noise costs as much as bias."""
-        members = self.members(self.sample.target(target))[0]
-        return self.mixture_predictor(target, self._undersmoothed(self._stack(members)))
+    def choose(self, y: Array) -> Smoother:
+        return self.smoother
 
-    def _stack(self, members: dict[str, Tuned]) -> Weighted:
-        if not self.members.fits_as_written:
-            # So wide a ridge can fit noise in sample at no cost, so it must earn its place outside.
-            losses = {name: m.out_of_fold @ m.out_of_fold for name, m in members.items()}
-            bar = losses["selection"] * (1 - WIDE_GAIN / self.sample.n)
-            members = {k: m for k, m in members.items() if not _is_ridge(k) or losses[k] < bar}
-        residuals = np.stack([errors(member) for member in members.values()])
-        weights = convex_weights(residuals, self.members.least_gain)
-        return {name: (w, members[name]) for name, w in zip(members, weights.tolist()) if w}
+    def for_prediction(self, target: Array) -> Smoother:
+        """For a new row, noise costs as much as bias."""
+        return replace(self.smoother, penalty=UNDERSMOOTHING * self.smoother.penalty)
 
-    def _undersmoothed(self, stack: Weighted) -> Mixture:
-        mixture, dense = {}, self.members.dense
-        for name, (weight, member) in stack.items():
-            smoother = member.smoother
-            if dense and _is_ridge(name):
-                mixture[name] = weight, dense.relaxed(smoother, weight, UNDERSMOOTHING)
-            else:
-                mixture[name] = weight, replace(smoother, penalty=smoother.penalty / UNDERSMOOTHING)
-        return mixture
+    def _targets(self) -> Array:
+        """Return the instruments and treatments that the controls best predict, and the outcome."""
+        design, effects, sample = self.task.design, self.task.effects, self.sample
 
-    def _joined(self, stack: Weighted, y: Array) -> Weighted:
-        """Fit the members as one model, unless that adds much noise.
+        def on_axes(columns: Array) -> Array:
+            net = effects.remove(columns.T).T if columns.shape[1] > 1 else columns
+            axes = find_axes(columns, net, design.controls.values, design.w)
+            return np.array([sample.target(column) for column in axes.of(columns).T[::-1]])
 
-        An average keeps only part of a shape that one member alone has found, and so shrinks it.
-        """
-        if len(stack) == 1 or any(map(_is_ridge, stack)):
-            return stack
-        joint = tuned(self.sample, _union([member.model for _, member in stack.values()]), y)
-        averaged = np.sum([weight * member.out_of_fold for weight, member in stack.values()], 0)
-        if joint.out_of_fold @ joint.out_of_fold > JOINT_LOSS * averaged @ averaged:
-            return stack
-        parts = dict.fromkeys(part for name in stack for part in name.split(" + "))
-        return {" + ".join(sorted(parts, key=lambda part: part != "selection")): (1.0, joint)}
+        regressors = filter(None, (design.instruments, design.treatments))
+        searched = [on_axes(r.values if effects.has_units else r.base) for r in regressors]
+        a, y = on_axes(design.treatments.values), sample.target(design.y)
+        y = y - np.linalg.lstsq(a.T, y, rcond=None)[0] @ a
+        return np.vstack([*(each[:MOST_AXES] for each in searched), y])
 
+    def _select(self, base: list[Basis]) -> Selection:
+        sample, parents = self.sample, self.task.design.controls.parents
+        shapeable = [not parents[j] and len(sample.distinct[j]) > 1 for j in range(self.p)]
+        propose = Proposer(sample, np.array(shapeable), has_lines=not self.wide)
+        selection = Selection(propose, base, self._targets())
+        selection.grow(ROUNDS if self.wide else 1, products=False)
+        shaped = self._shaped(selection)[0]
+        if len(shaped) > 1 and propose.curvable[shaped].any():
+            selection.add_indices(pursue(selection.model, shaped, selection.r, selection.targets))
+        for _ in range(2):
+            selection.grow(ROUNDS)
+            selection.settle()
+        return selection
 
-def _parameters(stack: Weighted) -> float:
-    """Return the d effective parameters a row that shrink residuals by 1 - d in sample.
+    def _shaped(self, selection: Selection) -> tuple[list[int], Array]:
+        """Return the columns that may act jointly, and the χ² that each has earned so far."""
+        chi2 = bends(selection).sum(axis=1) + slopes(selection)
+        relevance = np.where(selection.propose.shapeable[: self.p], chi2, -np.inf)
+        return sorted(best(relevance, MOST_SHAPED, above=0 if self.wide else -np.inf)), relevance
 
-    They grow by as much out of sample. Absolute values resist outliers.
-    """
-    inside = sum(w * abs(member.in_sample).mean() for w, member in stack.values())
-    outside = sum(w * abs(member.out_of_fold).mean() for w, member in stack.values())
-    return float(1 - inside / (outside + 1e-300))
+    def _kernel(self, selection: Selection) -> Kernel | None:
+        sample, (shaped, relevance) = self.sample, self._shaped(selection)
+        if len(shaped) < 2:
+            return None
+        count = np.clip(KERNEL_CELLS / sample.n_all, LEAST_CENTRES, MOST_CENTRES)
+        centres = sample.shuffled[: int(min(count, CENTRES_PER_ROOT_N * sample.n**0.5))]
+        # A column's length scale shortens as it earns more. The mean squared distance is about 8.
+        shares = np.maximum(relevance[shaped], 2) ** 0.75
+        return Kernel(shaped, 2 * np.sqrt(shares / shares.sum()), sample.z[:, centres])
 
-
-def _is_ridge(name: str) -> bool:
-    return name.endswith("ridge")
-
-
-def _union(models: list[BasisModel]) -> BasisModel:
-    """Return the model that has every basis of some models, once."""
-    free = list(dict.fromkeys(basis for model in models for basis in model.free))
-    terms = dict.fromkeys(term for f in free if isinstance(f, Terms) for term in f.terms)
-    groups: list[list[Basis]] = []
-    for group in (group for model in models for group in model.groups):
-        if new := [basis for basis in group if not any(basis in known for known in groups)]:
-            groups.append(new)
-    return BasisModel([*(f for f in free if not isinstance(f, Terms)), Terms(tuple(terms))], groups)
+    def _add_ridge(self, remainder: Remainder) -> None:
+        """Add a ridge on all the columns, relaxed until the bias that it leaves is tolerable."""
+        sample, dense = self.sample, Dense(self.sample)
+        ridge = Ridge(remainder.model, [dense.basis], remainder.noise)
+        found = ridge.tuned(remainder.r)
+        # Where least squares could fit all the columns, a false alarm costs only its precision.
+        feasible = sample.are_few(range(self.p), lambda units: 0.75 * units)
+        if found.evidence.sum() < (FAINT_EVIDENCE if feasible else 2 * FAINT_EVIDENCE):
+            return
+        # Y itself stands for the outcome: an estimate that is still confounded hides part of m.
+        y = ridge.tuned(remainder.model.residuals(sample.target(self.task.design.y)[None]))
+        tuned, both = found.best.min(), min(found.evidence[:-1].max(), y.evidence[0])
+        prior = (both > 0) / np.sqrt(found.best[:-1].min() * y.best[0])
+        penalty, bias = dense.relaxed(tuned / 4, prior)
+        remainder.add("ridge", ridge, tuned, penalty)
+        self.shrinkage = bias * (both > LEAST_EVIDENCE)
+        self.parameters_per_unit += dense.per_unit(penalty)

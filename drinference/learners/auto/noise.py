@@ -1,56 +1,59 @@
 """How much a new term would gain from noise alone, when rows are unequal or come in clusters.
 
-Terms are chosen on all rows, so this is what keeps a few loud rows or clusters from each winning
+Terms are chosen on all folds, so this is what keeps a few loud rows or clusters from each winning
 a term of their own.
 """
+
+from typing import Any
 
 import numpy as np
 
 from ...design import Array
-from ..smoothers.sample import TuningSample
-from ..smoothers.solve import orthonormal
+from .span import Span
 
 
-def robust_chi2(sample: TuningSample, model: Array, r: Array, q: Array) -> float:
-    """Return the gain of new directions q over their noise. `model` and q are orthonormal."""
-    coefficients = q @ r
-    scores, leverage = q * (r - coefficients @ q), np.einsum("ij,ij->j", q, q)
-    if sample.units is not None:
-        scores = sample.by_cluster(scores)
-        leverage = sample.by_cluster(leverage[None])[0] / len(q)
-    jackknife = np.sum((scores / np.maximum(1 - leverage, 0.05)) ** 2) / len(q)
-    # The jackknife sees no noise in a cluster that the term fits exactly. This one does.
-    shared = 0.0 if sample.units is None else r @ r / sample.dof * _moulton(sample, model, r, q)
-    chi2 = float(coefficients @ coefficients / (max(jackknife, shared) + 1e-300))
-    if sample.units is None and not sample.weighted:
-        return chi2
-    # If a few heavy units carry the term, its noise is a guess. This turns their F into a χ².
-    df = np.sqrt(len(q)) * max(leverage.sum() ** 2 / (leverage @ leverage) - 1, 0.1)
-    return float(df * np.log1p(chi2 / df))
+class Noise:
+    """The noise of the residuals r, (targets, n), that a model leaves."""
 
+    def __init__(self, model: Span, r: Array) -> None:
+        self.sample = sample = model.sample
+        if sample.units is None:
+            return
+        # Moulton's model: each cluster's rows have a common shift, and noise of their own.
+        size = sample.by_cluster(sample.w[None])[0]
+        # A cluster's residual is too small by as much as the model has already fitted its mean.
+        sums = model.mixing @ sample.by_cluster(model.functions * sample.root_w)
+        fitted = (sums**2).sum(axis=0) / size
+        free, total = np.maximum(1 - fitted, 0.01), (r * r).sum(axis=1) + 1e-30
+        between = (sample.by_cluster(r * sample.root_w) ** 2 / size).sum(axis=1)
+        own = np.maximum(total - between, 0) / max(sample.n - len(size), 1)
+        common = np.maximum(between - own * free.sum(), 0) / (free @ size)
+        self.own, self.common = (share * sample.dof / total for share in (own, common))
 
-def design_effect(sample: TuningSample, model: Array, r: Array, x: Array) -> float:
-    """Return how many rows are worth one independent row, for a smooth function of columns x."""
-    if sample.units is None and not sample.weighted:
-        return 1.0
-    q = orthonormal(sample.clean(x), sample.n)
-    if not len(q):
-        return 1.0
-    # The scores see errors that drift within clusters, which a common shift does not describe.
-    scores = q * r if sample.units is None else sample.by_cluster(q * r)
-    effect = float(np.sum(scores**2) / len(q) / (r @ r / sample.dof + 1e-300))
-    return max(effect, 1.0 if sample.units is None else _moulton(sample, model, r, q))
+    def variance(self, q: Array, r: Array, left: Array | None = None, leverage: Any = 0) -> Array:
+        """Return the variance of r's coefficient on each orthonormal function, (targets, len(q)).
 
+        It is a sandwich, or given what the functions leave and their leverage, a jackknife.
+        """
+        sample, left = self.sample, r if left is None else left
+        if sample.units is None:
+            return (left / (1 - leverage)) ** 2 @ (q * q).T
+        sandwich = [np.sum((sample.by_cluster(q * e) / (1 - leverage)) ** 2, axis=1) for e in left]
+        # The sandwich sees no noise in a cluster that the functions fit exactly. Moulton's does.
+        on_clusters = np.sum(sample.by_cluster(q * sample.root_w) ** 2, axis=1)
+        moulton = np.maximum(self.own[:, None] + self.common[:, None] * on_clusters, 1)
+        return np.maximum(sandwich, moulton * (r * r).sum(axis=1, keepdims=True) / sample.dof)
 
-def _moulton(sample: TuningSample, model: Array, r: Array, q: Array) -> float:
-    """Return Moulton's factor: how much clustered errors raise the noise in the directions q."""
-    root_w = sample.root_w
-    size = sample.by_cluster(sample.w[None])[0]
-    # A cluster's residual is too small by as much as the model has already fitted its mean.
-    fitted = (sample.by_cluster(model * root_w) ** 2).sum(axis=0) / size
-    between = np.sum(sample.by_cluster(r[None] * root_w)[0] ** 2 / size)
-    within = max(r @ r - between, 0) / max(sample.n - len(size), 1)
-    free = np.maximum(1 - fitted, 0.01)
-    common = max(between - within * free.sum(), 0) / (free @ size)
-    on_clusters = np.sum(sample.by_cluster(q * root_w) ** 2) / len(q)
-    return max(float((within + common * on_clusters) / (r @ r / sample.dof + 1e-300)), 1.0)
+    def chi2(self, q: Array, r: Array) -> Array:
+        """Return the gain of the new directions q over their noise, in each target."""
+        sample, coefficients = self.sample, r @ q.T
+        leverage = np.einsum("ij,ij->j", q, q)
+        if sample.units is not None:
+            leverage = sample.by_cluster(leverage[None])[0] / len(q)
+        variance = self.variance(q, r, r - coefficients @ q, np.minimum(leverage, 0.95))
+        chi2 = (coefficients**2).sum(axis=1) / (variance.mean(axis=1) + 1e-9)
+        if sample.units is None and not sample.weighted:
+            return chi2
+        # If a few heavy units carry the term, its noise is a guess. This turns their F into a χ².
+        df = np.sqrt(len(q)) * max(leverage.sum() ** 2 / (leverage @ leverage) - 1, 0.1)
+        return df * np.log1p(chi2 / df)

@@ -1,126 +1,117 @@
-"""Projection pursuit: curves of a weighted sum of columns, which no column shows alone."""
+"""Projection pursuit: weighted sums of columns along which the targets bend, as none does alone."""
 
-from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
 
 from ...design import Array
-from ..smoothers.bases import Basis, Curve, Lines, stacked, whitened
-from ..smoothers.sample import TuningSample
-from ..smoothers.solve import least_squares, orthonormal
-from ..smoothers.splines import Splines, distinct, quantile_knots
-from .noise import design_effect, robust_chi2
+from ..smoothers.bases import whitened
+from ..smoothers.splines import Splines
+from .noise import Noise
+from .span import NEW_DIRECTION, Net, Span
 
-DF, MAX_DF = 6, 24
+DF = 6
 ROWS_PER_PARAMETER = 8  # with fewer, the search would find a curve in noise
-MAX_CURVES, MAX_STEPS = 3, 8
-ONE_COLUMN = 0.97  # a sum this correlated with a column is left to forward selection
+MOST_INDICES, MOST_STEPS = 3, 6
+STARTS, POWER_STEPS = 24, 3
+ONE_COLUMN = 0.97  # an index this correlated with a column is left to that column
 
 
 class Found(NamedTuple):
-    """A spline of the index direction' x, where x is whitened, fitted beside the known terms."""
+    """A spline of the index direction' x, where x is whitened, fitted beside the model."""
 
-    rss: float
+    gain: float
     direction: Array
-    df: int
     splines: Splines
-    beta: Array
+    beta: Array  # (functions, targets)
+    net: Net
 
 
-def pursue(
-    sample: TuningSample, base: Sequence[Basis], columns: list[int], y: Array, rival: float
-) -> list[Basis]:
-    """Return curves to add to `base`. The first must about match `rival`, the χ² of products."""
-    z, inputs = sample.z[columns], whitened(sample.z, columns)
-    search = Search(sample, inputs(sample.z), sample.clean(stacked(base, sample.z)), y)
-    curves: list[Basis] = []
-    while len(curves) < MAX_CURVES and (found := search.best(enough=rival / 4)):
-        index = found.direction @ search.x
-        alignment = abs(z @ index) / np.linalg.norm(z, axis=1) / np.linalg.norm(index)
-        cost = 3 * (found.df + len(search.x))
-        net = search.chi2(found) - cost
-        if net < max(0.8 * rival, 4) or alignment.max() > ONE_COLUMN:
+def pursue(known: Span, columns: list[int], r: Array, targets: Array) -> Array:
+    """Return the weights of each index on all the columns. r is what `known` leaves, whitened."""
+    sample, indices = known.sample, []
+    inputs, model = (
+        whitened(sample.z, columns),
+        Span(sample, known.functions, MOST_INDICES * (DF + 1)),
+    )
+    x, z, own = inputs(sample.z), sample.z[columns], np.arange(DF + 1)
+    of_clusters, clusters = sample.cluster_level(x)
+    has_room = (clusters if of_clusters > 1 else model.dof) > ROWS_PER_PARAMETER * (len(x) + DF)
+    for _ in range(MOST_INDICES * has_room):
+        search = Search(model, x, r)
+        # The linear fit points along a curve that rises.
+        starts = [*(targets * sample.root_w) @ x.T, *search.turning(), search.steepest()]
+        found = max(map(search.fit, starts), key=lambda found: round(found.gain, 4))
+        if found.gain < (len(r) + 1) * DF + 4:
             break
-        curve = Curve(Lines(columns, found.direction[None] @ inputs.mixing), found.splines)
-        functions = sample.clean(curve(sample.z))
-        new = orthonormal(functions - (functions @ search.known.T) @ search.known, sample.n)
-        if robust_chi2(sample, search.known, search.r, new) < cost:
+        found = search.turned(found)
+        new = found.net.combined(mixing := found.net.directions(own))
+        # A direction's weights can each gain about 3 from noise, because the spline bends to them.
+        if not len(new) or Noise(model, r).chi2(new, r).sum() < (len(r) + 2) * DF + 3 * len(x):
             break
-        curves.append(curve)
-        search, rival = (
-            Search(sample, search.x, np.vstack([search.known, new]) * sample.n**0.5, y),
-            0,
-        )
-    return curves
+        index = found.direction @ x
+        if np.max(abs(z @ index) / np.linalg.norm(z, axis=1)) < ONE_COLUMN * np.linalg.norm(index):
+            indices.append(found.direction @ inputs.mixing)
+        found.net.take(mixing, own)
+        r = r - (r @ new.T) @ new
+        r /= np.sqrt(np.maximum((r * r).sum(axis=1, keepdims=True) / model.dof, 1e-3))
+    weights = np.zeros((len(indices), sample.columns.p))
+    weights[:, columns] = np.reshape(indices, (-1, len(columns)))
+    return weights
 
 
 class Search:
-    """Looks for one curve of the whitened columns x that y needs beside the known functions."""
+    """Looks for one curve of the whitened columns x in the residuals r of a model."""
 
-    def __init__(self, sample: TuningSample, x: Array, known: Array, y: Array) -> None:
-        self.sample, self.x, self.y = sample, x, y
-        self.known = orthonormal(known, sample.n)
-        self.r = y - (self.known @ y) @ self.known
-        self.design_effect = design_effect(sample, self.known, self.r, x)
+    def __init__(self, model: Span, x: Array, r: Array) -> None:
+        self.sample, self.x, self.model, self.r = model.sample, x, model, r
 
-    def _regress(self, functions: Array) -> tuple[Array, float]:
-        matrix = np.vstack([self.sample.clean(functions), self.r])
-        overlap = matrix @ self.known.T
-        gram = matrix @ matrix.T - overlap @ overlap.T
+    def turning(self) -> list[Array]:
+        """Return each target's principal Hessian direction, along which a curve turns."""
+        hessians = (np.linalg.eigh((self.x * r) @ self.x.T) for r in self.r * self.sample.root_w)
+        return [axes[:, abs(curvature).argmax()] for curvature, axes in hessians]
+
+    def steepest(self) -> Array:
+        """Return the direction of the best S-shaped curve, by the power method."""
+        x, r = self.x, self.r * self.sample.root_w
+        # Directions to rows of the data, unlike random ones, turn as the columns do.
+        moved = x[:, self.sample.shuffled[:STARTS]].T
+        for _ in range(POWER_STEPS + 1):
+            directions = moved / (np.linalg.norm(moved, axis=1, keepdims=True) + 1e-30)
+            curves = np.tanh(directions @ x)
+            sizes = curves @ r.T
+            moved = -(curves * curves * (sizes @ r)) @ x.T
+        return directions[(sizes**2).sum(axis=1).round(4).argmax()]
+
+    def _regress(self, net: Net, r: Array) -> tuple[Array, float]:
+        products = net.products(r)
         # The line along the index is known already, and all that is left of it is rounding error.
-        gram[np.diag_indices(len(functions))] += 1e-8 * self.sample.n
-        return least_squares(gram, self.sample.n)[:2]
+        ridge = NEW_DIRECTION * self.sample.n * np.eye(len(products))
+        beta = np.linalg.solve(net.gram + ridge, products)
+        return beta, float(np.sum(beta * products))
 
-    def _fit(self, direction: Array, df: int) -> Found:
-        direction = direction / np.linalg.norm(direction)
+    def fit(self, direction: Array) -> Found:
+        direction = direction / (np.linalg.norm(direction) or 1)
         index = direction @ self.x
-        splines = Splines(quantile_knots(distinct(index), df))
-        beta, rss = self._regress(splines(index))
-        return Found(rss, direction, df, splines, beta)
+        knots = np.quantile(index[self.sample.shuffled[:2000]], np.linspace(0, 1, DF + 1))
+        splines = Splines(knots + 0.02 * np.linspace(-1, 1, DF + 1))  # apart, even with ties
+        net = Net(self.model, splines(index))
+        beta, gain = self._regress(net, self.r)
+        return Found(gain, direction, splines, beta, net)
 
-    def _noise(self, found: Found) -> float:
-        rows = max(self.sample.dof - len(self.known), 1)
-        return max(self.design_effect * found.rss / rows, 1e-12)
-
-    def chi2(self, found: Found) -> float:
-        return float(self.r @ self.r - found.rss) / self._noise(found)
-
-    def best(self, enough: float) -> Found | None:
-        """Return the best curve found, unless its first guess gains less than `enough`."""
-        x, root_w = self.x, self.sample.root_w
-        room = self.sample.dof / self.design_effect / ROWS_PER_PARAMETER
-        most_df = min(MAX_DF, room - len(x) - len(self.known) / self.design_effect)
-        if most_df < DF:
-            return None
-        # The linear fit points along a curve that rises, and the Hessian along one that turns.
-        curvature, turns = np.linalg.eigh((x * (self.r * root_w)) @ x.T)
-        starts = [x @ (self.y * root_w), turns[:, abs(curvature).argmax()]]
-        fits = [self._fit(start, DF) for start in starts if start @ start > 1e-12]
-        found = min(fits, key=lambda found: found.rss)
-        if self.chi2(found) < max(2 * DF + 4, enough):
-            return None
-        while True:
-            found = self._turned(found)
-            finer = self._fit(found.direction, 2 * found.df)
-            gain = (found.rss - finer.rss) / self._noise(finer)
-            if finer.df > most_df or gain < 2 * found.df + 2:
-                return found
-            found = finer
-
-    def _turned(self, found: Found) -> Found:
-        """Improve the direction by Gauss–Newton steps."""
-        for _ in range(MAX_STEPS):
-            index = found.direction @ self.x
-            slope = found.splines.slope(index, found.beta)
-            linearised = np.vstack([found.splines(index), slope * self.x])
-            step = self._regress(linearised)[0][-len(self.x) :]
+    def turned(self, found: Found) -> Found:
+        """Improve the direction by Gauss–Newton steps, on the mix of targets that bends most."""
+        for _ in range(MOST_STEPS):
+            mix = np.linalg.eigh(found.beta.T @ found.net.products(self.r))[1][:, -1]
+            slope = found.splines.slope(found.direction @ self.x, found.beta @ mix)
+            size = slope.std() + 1e-30
+            linearised = Net(self.model, np.vstack([found.net.functions, slope / size * self.x]))
+            step = self._regress(linearised, mix @ self.r)[0][-len(self.x) :] / size
             # A move along the direction itself would only rescale the index.
-            step -= found.direction * (found.direction @ step)
-            trial = self._fit(found.direction + step, found.df)
-            improvement = (found.rss - trial.rss) / self._noise(found)
+            trial = self.fit(found.direction + step - found.direction * (found.direction @ step))
+            improvement = trial.gain - found.gain
             if improvement > 0:
                 found = trial
-            if improvement < max(1, 0.002 * self.chi2(found)):
+            if improvement < max(1, 0.002 * found.gain):
                 break
         return found

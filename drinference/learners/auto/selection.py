@@ -1,212 +1,184 @@
-"""Forward selection of curves, steps, kinks and products, refitted without shrinkage.
+"""Forward selection of curves, steps, kinks and products, for all the targets at once.
 
-Shrinkage would bias ĝ and m̂ the same way, so that their errors would not cancel.
+A term's gain is the sum of its χ² in the whitened targets. So a term that is faint in both the
+treatment and the outcome, which is the kind that confounds, is found sooner than in either alone.
 """
 
 import heapq
-from collections.abc import Sequence
+from collections import Counter
+from collections.abc import Iterable, Sequence
 
 import numpy as np
+from scipy.linalg import lapack
 
 from ...design import Array
 from ..smoothers.bases import Basis, stacked
-from ..smoothers.solve import least_squares, orthonormal
-from .noise import robust_chi2
-from .pool import Pool
+from .knots import moved_steps
+from .noise import Noise
 from .proposals import KNOT_COST, Candidate, Proposer
-from .scan import MIN_ROWS
-from .terms import Product, Shape, evaluate
+from .span import NEW_DIRECTION, Net, Span
+from .terms import Product, Shape, Terms, evaluate, is_line, parts, width
 
-MAX_ROUNDS = 12
-MAX_FUNCTIONS = 400
+MOST_FUNCTIONS, ROWS_PER_FUNCTION = 200, 6
+# In χ², for each function, beyond the 1 that noise gains in each target. At 1 the search takes
+# much noise, and at 2 it misses parts of a decision tree.
+PRICE = 1.5
 
 
 class Selection:
-    """The terms that y needs beyond `base`. `gains` has what each is worth, in χ²."""
+    """The terms that the targets need beyond `base`.
 
-    def __init__(
-        self,
-        propose: Proposer,
-        base: Sequence[Basis],
-        y: Array,
-        has_lines: bool,
-        only_steps: bool = False,
-    ) -> None:
-        self.sample = sample = propose.sample
-        self.y, self.order, self.has_lines = y, propose.bins.order, has_lines
-        self.base = sample.clean(stacked(base, sample.z))
+    The targets and their residuals r are kept whitened, each net of those before it.
+    """
+
+    def __init__(self, propose: Proposer, base: Sequence[Basis], targets: Array) -> None:
+        self.propose, self.sample, self.targets = propose, propose.sample, targets
+        self.base = self.sample.clean(stacked(base, self.sample.z))
+        room = min(self.sample.dof // ROWS_PER_FUNCTION, MOST_FUNCTIONS)
+        self.model = Span(self.sample, self.base, room)
         self.terms: list[Product] = []
+        self.rows: dict[Product, Array] = {}  # where the model has each part of a term
+        self.gains: list[tuple[Product, Array]] = []  # each step's χ² beyond noise, by target
+        self.indices = np.empty((0, len(propose.x)))
         self._known: dict[Shape, Array] = {}
-        self._refit()
-        self.room = len(self.q) + min(sample.dof // 5, MAX_FUNCTIONS)
-        seen = 0
-        for _ in range(MAX_ROUNDS):
-            if self.rss < 1e-12 * sample.n:
-                break
-            residuals, newest, seen = (
-                self.r / np.sqrt(self.noise),
-                self.terms[seen:],
-                len(self.terms),
-            )
-            if not self._add(propose(residuals, self.terms, newest, has_lines, only_steps)):
-                break
-            self._move_knots()
-            self._known = {s: self._known[s] for t in self.terms for s in t if s in self._known}
-        self.gains = self._prune()
+        self._new: list[Product] = []
+        self._whiten(self.model.residuals(targets))
 
     @property
-    def rss(self) -> float:
-        return float(self.r @ self.r)
+    def basis(self) -> Terms:
+        return Terms(tuple(self.rows), self.indices)
 
-    @property
-    def noise(self) -> float:
-        return max(self.rss / max(self.sample.dof - len(self.q), 1), 1e-14)
+    def _parts(self, terms: Iterable[Product]) -> tuple[Product, ...]:
+        every = dict.fromkeys(part for term in terms for part in parts(term))
+        return tuple(part for part in every if not (self.propose.has_lines and is_line(part)))
 
-    def _blocks(self, terms: Sequence[Product]) -> list[Array]:
-        return [evaluate(term, self.sample.z, self._known) for term in terms]
+    def _whiten(self, r: Array) -> None:
+        """Make the residuals uncorrelated and of variance 1, unless they are only rounding."""
+        floor = 1e-10 * np.diag((self.targets**2).mean(axis=1) + 1e-100)
+        whitening = np.linalg.inv(np.linalg.cholesky(r @ r.T / self.model.dof + floor))
+        self.r, self.targets = whitening @ r, whitening @ self.targets
 
-    def _matrix(self) -> tuple[Array, Array]:
-        """Return the model's functions with y below them, and the term of each: -1 for the base."""
-        blocks = self._blocks(self.terms)
-        owner = np.repeat(range(-1, len(blocks)), [len(self.base), *map(len, blocks)])
-        chosen = [self.sample.clean(np.vstack(blocks))] if blocks else []
-        return np.vstack([self.base, *chosen, self.y]), owner
+    def _price(self, functions: int) -> float:
+        return functions * (len(self.r) + PRICE)
 
-    def _refit(self) -> None:
-        """Set q, an orthonormal basis of the model, and the residuals r."""
-        self.q = orthonormal(self._matrix()[0][:-1], self.sample.n)
-        self.r = self.y - (self.q @ self.y) @ self.q
+    def add_indices(self, weights: Array) -> None:
+        if len(weights):
+            self.indices = weights
+            self.propose.extend(weights @ self.propose.x)
 
-    def _add(self, candidates: list[Candidate]) -> bool:
-        """Add candidates, best first, while they gain more than they cost. Say if any was."""
-        before = len(self.terms)
-        fresh: dict[tuple[Product, ...], float] = {}
-        for terms, search in candidates:
-            if new := tuple(term for term in terms if term not in self.terms):
-                fresh.setdefault(new, search)
-        if not fresh:
-            return False
-        offered = list(fresh)
-        pool = Pool(self.sample, list(map(self._beyond_base, offered)), self._known, self.q, self.r)
+    def grow(self, rounds: int, products: bool = True) -> None:
+        """Add terms for some rounds, or until a round finds none."""
+        for _ in range(rounds):
+            before = len(self.terms)
+            self._add(self.propose(self.r, self.terms, self._new, products))
+            self._new = self.terms[before:]
+            used = {shape for part in self.rows for shape in part}
+            self._known = {shape: f for shape, f in self._known.items() if shape in used}
+            if not self._new:
+                return
 
-        def net_gain(i: int) -> tuple[float, float, Array]:
-            gain, mixing = pool.appraise(i)
-            cost = 2 * len(mixing) + fresh[offered[i]]
+    def _add(self, candidates: list[Candidate]) -> None:
+        """Add candidates, best first, while they gain more than they cost."""
+        offered: dict[tuple[Product, ...], Candidate] = {}
+        for candidate in candidates:
+            lacking = tuple(part for part in self._parts(candidate.terms) if part not in self.rows)
+            if 0 < sum(map(width, lacking)) <= self.model.room:
+                offered.setdefault(lacking, candidate)
+        if not offered:
+            return
+        every = list(dict.fromkeys(part for some in offered for part in some))
+        places, pool = _places(every), Net(self.model, evaluate(every, self.propose.x, self._known))
+        r, products, noise = self.r, pool.products(self.r), Noise(self.model, self.r)
+        variance, entries = np.ones(len(r)), list(offered.items())
+
+        def appraise(i: int) -> tuple[float, float, list[Product], Array, Array]:
+            new = [part for part in entries[i][0] if part not in self.rows]
+            own = np.concatenate([places[part] for part in new or entries[i][0]])
+            mixing = pool.directions(own)
+            gain = ((mixing @ products[own]) ** 2 / variance).sum()
+            cost = self._price(len(mixing)) + entries[i][1].search
             # Rounded, so that rounding error cannot choose between equals.
-            return round(gain - cost * noise, 6), cost, mixing
+            return round(gain - cost, 4), cost, new, own, mixing
 
         # Gains mostly fall as terms are added, so only the leader needs appraising again.
-        noise = self.noise
-        queue = [(-net_gain(i)[0], i) for i in range(len(fresh))]
+        queue = [(-appraise(i)[0], i) for i in range(len(entries))]
         heapq.heapify(queue)
         while queue and queue[0][0] < 0:
             i = heapq.heappop(queue)[1]
-            net, cost, mixing = net_gain(i)
+            net, cost, new, own, mixing = appraise(i)
             if queue and -net > queue[0][0]:
                 heapq.heappush(queue, (-net, i))
-            elif net > 0 and len(self.q) + len(mixing) <= self.room:
-                q = pool.directions(i, mixing)
-                if robust_chi2(self.sample, self.q, self.r, q) > cost:
-                    pool.take(q)
-                    self.terms += [term for term in offered[i] if term not in self.terms]
-                    self.q, self.r = pool.q, pool.r
-                    noise = self.noise
-        return len(self.terms) > before
+            elif net > 0 and len(own) <= self.model.room:
+                q, coefficients = pool.combined(mixing, own), mixing @ products[own]
+                if (chi2 := noise.chi2(q, r)).sum() > cost:
+                    luck = len(q) + (2 * len(q)) ** 0.5
+                    self.gains.append((entries[i][1].terms[-1], np.maximum(chi2 - luck, 0)))
+                    self.terms += [term for term in entries[i][1].terms if term not in self.terms]
+                    self.rows |= _places(new, len(self.model.functions))
+                    products -= pool.take(mixing, own) @ coefficients
+                    r = r - coefficients.T @ q
+                    variance = np.maximum((r * r).sum(axis=1) / self.model.dof, 1e-3)
+        self._whiten(r)
 
-    def _beyond_base(self, terms: tuple[Product, ...]) -> tuple[Product, ...]:
-        """Leave out the lines that the base has, which saves the time to test them."""
-        rest = tuple(term for term in terms if len(term) > 1 or term[0].kind != "line")
-        return rest if self.has_lines and rest else terms
-
-    def gain_of(self, terms: Sequence[Product]) -> float:
-        """Return the χ² that some of the terms add to the others, less 2 a degree of freedom."""
-        if not terms:
-            return 0.0
-        kept = [-1, *(i for i, term in enumerate(self.terms) if term not in terms)]
-        matrix, owner = self._matrix()
-        gram, rows = matrix @ matrix.T, np.r_[np.isin(owner, kept), True]
-        _, rss, rank = least_squares(gram, self.sample.n)
-        _, rss_without, rank_without = least_squares(gram[np.ix_(rows, rows)], self.sample.n)
-        return (rss_without - rss) / self.noise - 2 * (rank - rank_without)
-
-    def _move_knots(self) -> None:
-        """Move each step and kink from its bin to its best place, the coefficients held fixed."""
-        shapes = (shape._replace(side=0) for term in self.terms for shape in term)
-        knotted = [shape for shape in dict.fromkeys(shapes) if shape.kind in KNOT_COST]
-        if not knotted:
-            return
-        matrix, owner = self._matrix()
-        beta = least_squares(matrix @ matrix.T, self.sample.n)[0]
-        moved = {}
-        for shape in knotted:
-            # The model is multiplier · shape, plus terms without the shape.
-            multiplier = np.zeros(self.sample.n)
-            for i, term in enumerate(self.terms):
-                for own in (own for own in term if own._replace(side=0) == shape):
-                    others = self._blocks([tuple(other for other in term if other != own)])[0]
-                    multiplier += (own.side / 2 or 1) * beta[owner == i] @ others
-            place = self._place_step if shape.kind == "step" else self._place_kink
-            moved[shape] = place(shape, multiplier)
-        if all(shape.knot == knot for shape, knot in moved.items()):
-            return
-        state, rss = (self.terms, self.q, self.r), self.rss
-        terms = (
-            tuple(s._replace(knot=moved.get(s._replace(side=0), s.knot)) for s in term)
-            for term in self.terms
-        )
-        self.terms = list(dict.fromkeys(terms))
-        self._refit()
-        if self.rss > rss:
-            self.terms, self.q, self.r = state
-
-    def _place_step(self, shape: Shape, multiplier: Array) -> float:
-        sample, order = self.sample, self.order[shape.column]
-        x = sample.z[shape.column, order]
-        jump, r = (2 * multiplier * sample.root_w)[order], self.r[order]
-        above = x > shape.knot
-        # The rise in the sum of squares if a row is put below the cut, and not above it.
-        rise = 2 * jump * r + np.where(above, 1, -1) * jump**2 * sample.dof / sample.n
-        loss = np.where(np.diff(x) > 1e-9, rise.cumsum()[:-1], np.inf)
-        loss[: MIN_ROWS - 1] = loss[len(x) - MIN_ROWS :] = np.inf
-        cut = int(loss.argmin())
-        stays = loss[cut] >= rise[~above].sum() - 1e-9
-        return shape.knot if stays else (x[cut] + x[cut + 1]) / 2
-
-    def _place_kink(self, shape: Shape, multiplier: Array) -> float:
-        x = self.sample.z[shape.column]
-        slope = self.sample.clean(-multiplier * np.sign((x - shape.knot).round(9)))
-        slope = slope - (self.q @ slope) @ self.q
-        pull, size = slope @ self.r, slope @ slope + 1e-9
-        if pull**2 < size * self.noise:  # a Gauss–Newton step would gain less than 1 in χ²
-            return shape.knot
-        inner = x[self.order[shape.column, [MIN_ROWS - 1, -MIN_ROWS]]]
-        return float(np.clip(shape.knot + np.clip(pull / size, -0.3, 0.3), *inner))
-
-    def _prune(self) -> dict[Product, float]:
-        """Drop the terms that later ones have made needless, weakest first."""
+    def settle(self) -> None:
+        """Drop the terms that later ones have made needless, and put each step in its place."""
         if not self.terms:
-            return {}
-        matrix, owner = self._matrix()
-        gram, kept = matrix @ matrix.T, np.ones(len(matrix), dtype=bool)
+            return
+        gram = self.model.gram()
+        scale = np.sqrt(gram.diagonal() + 1e-6 * self.sample.n)
+        products = self.targets @ self.model.functions.T / scale
+        beta = self._prune(gram / np.outer(scale, scale), products, self.rows) / scale
+        needed = set(self._parts(self.terms))
+        kept = {part: rows for part, rows in self.rows.items() if part in needed}
+        coefficients = {part: beta[:, rows] for part, rows in kept.items()}
+        knots = moved_steps(self.propose, coefficients, self.r, self._known)
 
-        def fit(without: int) -> tuple[float, int]:
-            rows = np.flatnonzero(kept & np.r_[owner != without, True])
-            return least_squares(gram[np.ix_(rows, rows)], self.sample.n)[1:]
+        def moved(term: Product) -> Product:
+            return tuple(s._replace(knot=knots.get(s._replace(side=0), s.knot)) for s in term)
 
-        def worth(i: int) -> tuple[float, float]:
-            rss, rank = fit(without=i)
-            gain = (rss - full[0]) / self.noise
-            knots = sum(KNOT_COST.get(shape.kind, 0) for shape in self.terms[i] if not shape.side)
-            return gain, round(gain - 2 * (full[1] - rank) - knots / 2 - 1, 4)
+        self._new = [moved(term) for term in self._new if term in self.terms]
+        self.terms = list(dict.fromkeys(map(moved, self.terms)))
+        replaced = {
+            rows[0]: self.sample.clean(evaluate([moved(part)], self.propose.x, self._known))
+            for part, rows in kept.items()
+            if moved(part) != part
+        }
+        # Two steps may have met. Then the first stands for both.
+        kept = {moved(part): rows for part, rows in reversed(kept.items())}
+        kept = dict(sorted(kept.items(), key=lambda entry: entry[1][0]))
+        self.model.keep(np.concatenate([range(len(self.base)), *kept.values()]), replaced)
+        self.rows = _places(kept, len(self.base))
+        self._whiten(self.model.residuals(self.targets))
 
-        full, gains, changed = fit(without=len(self.terms)), {}, False
-        first = [worth(i) for i in range(len(self.terms))]
-        for i in sorted(range(len(first)), key=lambda i: first[i][1]):
-            gain, net = worth(i) if changed else first[i]
-            if net > 0:
-                gains[self.terms[i]] = gain
-            else:
-                kept[:-1] &= owner != i
-                full, changed = fit(without=i), True
-        self.terms = [term for term in self.terms if term in gains]
-        return gains
+    def _prune(self, gram: Array, products: Array, rows: dict[Product, Array]) -> Array:
+        """Drop terms, the weakest first, and return the coefficients that are left."""
+        # A slight ridge stands in for a choice among functions that overlap.
+        factor = np.linalg.cholesky(gram + NEW_DIRECTION / 100 * np.eye(len(gram)))
+        # In orthonormal coordinates, each coefficient is the fit's product with a row of `dual`.
+        dual = lapack.dtrtri(factor.T)[0]
+        fit, own_parts = products @ dual, {term: self._parts([term]) for term in self.terms}
+        users = Counter(part for some in own_parts.values() for part in some)
+
+        def worth(term: Product) -> tuple[float, Array]:
+            alone = [i for part in own_parts[term] if users[part] == 1 for i in rows[part]]
+            _, errors, own = np.linalg.svd(dual[alone], full_matrices=False)
+            knots = sum(KNOT_COST.get(shape.kind, 0) for shape in term if not shape.side)
+            cost = self._price(np.sum(errors**2 < 1 / NEW_DIRECTION)) + knots / 2 + 1
+            return round(np.sum((fit @ own.T) ** 2) - cost, 3), own
+
+        for term in sorted(self.terms, key=lambda term: worth(term)[0]):
+            net, own = worth(term)
+            if net <= 0:
+                dual -= dual @ own.T @ own
+                users.subtract(own_parts[term])
+                self.terms.remove(term)
+        return fit @ dual.T
+
+
+def _places(some: Iterable[Product], start: int = 0) -> dict[Product, Array]:
+    """Number the functions of some parts in turn."""
+    places = {}
+    for part in some:
+        places[part] = np.arange(start, start + width(part))
+        start += width(part)
+    return places

@@ -39,36 +39,42 @@ def whitened(z: Array, columns: Sequence[int]) -> Lines:
 
 @dataclass(frozen=True, eq=False)
 class Curve:
-    """Splines of one column, or of one linear combination."""
+    """Splines of one column."""
 
-    index: Lines
+    column: int
     splines: Splines
 
     def __call__(self, z: Array) -> Array:
-        return self.splines(self.index(z)[0])
+        return self.splines(z[self.column])
 
 
 class Kernel:
-    """Gaussian bumps at some centres. Penalised by `roughness`, they give kernel ridge."""
+    """Bumps 1 / √(1 + distance²) at some centres. Penalised by `roughness`, they give kernel ridge.
+
+    Their long tails suit rough and smooth shapes alike. Distances are taken after an arcsinh, so
+    that a skewed column does not leave its largest rows without neighbours.
+    """
 
     def __init__(self, columns: Sequence[int], scales: Array, centres: Array) -> None:
         self.columns, self.scales = list(columns), scales[:, None]
-        points = self.scales * centres[self.columns]
-        self.centres = np.vstack([points, -0.5 * (points**2).sum(axis=0), constant(points)]).T
+        points = self._points(centres)
+        self.centres = np.vstack([-2 * points, 1 + (points**2).sum(axis=0), constant(points)]).T
         similarity = self(centres)
-        # Pivoting drops the centres that add nothing, which in few dimensions is most of them.
+        # Pivoting drops the centres that add nothing, such as those that repeat.
         # All tie at first, and rounding error must not choose between them.
         ranked = similarity.round(7) + np.diag(np.linspace(1e-6, 0, len(similarity)))
         _, order, rank, _ = lapack.dpstrf(ranked, tol=1e-4)
         keep = order[:rank] - 1
         self.centres, self.roughness = self.centres[keep], similarity[np.ix_(keep, keep)]
 
+    def _points(self, z: Array) -> Array:
+        return self.scales * np.arcsinh(z[self.columns])
+
     def __call__(self, z: Array) -> Array:
-        # -|c - x|² / 2 as one product, which is several times faster than differences.
-        points = self.scales * z[self.columns]
-        exponent = self.centres @ np.vstack([points, constant(z), -0.5 * (points**2).sum(axis=0)])
-        np.maximum(exponent, -60, out=exponent)  # subnormal numbers are slow to multiply
-        return np.exp(exponent, out=exponent)
+        # 1 + |c - x|² as one product, which is several times faster than differences.
+        points = self._points(z)
+        bumps = self.centres @ np.vstack([points, constant(z), (points**2).sum(axis=0)])
+        return np.reciprocal(np.sqrt(bumps, out=bumps), out=bumps)
 
 
 class ThinPlate:
@@ -101,4 +107,4 @@ class Times:
 
 
 def stacked(bases: Sequence[Basis], z: Array) -> Array:
-    return np.vstack([basis(z) for basis in bases])
+    return bases[0](z) if len(bases) == 1 else np.vstack([basis(z) for basis in bases])

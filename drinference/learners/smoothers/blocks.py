@@ -10,6 +10,7 @@ from scipy import sparse
 
 from ...design import Array
 from ...sampling import Folds
+from ...sampling.folds import Layout
 from ..base import Predictor, Task
 from .columns import Columns
 from .tuning import Smoother
@@ -25,16 +26,13 @@ class Block:
     x: Array
     columns: Columns
     smoother: Smoother
-    dummies: sparse.csr_array | None = None  # of the fixed effects that these rows have
+    levels: Array | None = None  # the fixed effects that these rows have
+    dummies: sparse.csr_array | None = None  # of those levels
     effects: Array | None = None  # those effects, for each basis function
 
-    def basis(self, order: Array | slice = slice(None), *below: Array) -> Array:
-        """Return the basis less its fixed effects, on the rows in `order`, above `below`."""
-        z = self.columns(self.x)[:, order]
-        matrix = np.vstack([*(basis(z) for basis in self.smoother.bases), *below])
-        if self.dummies is not None and self.effects is not None:
-            matrix[: self.effects.shape[1]] -= (self.dummies[order] @ self.effects).T
-        return matrix
+    def basis(self, *below: Array) -> Array:
+        z = self.columns(self.x)
+        return np.vstack([*(basis(z) for basis in self.smoother.bases), *below])
 
 
 class Passes:
@@ -44,91 +42,111 @@ class Passes:
         self.task, self.columns, self.smoother = task, columns, smoother
         self.m = len(smoother.penalty)
         n, most = task.design.n, max(BLOCK_CELLS // max(self.m, columns.p), 8 * self.m)
-        step = ceil(n / ceil(n / most))
-        self.spans = [slice(start, start + step) for start in range(0, n, step)]
+        self.step = ceil(n / ceil(n / most))
         self.effects: Array | None = None
         if (within := task.effects.within) is not None:
             sums = np.zeros((within.size, self.m))
-            parts = self._map(_level_sums, lambda rows: (within.weights[rows],))
-            for rows, part in zip(self.spans, parts):
-                sums[within.local(rows)[0]] += part
+            w = within.weights
+            for _, (levels, part) in self._map(_level_sums, np.arange(n), lambda rows: [w[rows]]):
+                sums[levels] += part
             self.effects = within.solve(sums)
 
     def _map(
-        self, function: Callable[..., Array], extra: Callable[[slice], Any]
-    ) -> Iterator[Array]:
-        tasks = ((self._block(rows), *extra(rows)) for rows in self.spans)
-        return self.task.workers.map(function, tasks, len(self.spans), threads=True)
+        self, function: Callable[..., Any], order: Array, extra: Callable[[Array], Any]
+    ) -> Iterator[tuple[Array, Any]]:
+        """Yield the rows of each block, in the given order, with the function's result on them."""
+        spans = np.split(order, range(self.step, len(order), self.step))
+        tasks = ((self._block(rows), *extra(rows)) for rows in spans)
+        return zip(
+            spans, self.task.workers.map(function, tasks, len(spans), threads=True), strict=True
+        )
 
-    def _block(self, rows: slice) -> Block:
-        dummies = effects = None
+    def _block(self, rows: Array) -> Block:
+        levels = dummies = effects = None
         if (within := self.task.effects.within) is not None:
             levels, dummies = within.local(rows)
             effects = None if self.effects is None else self.effects[levels]
-        return Block(
-            self.task.design.controls.values[rows], self.columns, self.smoother, dummies, effects
-        )
+        x = self.task.design.controls.values[rows]
+        return Block(x, self.columns, self.smoother, levels, dummies, effects)
 
-    def coefficients(self, y: Array, folds: Folds) -> Array:
-        """Return the coefficients of each fit, by split."""
-        cells, training, weights = folds.cells, folds.plan[0], self.task.design.weights
-        count = training.shape[1]
-        together = max(GRAM_CELLS // (count * self.m**2), 1)
-        betas = []
-        for start in range(0, len(cells), together):
+    def _grams(self, y: Array, layout: Layout, signs: Array | None = None) -> Array:
+        """Return the Gram matrix of the basis, the targets y and any signs, in each cell."""
+        weights, signs = self.task.design.weights, y[:0] if signs is None else signs
+        size = self.m + len(y) + len(signs)
+        grams = np.zeros((layout.training.shape[1], size, size))
 
-            def extra(rows: slice, some: Array = cells[start : start + together]) -> Any:
-                return y[rows], None if weights is None else weights[rows], some[:, rows], count
+        def extra(rows: Array) -> tuple[Any, ...]:
+            own = None if weights is None else weights[rows]
+            return y[:, rows], signs[:, rows], own, layout.cells[rows]
 
-            parts = self._map(_grams, extra)
-            grams = next(parts)
-            for part in parts:
-                grams = grams + part
-            betas += [self.smoother.coefficients(split, training, len(y)) for split in grams]
-        return np.vstack(betas)
+        for _, parts in self._map(_grams, layout.order, extra):
+            for cell, part in parts.items():
+                grams[cell] += part
+        return grams
 
-    def crossfit(self, y: Array, folds: Folds) -> Array:
-        """Return out-of-fold predictions for each split and copy."""
-        betas, (training, fits) = self.coefficients(y, folds), folds.plan
+    def crossfit(self, y: Array, folds: Folds, signs: Array) -> tuple[Array, Array]:
+        """Return out-of-fold predictions of y, (targets, splits * copies, n).
 
-        def chosen(rows: slice) -> tuple[Array, Array]:
-            each = (fits[:, cells[rows]] + s * len(training) for s, cells in enumerate(folds.cells))
-            return betas, np.vstack(list(each))
+        Also return the weighted mean square of the fitted values of `signs`, fitted on all rows.
+        """
+        (count, n), fit, copies = y.shape, self.smoother.coefficients, slice(0, 0)
+        predictions, squares = np.empty((count, folds.splits * folds.copies, n)), np.zeros(n)
+        for layout in folds.layouts(GRAM_CELLS // self.m**2):
+            grams, own = self._grams(y, layout, signs), slice(self.m + count)
+            betas, whole = fit(grams[:, own, own], layout.training, n), np.zeros((0, self.m))
+            if len(signs):
+                whole = fit(grams.sum(axis=0)[None], np.ones((1, 1)), n)[count:, 0]
+            copies, signs = slice(copies.stop, copies.stop + len(layout.fits)), signs[:0]
+            for rows, (fits, square) in self._predictions(betas, whole, layout):
+                predictions[:, copies, rows[0] : rows[-1] + 1] = fits
+                squares[rows] += square
+        return predictions, self.task.design.w * squares
 
-        return np.hstack(list(self._map(_predictions, chosen)))
+    def _predictions(
+        self, betas: Array, whole: Array, layout: Layout
+    ) -> Iterator[tuple[Array, Any]]:
+        def extra(rows: Array) -> tuple[Array, ...]:
+            return betas, whole, layout.fits[:, layout.cells[rows]]
+
+        return self._map(_predictions, np.arange(self.task.design.n), extra)
 
     def predictor(self, y: Array) -> Predictor:
-        (beta,) = self.coefficients(y, Folds.none(len(y)))
-        step = self.spans[0].stop
+        (layout,) = Folds.none(len(y)).layouts(1)
+        beta = self.smoother.coefficients(self._grams(y[None], layout), layout.training, len(y))
 
         def predict(x: Array, units: sparse.csr_array | None) -> Array:
-            blocks = np.split(x, range(step, len(x), step))
+            blocks = np.split(x, range(self.step, len(x), self.step))
             return np.concatenate(
-                [beta @ Block(b, self.columns, self.smoother).basis() for b in blocks]
+                [beta[0, 0] @ Block(b, self.columns, self.smoother).basis() for b in blocks]
             )
 
         return predict
 
 
-def _level_sums(block: Block, weights: Array) -> Array:
+def _level_sums(block: Block, weights: Array) -> tuple[Array | None, Array]:
     assert block.dummies is not None
-    return block.dummies.T @ (weights[:, None] * block.basis().T)
+    weighted = np.multiply(block.basis().T, weights[:, None], order="C")
+    return block.levels, block.dummies.T @ weighted
 
 
-def _grams(block: Block, y: Array, weights: Array | None, labels: Array, count: int) -> Array:
-    """Return each cell's weighted Gram matrix of the basis and y, (splits, cells, m + 1, m + 1)."""
-    order = np.argsort(labels[0], kind="stable")
-    matrix = block.basis(order, y[order])
+def _grams(
+    block: Block, y: Array, signs: Array, weights: Array | None, cells: Array
+) -> dict[int, Array]:
+    """Return the weighted Gram matrix of the basis and the targets in each cell, given in order."""
+    matrix = block.basis(y, signs)
+    if block.dummies is not None and block.effects is not None:
+        matrix[: block.effects.shape[1]] -= (block.dummies @ block.effects).T
     if weights is not None:
-        matrix *= np.sqrt(weights[order])
-    grams = np.empty((len(labels), count, len(matrix), len(matrix)))
-    for i, split in enumerate(labels[:, order]):
-        by_fold = matrix.take(np.argsort(split, kind="stable"), axis=1) if i else matrix
-        edges = np.bincount(split, minlength=count).cumsum()[:-1]
-        for gram, part in zip(grams[i], np.split(by_fold, edges, axis=1)):
-            np.matmul(part, part.T, out=gram)
-    return grams
+        matrix[: len(matrix) - len(signs)] *= np.sqrt(weights)
+    present, starts = np.unique(cells, return_index=True)
+    return {cell: part @ part.T for cell, part in zip(present, np.split(matrix, starts[1:], 1))}
 
 
-def _predictions(block: Block, betas: Array, chosen: Array) -> Array:
-    return np.take_along_axis(betas @ block.basis(), chosen, axis=0)
+def _predictions(block: Block, betas: Array, whole: Array, chosen: Array) -> tuple[Array, Array]:
+    every = np.vstack([whole, *betas])
+    fits = every @ block.basis()
+    if block.dummies is not None and block.effects is not None:
+        fits -= (block.dummies @ (block.effects @ every.T)).T
+    probes, fits = fits[: len(whole)], fits[len(whole) :].reshape(len(betas), -1)
+    places = chosen * chosen.shape[1] + np.arange(chosen.shape[1])
+    return fits.take(places, axis=1), np.einsum("ij,ij->j", probes, probes) / max(len(whole), 1)

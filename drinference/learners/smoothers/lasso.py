@@ -10,7 +10,7 @@ from sklearn.linear_model import lasso_path
 
 from ...design import Array
 from .bases import Lines, constant
-from .smoothing import Choice, SmoothingLearner
+from .smoothing import SmoothingLearner
 from .tuning import Smoother, Tuner
 
 PENALTIES = 25
@@ -19,7 +19,7 @@ PENALTIES = 25
 class Lasso(SmoothingLearner):
     flexible = False
 
-    def choose(self, y: Array) -> Choice:
+    def choose(self, y: Array) -> Smoother:
         sample = self.sample
         p, bases = len(sample.z), (constant, Lines(range(len(sample.z))))
         grams = Tuner(sample, bases, y).grams
@@ -32,7 +32,7 @@ class Lasso(SmoothingLearner):
             loss += np.einsum("ia,ia->a", betas, own[:-1, :-1] @ betas - 2 * own[:-1, -1:])
         # A penalty should shrink as 1 / √n, so it is carried over from the sample in that way.
         alpha = alphas[loss.argmin()] * np.sqrt(sample.n / self.task.design.n)
-        return Choice({self.name: (1.0, Sparse(bases, np.zeros((p + 1, p + 1)), alpha))})
+        return Sparse(bases, np.zeros((p + 1, p + 1)), alpha)
 
 
 @dataclass(frozen=True)
@@ -44,7 +44,9 @@ class Sparse(Smoother):
         # as the root of their number.
         penalties = self.alpha * np.sqrt(grams[:, -1, -1].sum() * n * 0.8 * training.mean(axis=1))
         trained = (np.tensordot(cells.astype(float), grams, 1) for cells in training)
-        return np.hstack([_path(g, penalty[None]) for g, penalty in zip(trained, penalties)]).T
+        return np.hstack([_path(g, penalty[None]) for g, penalty in zip(trained, penalties)]).T[
+            None
+        ]
 
 
 def _path(gram: Array, penalties: Array) -> Array:

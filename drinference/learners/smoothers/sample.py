@@ -2,8 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from functools import cached_property
-from typing import Any
+from functools import cached_property, reduce
 
 import numpy as np
 import pandas as pd
@@ -13,22 +12,25 @@ from ...design import Array
 from ...effects import Within, indicators
 from ...sampling import deal
 from ..base import Task
-from .bases import Basis, Curve, Lines, stacked
+from .bases import Basis, stacked
 from .columns import Columns
 from .solve import RANK_TOLERANCE, orthonormal
-from .splines import Splines, distinct, quantile_knots
+from .splines import distinct
 
 # A shape too faint to find in c √n rows biases θ by about a fixed small share of its error, 1 / √n.
-ROWS_PER_ROOT_N, LEAST_ROWS = 100, 22_500
+ROWS_PER_ROOT_N, LEAST_ROWS, ROWS_PER_COLUMN = 50, 8000, 25
 FOLDS = 5
-THREADS_FROM = 8000
+THREADS_FROM, STRETCH = 5e7, 2048
 
 
 class TuningSample:
-    """All the rows, or past 22,500 a subsample, sorted into folds of whole clusters."""
+    """All the rows, or past 8,000 a subsample, sorted into folds of whole clusters.
+
+    Its seed is fixed. The splits average out their luck, but a choice made once would not.
+    """
 
     def __init__(self, task: Task) -> None:
-        design, rng = task.design, np.random.default_rng([task.seed, 1])
+        design, rng = task.design, np.random.default_rng([0, 1])
         self.threads = task.workers.threads
         self.columns = Columns(design.controls)
         rows = _subsample(task, rng)
@@ -51,14 +53,15 @@ class TuningSample:
         blocks = [block[self.rows] for block in task.effects.blocks]
         self.within = Within(blocks, self.w) if blocks else None
         self.dof = max(self.n - (self.within.size if self.within else 0), self.n // 10, 1)
-        self._curves: dict[tuple[int, int, bool], Curve] = {}
 
-    def each(self, function: Callable[[Any], Array], items: Sequence[Any]) -> list[Array]:
-        """Apply numpy work to each item, on threads if the rows are enough to repay them."""
-        if self.n < THREADS_FROM or self.threads == 1:
-            return [function(item) for item in items]
+    def summed(self, function: Callable[[slice], Sequence[Array]], work: int) -> Sequence[Array]:
+        """Add up a function's arrays over stretches of rows. A row takes `work` multiplications."""
+        if work * self.n < THREADS_FROM:
+            return function(slice(None))
+        count = 2 * (self.n // STRETCH // 2 + 1)
+        stretches = [slice(i * self.n // count, (i + 1) * self.n // count) for i in range(count)]
         with ThreadPoolExecutor(self.threads) as pool:
-            return list(pool.map(function, items))
+            return [reduce(np.add, parts) for parts in zip(*pool.map(function, stretches))]
 
     def clean(self, values: Array) -> Array:
         """Remove fixed effects and apply the weights, after which fits are plain least squares."""
@@ -121,17 +124,11 @@ class TuningSample:
         """Each column's sorted distinct values."""
         return [distinct(row) for row in self.z]
 
-    def curve(self, column: int, df: int, penalised: bool = False) -> Curve:
-        key = (column, min(df, len(self.distinct[column]) - 1), penalised)
-        if key not in self._curves:
-            splines = Splines(quantile_knots(self.distinct[column], df), penalised)
-            self._curves[key] = Curve(Lines([column]), splines)
-        return self._curves[key]
-
 
 def _subsample(task: Task, rng: np.random.Generator) -> Array:
     design = task.design
-    share = max(ROWS_PER_ROOT_N * np.sqrt(design.n), LEAST_ROWS) / design.n
+    least = ROWS_PER_COLUMN * len(design.controls.names)
+    share = max(ROWS_PER_ROOT_N * np.sqrt(design.n), LEAST_ROWS, least) / design.n
     if share >= 1:
         return np.arange(design.n)
     # Small absorbed units are kept whole, or their fixed effects would leave nothing.

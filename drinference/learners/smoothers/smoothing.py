@@ -1,25 +1,20 @@
-"""Learners that choose a weighted sum of linear smoothers, and then cross-fit them."""
+"""Learners that choose a linear smoother, and then cross-fit it."""
 
 from abc import abstractmethod
+from collections.abc import Sequence
 from hashlib import blake2b
-from typing import Any, NamedTuple
 
 import numpy as np
 
 from ...design import Array
 from ...sampling import Folds
-from ..base import Learned, Learner, Predictor, Surface, Task
+from ..base import Learned, Learner, Predictor, Task
 from .blocks import Passes
+from .links import crossfit_family
 from .sample import TuningSample
 from .tuning import Smoother
 
-Mixture = dict[str, tuple[float, Smoother]]
-
-
-class Choice(NamedTuple):
-    mixture: Mixture  # named smoothers, with their weights
-    parameters_per_unit: float = 0
-    surface: Surface | None = None
+PROBES = 16  # they measure each leverage to about a third of itself, and one near 1 exactly
 
 
 class SmoothingLearner(Learner):
@@ -28,53 +23,69 @@ class SmoothingLearner(Learner):
     def __init__(self, task: Task, name: str) -> None:
         super().__init__(task, name)
         self.sample = TuningSample(task)
-        self._chosen: dict[bytes, Choice] = {}
+        self.members: dict[str, float] = {}
+        self._chosen: dict[bytes, Smoother] = {}
+        self._leverage: Array | None = None
 
     @abstractmethod
-    def choose(self, y: Array) -> Choice:
-        """Choose the smoothers for a target from `sample.target`."""
+    def choose(self, y: Array) -> Smoother:
+        """Choose the smoother for a target from `sample.target`."""
 
-    def chosen(self, target: Array) -> Choice:
+    def chosen(self, target: Array) -> Smoother:
         """Choose once for each target, on however many sets of folds it is then fitted."""
         y = self.sample.target(target)
         if (key := blake2b(y.tobytes()).digest()) not in self._chosen:
             self._chosen[key] = self.choose(y)
         return self._chosen[key]
 
-    def parameters_per_unit(self, target: Array) -> float:
-        return self.chosen(target).parameters_per_unit
-
-    def shrinkage(self, target: Array) -> float:
-        return sum(w * smoother.bias for w, smoother in self.chosen(target).mixture.values())
-
-    def surface(self, target: Array) -> Surface | None:
-        return self.chosen(target).surface
-
-    def _parts(self, target: Array, mixture: Mixture) -> tuple[float, Array, list[Any]]:
-        # Centred, so that a large mean costs no precision.
-        mean = float(np.average(target, weights=self.task.design.weights))
-        parts = [(w, Passes(self.task, self.sample.columns, s)) for w, s in mixture.values()]
-        return mean, self.task.effects.remove(target - mean), parts
+    def for_prediction(self, target: Array) -> Smoother:
+        return self.chosen(target)
 
     def crossfit(self, target: Array, label: str, folds: Folds) -> Learned:
         return self.crossfit_like(target, target, label, folds)
 
     def crossfit_like(self, other: Array, target: Array, label: str, folds: Folds) -> Learned:
-        mixture = self.chosen(other).mixture
-        mean, y, parts = self._parts(target, mixture)
-        # A flexible fit can run wild at a lone held-out row, so it is held to the target's range.
-        limits = (y.min(), y.max()) if self.flexible else (-np.inf, np.inf)
-        fits: Any = sum(w * passes.crossfit(y, folds).clip(*limits) for w, passes in parts)
-        members = {name: w for name, (w, _) in mixture.items() if self.flexible}
-        return Learned(self.task.effects.remove(mean + fits), members)
+        return self._crossfit(self.chosen(other), target[None], folds)[0]
+
+    def crossfit_all(self, targets: Array, labels: Sequence[str], folds: Folds) -> list[Learned]:
+        if not self.linear:
+            return super().crossfit_all(targets, labels, folds)
+        return self._crossfit(self.chosen(targets[0]), targets, folds)
+
+    def crossfit_family(
+        self, target: Array, folds: Folds, train: Array | None = None, family: str = "gaussian"
+    ) -> Array:
+        """Predict every row's mean from the rows marked in `train`, with a family's own link."""
+        train = np.ones(len(target), dtype=bool) if train is None else train
+        smoother, columns = self.chosen(target), self.sample.columns
+        return crossfit_family(self.task, columns, smoother, target, folds, train, family)
+
+    def _centred(self, targets: Array) -> tuple[Array, Array]:
+        """Return the means, and the targets less those and the fixed effects."""
+        means = np.average(targets, -1, self.task.design.weights, keepdims=True)
+        return means, self.task.effects.remove(targets - means)
+
+    def _crossfit(self, smoother: Smoother, targets: Array, folds: Folds) -> list[Learned]:
+        design, (means, y) = self.task.design, self._centred(targets)
+        # The fitted values of random signs have the leverage as their mean square.
+        count = PROBES * (self.flexible and self._leverage is None)
+        rng = np.random.default_rng([0, 4])
+        signs = 2 * rng.integers(0, 2, (count, design.n), dtype=np.int8) - 1
+        fits, leverage = Passes(self.task, self.sample.columns, smoother).crossfit(y, folds, signs)
+        if count:
+            self._leverage = np.minimum(leverage, 1)
+        fits += means[:, None]
+        return [Learned(self.task.effects.remove(each), self.members) for each in fits]
+
+    def leverage(self, folds: Folds) -> Array | None:
+        if self.flexible and self._leverage is None:
+            self.crossfit(self.task.design.y, self.task.design.outcome_name, folds)
+        return self._leverage
 
     def predictor(self, target: Array, label: str) -> Predictor:
-        return self.mixture_predictor(target, self.chosen(target).mixture)
-
-    def mixture_predictor(self, target: Array, mixture: Mixture) -> Predictor:
-        mean, y, parts = self._parts(target, mixture)
-        fitted = [(w, passes.predictor(y)) for w, passes in parts]
+        mean, y = self._centred(target)
+        fitted = Passes(self.task, self.sample.columns, self.for_prediction(target)).predictor(y)
         low, high = target.min(), target.max()
         binary = ((target == low) | (target == high)).all() and self.task.effects.within is None
         limits = (low, high) if binary and self.flexible else (-np.inf, np.inf)
-        return lambda x, units: np.clip(mean + sum(w * f(x, units) for w, f in fitted), *limits)
+        return lambda x, units: np.clip(mean + fitted(x, units), *limits)

@@ -1,4 +1,6 @@
-"""Penalised least squares from Gram matrices. The target is the last row and column of each."""
+"""Penalised least squares from Gram matrices. The targets are the last rows and columns of each."""
+
+from functools import reduce
 
 import numpy as np
 from scipy import linalg
@@ -27,72 +29,49 @@ def independent(gram: Array, n: float) -> Array:
     return np.sort(present[order[:rank] - 1])
 
 
-def orthonormal(functions: Array, n: float) -> Array:
-    """Return orthonormal functions with the same span."""
-    gram = functions @ functions.T
+def whitening(gram: Array, n: float) -> Array:
+    """Return the combinations of some functions that are orthonormal and have the same span."""
     keep = independent(gram, n)
-    mixing = np.zeros((len(keep), len(functions)))
+    mixing = np.zeros((len(keep), len(gram)))
     if len(keep):
         factor = lapack.dpotrf(submatrix(gram, keep), lower=True)[0]
         mixing[:, keep] = lapack.dtrtri(factor, lower=True)[0]
-    return mixing @ functions
+    return mixing
 
 
-def least_squares(gram: Array, n: float) -> tuple[Array, float, int]:
-    """Return coefficients, the residual sum of squares and the rank."""
-    keep = independent(gram[:-1, :-1], n)
-    beta = np.zeros(len(gram) - 1)
-    if len(keep):
-        beta[keep] = lapack.dposv(submatrix(gram, keep), gram[keep, -1])[1]
-    return beta, float(gram[-1, -1] - beta @ gram[:-1, -1]), len(keep)
+def orthonormal(functions: Array, n: float) -> Array:
+    return whitening(functions @ functions.T, n) @ functions
 
 
 def fold_coefficients(grams: Array, training: Array, penalty: Array, n: float) -> Array:
-    """Return each fit's coefficients, (fits, m), from the Gram matrices of the cells of rows.
+    """Return coefficients, (targets, fits, m), from the Gram matrices of the cells of rows.
 
     `training` marks the cells that train each fit.
     """
-    total, penalised = grams.sum(axis=0), penalty.diagonal() > 0
+    total, penalised, m = grams.sum(axis=0), penalty.diagonal() > 0, len(penalty)
     unpenalised = np.flatnonzero(~penalised)
     keep = np.r_[
         unpenalised[independent(submatrix(total, unpenalised), n)], np.flatnonzero(penalised)
     ]
-    betas = np.zeros((len(training), len(penalty)))
-    if not len(keep):
+    betas = np.zeros((len(total) - m, len(training), m))
+    if not (size := len(keep)):
         return betas
-    if len(keep) < len(penalty):
-        grams, total = (submatrix(each, np.r_[keep, -1]) for each in (grams, total))
+    if size < m:
+        grams, total = (submatrix(each, np.r_[keep, m : len(total)]) for each in (grams, total))
         penalty = submatrix(penalty, keep)
-    free = len(keep) - penalised.sum()
-    pivots = lapack.dpotrf(total[:free, :free])[0].diagonal()
-    for beta, cells in zip(betas, training):
-        gram = np.tensordot(cells.astype(float), grams, 1)
-        system = gram[:-1, :-1] + penalty
-        factor, solution, failed = lapack.dposv(system.T, gram[:-1, -1], overwrite_a=True)
-        # The product of the pivots' ratios is a lower bound on the least share that is seen.
-        seen = 0 if failed else np.prod(factor.diagonal()[:free] / pivots) ** 2
-        if failed or seen < UNSEEN and _misses_some(total[:free, :free], gram[:free, :free]):
-            gram += _unseen_part(total[:free, :free], total - gram)
-            solution = linalg.lu_solve(linalg.lu_factor(gram[:-1, :-1] + penalty), gram[:-1, -1])
-        beta[keep] = solution
+    free = size - penalised.sum()
+    least = UNSEEN * total[:free, :free]
+    for fit, cells in enumerate(training):
+        gram = reduce(np.add, (grams[cell] for cell in np.flatnonzero(cells)))
+        if lapack.dpotrf((gram[:free, :free] - least).T, overwrite_a=True, clean=False)[1]:
+            # The training rows miss some direction: a small box, say, or a far outlier. A trace of
+            # the other rows then fits it as OLS does, where a guess would leave its confounding.
+            gram = gram + UNSEEN * (total - gram)
+        system = gram[:size, :size] + penalty
+        _, solution, failed = lapack.dposv(system.T, gram[:size, size:])
+        solution = np.linalg.solve(system, gram[:size, size:]) if failed else solution
+        betas[:, fit, keep] = solution.T
     return betas
-
-
-def _misses_some(total: Array, training: Array) -> bool:
-    return lapack.dpotrf(training - UNSEEN * total)[1] != 0
-
-
-def _unseen_part(total: Array, own: Array) -> Array:
-    """Return what the other rows say about free directions that the training rows miss.
-
-    Those are a small box, say, or a far outlier. Given this part, the fit absorbs their few rows
-    as OLS does, where a blind guess would leave their confounding in both residuals.
-    """
-    free = len(total)
-    share, directions = linalg.eigh(own[:free, :free], total)
-    unseen = share > 1 - UNSEEN
-    products = own[:, :free] @ (directions[:, unseen] / np.sqrt(share[unseen]))
-    return products @ products.T
 
 
 def marginal_likelihood(gram: Array, roughness: list[Array], n: float) -> Array:

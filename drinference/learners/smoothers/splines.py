@@ -12,7 +12,7 @@ def distinct(values: Array) -> Array:
 
 
 def quantile_knots(distinct: Array, df: int) -> Array:
-    """Return df + 1 knots, evenly spread over some sorted distinct values. Doubling df nests."""
+    """Return df + 1 knots, evenly spread over some sorted distinct values."""
     if len(distinct) <= df + 1:
         return distinct
     position = np.linspace(0, len(distinct) - 1, df + 1)
@@ -24,12 +24,14 @@ class Splines:
     """Cubic splines that are straight beyond their knots.
 
     They are the cardinal ones, each 1 at its own knot and 0 at the others. If `penalised`, they
-    leave out straight lines, and the sum of their squared coefficients is ∫ f''².
+    leave out straight lines, and the sum of their squared coefficients is ∫ f''². `only` marks
+    the knots whose splines are wanted.
     """
 
-    def __init__(self, knots: Array, penalised: bool = False) -> None:
+    def __init__(self, knots: Array, penalised: bool = False, only: Array | None = None) -> None:
         self.knots, self.widths = knots, np.diff(knots)
         h, values = self.widths, np.eye(len(knots))
+        self._per_width, self._bends, self._small = 1 / h, h * h / -6, np.min_scalar_type(len(h))
         # With γ for f'' at the inner knots, ∫ f''² = γ' B γ, and B γ is the change in slope there.
         band = np.diag((h[:-1] + h[1:]) / 3) + np.diag(h[1:-1] / 6, 1) + np.diag(h[1:-1] / 6, -1)
         changes = np.diff(np.diff(values, axis=0) / h[:, None], axis=0)
@@ -37,7 +39,10 @@ class Splines:
             values = np.linalg.pinv(changes, rcond=1e-15) @ np.linalg.cholesky(band)
         second = np.zeros_like(values)
         second[1:-1] = np.linalg.solve(band, changes @ values)
-        self.at_knots = np.vstack([values, second]).T
+        self.at_knots = np.vstack([values, second]).T[slice(None) if only is None else only]
+
+    def __len__(self) -> int:
+        return len(self.at_knots)
 
     def slope(self, x: Array, beta: Array) -> Array:
         """Return the derivative of the spline that has the coefficients beta."""
@@ -52,15 +57,17 @@ class Splines:
         """Interpolate from the values and second derivatives at the two nearest knots."""
         count, n = len(self.knots), len(x)
         # Counting is faster than bisection with so few knots.
-        left = (x > self.knots[1:-1, None]).sum(axis=0, dtype=np.uint16).astype(np.intp)
-        width = self.widths[left]
-        t = (x - self.knots[left]) / width
-        inside = np.clip(t, 0, 1)
+        left = (
+            (x > self.knots[1:-1, None])
+            .view(np.uint8)
+            .sum(axis=0, dtype=self._small)
+            .astype(np.intp)
+        )
+        t = (x - self.knots.take(left)) * self._per_width.take(left)
+        inside = np.minimum(np.maximum(t, 0), 1)
         # The cubic parts, which beyond the ends go on along their tangents.
-        bend = (inside * (1 - inside) + (t - inside) * (1 - 2 * inside)) * (width * width / -6)
-        weights, place = np.zeros(2 * count * n), left * n + np.arange(n)
-        weights[place] = 1 - t
-        weights[place + n] = t
-        weights[place + count * n] = bend * (2 - inside)
-        weights[place + (count + 1) * n] = bend * (1 + inside)
+        bend = (t + inside * (inside - 2 * t)) * self._bends.take(left)
+        weights, place = np.zeros((2, count * n)), left * n + np.arange(n)
+        weights[0][place], weights[0, n:][place] = 1 - t, t
+        weights[1][place], weights[1, n:][place] = bend * (2 - inside), bend * (1 + inside)
         return self.at_knots @ weights.reshape(2 * count, n)

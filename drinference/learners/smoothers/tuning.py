@@ -1,7 +1,7 @@
 """Choosing a smoother's penalties, and measuring its fit, on the sample."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
@@ -22,7 +22,6 @@ class Smoother:
 
     bases: tuple[Basis, ...]
     penalty: Array  # zero for the free functions
-    bias: float = field(default=0, kw_only=True)  # its squared bias per σ², where that is known
 
     def coefficients(self, grams: Array, training: Array, n: int) -> Array:
         """Return each fit's coefficients, from the Gram matrices of the cells that train it."""
@@ -63,12 +62,12 @@ class Tuner:
         self.sample, self.y = sample, y
         unweighted = y / sample.root_w
         self.limits = unweighted.min() * sample.root_w, unweighted.max() * sample.root_w
-        blocks = sample.each(lambda basis: sample.clean(basis(sample.z)), bases)
+        blocks = [sample.clean(basis(sample.z)) for basis in bases]
         ends = np.cumsum([len(block) for block in blocks])
         self.rows = {id(f): np.arange(start, end) for f, start, end in zip(bases, [0, *ends], ends)}
         matrix = np.vstack([*blocks, y])
         self.parts = [matrix[:, fold] for fold in sample.folds]
-        self.grams = np.stack(sample.each(lambda part: part @ part.T, self.parts))
+        self.grams = np.stack([part @ part.T for part in self.parts])
 
     def __call__(self, model: BasisModel) -> Tuned:
         sample, bases = self.sample, model.bases
@@ -82,7 +81,9 @@ class Tuner:
 
         def residuals(grams: Array, penalty: Array) -> Array:
             betas = np.zeros((len(self.parts), self.grams.shape[1]))
-            betas[:, rows] = fold_coefficients(grams, leave_one_out(len(grams)), penalty, sample.n)
+            betas[:, rows] = fold_coefficients(grams, leave_one_out(len(grams)), penalty, sample.n)[
+                0
+            ]
             fits = np.concatenate([beta @ part for beta, part in zip(betas, self.parts)])
             return self.y - np.clip(fits, *self.limits)
 

@@ -7,10 +7,11 @@ import numpy as np
 from ...design import Array, Smooth
 from ...errors import LearnerError
 from ..base import Task
-from .bases import Basis, Lines, ThinPlate, Times, constant, stacked
+from .bases import Basis, Curve, Lines, ThinPlate, Times, constant, stacked
 from .sample import TuningSample
-from .smoothing import Choice, SmoothingLearner
+from .smoothing import SmoothingLearner
 from .solve import independent
+from .splines import Splines, quantile_knots
 from .tuning import BasisModel, Smoother, tuned
 
 
@@ -23,6 +24,7 @@ class Written(SmoothingLearner):
         super().__init__(task, name)
         self.linear = not smooths
         self.model = written_model(self.sample, smooths)
+        self.parameters_per_unit = self.sample.per_unit(self.model.free)
         # Beyond the training rows, or clusters, least squares would only copy its target.
         folds, p = task.folds.count, self.sample.columns.p
         kept = 1 - 1 / folds if folds > 1 else 1
@@ -38,13 +40,11 @@ class Written(SmoothingLearner):
                     f'training {units}. Use fewer controls, or learner="auto" or "lasso".'
                 )
 
-    def choose(self, y: Array) -> Choice:
+    def choose(self, y: Array) -> Smoother:
         if self.model.groups:
-            smoother = tuned(self.sample, self.model, y).smoother
-        else:
-            size = len(stacked(self.model.free, self.sample.z[:, :1]))
-            smoother = Smoother(self.model.bases, np.zeros((size, size)))
-        return Choice({self.name: (1.0, smoother)}, self.sample.per_unit(self.model.free))
+            return tuned(self.sample, self.model, y).smoother
+        size = len(stacked(self.model.free, self.sample.z[:, :1]))
+        return Smoother(self.model.bases, np.zeros((size, size)))
 
 
 def written_model(sample: TuningSample, smooths: tuple[Smooth, ...]) -> BasisModel:
@@ -64,7 +64,8 @@ def _curves(sample: TuningSample, smooth: Smooth) -> list[Basis]:
     if len(smooth.columns) == 1:
         if len(sample.distinct[smooth.columns[0]]) < 3:
             return []
-        basis = sample.curve(smooth.columns[0], smooth.size - 1, penalised=True)
+        knots = quantile_knots(sample.distinct[smooth.columns[0]], smooth.size - 1)
+        basis = Curve(smooth.columns[0], Splines(knots, penalised=True))
     else:
         points = sample.z[list(smooth.columns)][:, sample.shuffled[:2000]]
         basis = ThinPlate(smooth.columns, _spread_out(points, smooth.size))

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ...design import Array
+from .design import Array
 
 TIE_BREAK = 1e-3
 
@@ -19,6 +19,10 @@ class Axes(NamedTuple):
     centre: Array
     to: Array  # (k, k)
     back: Array  # its inverse
+
+    @classmethod
+    def none(cls, k: int) -> "Axes":
+        return cls(np.zeros(k), np.eye(k), np.eye(k))
 
     def of(self, columns: Array) -> Array:
         return (columns - self.centre) @ self.to
@@ -31,7 +35,7 @@ def find_axes(columns: Array, net: Array, controls: Array, weights: Array) -> Ax
     """
     n, k = columns.shape
     if k == 1:
-        return Axes(np.zeros(1), np.eye(1), np.eye(1))
+        return Axes.none(1)
     root = np.sqrt(weights)[:, None]
     q, r = np.linalg.qr(root * (net - weights @ net / n))
     scale = np.array([column.std() for column in controls.T]) * np.sqrt(n)
