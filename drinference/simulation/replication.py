@@ -15,7 +15,7 @@ from ..design import Array, Design
 from ..errors import FormulaError, OptionError
 from ..estimands import METHODS
 from ..fit import Fit
-from ..inference import Estimand, score_test, solve
+from ..inference import Estimand, solve, test
 from ..model import DRPLM
 from ..options import CLASSICAL, Options
 from ..sampling import Sampling
@@ -86,7 +86,7 @@ class Replication:
         result, critical = solve(estimand, sampling), sampling.critical_value(self.plan.alpha)
 
         def rejects(value: Array) -> float:
-            return float(score_test(estimand, sampling, value)[1] < self.plan.alpha)
+            return float(test(estimand.null_score(value).psi, sampling, estimand)[1] < self.plan.alpha)
 
         tests = (np.nan, np.nan)
         if method in self.plan.tests:
