@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 from scipy import sparse
 
 Array = NDArray[Any]
+MIN_CLUSTERS = 5
 
 
 def constant_within(values: Array, groups: Array) -> bool:
@@ -115,6 +116,20 @@ class Factor:
 
 
 @dataclass(frozen=True)
+class Time:
+    """The order of the rows. A period that no row has is skipped, and one may have many rows."""
+
+    name: str
+    periods: Array  # (n,), from 0 to count - 1
+    unit: Factor | None = None
+    hac: int | str | None = None
+
+    @property
+    def count(self) -> int:
+        return int(self.periods.max()) + 1
+
+
+@dataclass(frozen=True)
 class Design:
     """The rows used in a fit. No array here shares memory with the user's data."""
 
@@ -128,8 +143,11 @@ class Design:
     dropped: dict[str, int]  # counts by reason, such as "missing values"
     instruments: Regressors | None = None
     weights: Array | None = None  # (n,), positive with mean 1
+    # The units that folds and tuning keep whole: one of `clusters`, or with `hac` spells of time.
     cluster: Factor | None = None
     absorb: tuple[Factor, ...] = ()
+    clusters: tuple[Factor, ...] = ()  # none, one or two, for the standard errors
+    time: Time | None = None
 
     @property
     def n(self) -> int:
@@ -139,6 +157,13 @@ class Design:
     def n_units(self) -> int:
         """The number of independent units: clusters if there are any, or else rows."""
         return self.n if self.cluster is None else self.cluster.count
+
+    @property
+    def unit_name(self) -> str:
+        """What `n_units` counts."""
+        if self.cluster is None:
+            return "rows"
+        return f"clusters of {self.cluster.name}" if self.clusters else self.cluster.name
 
     def as_given(self) -> "Design":
         """Leave the absorbed columns to the learners, if the learners have them all."""

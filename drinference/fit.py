@@ -1,5 +1,6 @@
 """One fit: the learners, the estimand and the sampling, put together."""
 
+from copy import copy
 from dataclasses import replace
 from functools import cached_property
 from numbers import Integral
@@ -15,10 +16,17 @@ from .estimands import METHODS, LearnerFit, LinearModel, Nuisances, Residuals, S
 from .estimands.linear.determined import identified
 from .estimands.linear.nuisances import by_split
 from .estimands.linear.strength import first_stage_f
-from .inference import Estimate
+from .inference import Estimate, Freedom
 from .learners import MakeLearner, Task, make_learner, make_learners, reads_codes
 from .options import CLASSICAL, Options, draw_seed
-from .sampling import make_folds, sampling_of, training_sets, with_copies_together
+from .sampling import (
+    Sampling,
+    critical_value,
+    make_folds,
+    sampling_of,
+    training_sets,
+    with_copies_together,
+)
 from .workers import Workers, single_threaded_blas
 
 
@@ -35,7 +43,7 @@ class Fit:
         self.folds = make_folds(seen, options.folds, options.repeats, self.seed)
         self._estimands: dict[str, LinearModel] = {}
         self._estimates: dict[str, Estimate] = {}
-        self._tests: dict[tuple[Any, ...], tuple[float, float]] = {}
+        self._tests: dict[tuple[Any, ...], float] = {}
         self._sets: dict[float, list[tuple[float, float]]] = {}
         workers = Workers(options.n_jobs, options.progress)
         with single_threaded_blas(), workers.showing(2 * len(design.exogenous.base_names) + 2):
@@ -44,13 +52,39 @@ class Fit:
             else:
                 training = training_sets(self.folds, seen, self.seed) if own_folds else []
                 self.effects = Effects(design, training, reads_codes(options.learners))
-            self.sampling = sampling_of(design, self.effects, options.in_sample)
+            self.sampling = self._sampling()
             self.task = Task(seen, self.effects, self.folds, self.seed, workers)
             self.nuisances = Nuisances(
                 self.task, *make_learners(*options.learners, self.task, make)
             )
             self.estimand = self.estimand_of(options.method)
             self.estimate = self.estimate_by(options.method)
+
+    def _sampling(self) -> Sampling:
+        return sampling_of(self.design, self.effects, self.options.in_sample, self.options.cov_type)
+
+    def with_errors(self, options: Options) -> "Fit":
+        """Return this fit under options that differ only in `cov_type` and `use_t`."""
+        other = copy(self)
+        other.options, other._estimates, other._sets = options, {}, {}
+        vars(other).pop("classical", None)
+        other.sampling = other._sampling()
+        other.estimate = other.estimate_by(options.method)
+        return other
+
+    def chosen_df(self, df: float) -> float:
+        """Return the degrees of freedom as `use_t` has them."""
+        if self.options.use_t is None or self.options.use_t == np.isfinite(df):
+            return df
+        return self.df_resid if self.options.use_t else np.inf
+
+    @property
+    def df_resid(self) -> int:
+        return max(self.design.n - len(self.design.treatments.names) - self.effects.count, 1)
+
+    @property
+    def test_df(self) -> float:
+        return self.chosen_df(self.estimand.test_df(self.sampling))
 
     def estimand_of(self, method: str) -> LinearModel:
         if method not in self._estimands:
@@ -77,12 +111,15 @@ class Fit:
         if method not in self._estimates:
             with single_threaded_blas():
                 self._estimates[method] = inference.solve(self.estimand_of(method), self.sampling)
+            df = self._estimates[method].df.max()
+            if (chosen := self.chosen_df(df)) != df:
+                self._estimates[method] = replace(self._estimates[method], freedom=Freedom(chosen))
         return self._estimates[method]
 
     @cached_property
     def classical(self) -> Estimate:
         """Least squares on the controls as written, or two-stage least squares."""
-        return Fit(self.design, CLASSICAL).estimate
+        return Fit(self.design, replace(CLASSICAL, use_t=self.options.use_t)).estimate
 
     def on(self, design: Design) -> "Fit":
         """Fit another design of the same rows, with the same options and seed."""
@@ -121,8 +158,8 @@ class Fit:
             with single_threaded_blas():
                 model = self.estimand
                 score = model.null_score(value) if refit else model.score(value[:, None])
-                self._tests[key] = inference.test(score.psi, self.sampling, model)
-        return self._tests[key]
+                self._tests[key] = inference.score_test(score, self.sampling, model)
+        return inference.referred(self._tests[key], len(value), self.test_df)
 
     def score_set(self, alpha: float) -> list[tuple[float, float]]:
         """Return the pieces of the set of values that the score test does not reject."""
@@ -139,7 +176,7 @@ class Fit:
                     self.estimate.params[0],
                     lambda value: self.score_test(np.array([value]), refit=False)[0],
                     lambda value: self.score_test(np.array([value]))[0],
-                    alpha,
+                    float(critical_value(alpha, self.test_df)),
                 )
         return self._sets[alpha]
 

@@ -1,11 +1,18 @@
 """The public entry points, which wire the layers together."""
 
 import difflib
+from collections.abc import Callable, Mapping, Sequence
+from copy import copy
 from dataclasses import fields, replace
+from functools import partial
 from typing import Any
 
+import numpy as np
+import pandas as pd
 from patsy import EvalEnvironment
 
+from .covtypes import translated
+from .data.table import Table
 from .design import Array, Design
 from .errors import OptionError
 from .fit import Fit
@@ -15,17 +22,18 @@ from .results import DRPLMResults
 from .results.saving import Versioned
 
 FIT_KEYWORDS = [field.name for field in fields(Options)]
-DATA_KEYWORDS = ["cluster", "weights", "absorb", "instruments", "subset", "missing"]
-ROBUST = (
-    'Errors are always robust to heteroskedasticity. For clustered ones write cluster="column".'
-)
+DATA_KEYWORDS = [
+    *("cluster", "time", "unit", "hac"),
+    *("weights", "absorb", "instruments", "subset", "missing"),
+]
+KEYWORDS = [*DATA_KEYWORDS, *FIT_KEYWORDS, "cov_kwds"]
+ABOUT_ERRORS = ("cov_type", "use_t")
 FROM_STATSMODELS = {
-    "cov_type": ROBUST,
-    "cov_kwds": ROBUST,
     "groups": 'Write cluster="column".',
-    "use_t": "Intervals use t with clusters, and the normal without.",
+    "maxlags": "Write hac=, with the number of lags.",
     "seed": "Write random_state=.",
 }
+Build = Callable[..., tuple[Design, Encoder]]
 
 
 def drplm(
@@ -40,6 +48,12 @@ def drplm(
     repeats: int | str = "auto",
     bandwidth: Any = "cv",
     cluster: Any = None,
+    time: Any = None,
+    unit: Any = None,
+    hac: int | str | None = None,
+    cov_type: str | None = None,
+    cov_kwds: dict[str, Any] | None = None,
+    use_t: bool | None = None,
     weights: Any = None,
     absorb: str | list[str] | None = None,
     instruments: str | list[str] | None = None,
@@ -75,10 +89,24 @@ def drplm(
     bandwidth
         ``"cv"``, or fixed values for the correction: one number, a pair ``(h_G, h_M)``, or a
         dict with a pair for each fold.
-    cluster, weights
-        A column name, or a vector aligned with `data`. A Series is matched by its index.
+    cluster
+        A column name, or a vector aligned with `data`. A Series is matched by its index. A list
+        of two gives two-way clusters, and ``False`` independent rows.
+    time, unit
+        The columns that order the rows and name a panel's units. `unit` is the default `cluster`.
+    hac
+        For errors robust to serial correlation: a count of Newey–West lags, or ``"auto"``. Without
+        `time`, the rows are taken to be in order.
+    cov_type, cov_kwds
+        statsmodels' spellings of the above: ``"HC0"`` to ``"HC3"``, ``"cluster"``, ``"HAC"`` or
+        ``"hac-groupsum"``.
+    use_t
+        ``False`` for the normal distribution, and ``True`` for t under any method.
+    weights
+        Sampling weights, as a column name or a vector.
     absorb
-        One or more column names, as fixed effects. The first is the default `cluster`.
+        One or more column names, as fixed effects. The one that stands for a panel's units is the
+        default `cluster`.
     instruments
         Formula terms that give one column for each treatment column.
     subset, missing
@@ -91,12 +119,12 @@ def drplm(
         ``"auto"`` shows a bar on long fits alone, and only in a terminal or a notebook.
     """
     given = locals()
-    _check_keywords(unknown, [], "drplm")
+    _check_keywords(unknown, "drplm")
     model = DRPLM.from_formula(
         formula,
         data,
         eval_env=EvalEnvironment.capture(1),
-        **{name: given[name] for name in DATA_KEYWORDS + FIT_KEYWORDS},
+        **{name: given[name] for name in KEYWORDS},
     )
     return model.fit()
 
@@ -105,12 +133,13 @@ class DRPLM(Versioned):
     """The two-step form of `drplm`, as in statsmodels.
 
     `endog` is the outcome. `treatments` and `controls` are arrays, Series or frames. The keywords
-    are those of `drplm`, and the ones that do not describe the data may also be given to `fit`.
+    are those of `drplm`, and may also be given to `fit`.
     """
 
     def __init__(self, endog: Any, treatments: Any, controls: Any = None, **keywords: Any) -> None:
-        about_data, about_fit = _split(keywords, "DRPLM")
-        self._keep(*design_from_arrays(endog, treatments, controls, **about_data), about_fit)
+        self._build(
+            partial(design_from_arrays, endog, treatments, controls), _read(keywords, "DRPLM")
+        )
 
     @classmethod
     def from_formula(
@@ -123,23 +152,57 @@ class DRPLM(Versioned):
         **keywords: Any,
     ) -> "DRPLM":
         """Build a model from a formula. `eval_env` says where its functions are found."""
-        about_data, about_fit = _split(keywords, "from_formula")
+        keywords = _read(keywords, "from_formula") | {"subset": subset}
         env = EvalEnvironment.capture(eval_env, reference=1)
-        folds = about_fit.get("folds")
+        folds = keywords.get("folds")
         name = folds if isinstance(folds, str) else getattr(folds, "name", None)
-        about_data |= {"subset": subset, "reserved": [name] if isinstance(name, str) else []}
-        design, encoder = build_design(formula, data, env=env, **about_data)
         if isinstance(folds, str):
-            if folds not in list(getattr(data, "column_names", getattr(data, "columns", data))):
+            if folds not in Table(data).labels:
                 raise OptionError(f"folds={folds!r} is not a column of the data.")
-            about_fit["folds"] = data[folds]
+            keywords["folds"] = data[folds]
+        # A later fit may read the data again, by when the user may have added or replaced columns.
+        data = data.copy(deep=False) if isinstance(data, pd.DataFrame) else data
+        reserved = [name] if isinstance(name, str) else []
         model = cls.__new__(cls)
-        model._keep(design, encoder, about_fit)
+        model._build(partial(build_design, formula, data, env=env, reserved=reserved), keywords)
         return model
 
-    def _keep(self, design: Design, encoder: Encoder, about_fit: dict[str, Any]) -> None:
-        self.design, self.encoder = design, encoder
-        self._options = self._updated(Options(), about_fit)
+    def _build(self, build: Build, keywords: dict[str, Any]) -> None:
+        self._source: tuple[Build, dict[str, Any]] | None = build, keywords
+        self.design, self.encoder = build(**_only(keywords, DATA_KEYWORDS))
+        self._options = self._updated(Options(), _only(keywords, FIT_KEYWORDS))
+
+    def __getstate__(self) -> dict[str, Any]:
+        # A pickle holds the rows that were fitted, and not the user's other columns or variables.
+        return vars(self) | {"_source": None}
+
+    def _with(self, changes: dict[str, Any]) -> "DRPLM":
+        """Return the model of the same formula and data, with other keywords about the rows."""
+        about_data = _only(changes, DATA_KEYWORDS)
+        idle = {name for name, value in about_data.items() if value is None or value is False}
+        idle &= {"hac", "cluster"} if self.design.cluster is None else set()
+        if about_data.keys() <= idle:
+            return self
+        if self._source is None:
+            raise OptionError(
+                f"{', '.join(about_data)} would change how the data are read, but a pickle does "
+                "not hold them. Call drplm() again with these keywords."
+            )
+        build, keywords = self._source
+        if about_data.keys() & {"cluster", "hac"}:  # either replaces the other
+            keywords = keywords | {"cluster": None, "hac": None, "cov_type": None}
+        for name in about_data.keys() & {"cluster", "time"}:
+            about_data[name] = self.encoder.widened(about_data[name])
+        model = copy(self)
+        model._build(build, keywords | about_data | _only(changes, ABOUT_ERRORS))
+        _, mine, theirs = np.intersect1d(self.design.rows, model.design.rows, return_indices=True)
+        if "subset" not in about_data and not np.array_equal(
+            self.design.y[mine], model.design.y[theirs]
+        ):
+            raise OptionError(
+                "The data have changed since the model was built. Call drplm() again."
+            )
+        return model
 
     def _updated(self, options: Options, changes: dict[str, Any]) -> Options:
         folds: Any = changes.get("folds")
@@ -153,9 +216,27 @@ class DRPLM(Versioned):
         return replace(options, **changes)
 
     def fit(self, **keywords: Any) -> DRPLMResults:
-        """Fit the model. The keywords are those of `drplm` that do not describe the data."""
-        _check_keywords(keywords, FIT_KEYWORDS, "fit")
-        return DRPLMResults(self, Fit(self.design, self._updated(self._options, keywords)))
+        """Fit the model. The keywords are those of `drplm`."""
+        return self._fit(None, keywords)
+
+    def _fit(self, earlier: Fit | None, keywords: dict[str, Any]) -> DRPLMResults:
+        """Fit with keywords that change those of an `earlier` fit, which is reused if it can be."""
+        keywords = _read(keywords, "fit")
+        model, changes = self._with(keywords), _only(keywords, FIT_KEYWORDS)
+        options = model._options
+        if earlier is not None:
+            # The options of the errors, and folds by row, belong to the model's own rows.
+            kept = [
+                name for name in FIT_KEYWORDS if model is self or name not in ("cov_type", "folds")
+            ]
+            kept += ["folds"] * (not hasattr(earlier.options.folds, "__len__"))
+            options = replace(options, **{name: getattr(earlier.options, name) for name in kept})
+        options = model._updated(options, changes)
+        if options.cov_type == "cluster" and not model.design.clusters:
+            raise OptionError('cov_type="cluster" needs cov_kwds={"groups": ...}, or cluster=.')
+        if earlier is not None and model is self and set(changes) <= set(ABOUT_ERRORS):
+            return DRPLMResults(self, earlier.with_errors(options))
+        return DRPLMResults(model, Fit(model.design, options))
 
     @property
     def formula(self) -> str | None:
@@ -179,21 +260,21 @@ class DRPLM(Versioned):
         return list(self.design.treatments.names)
 
 
-def _split(keywords: dict[str, Any], caller: str) -> tuple[dict[str, Any], dict[str, Any]]:
-    _check_keywords(keywords, DATA_KEYWORDS + FIT_KEYWORDS, caller)
-    about_data = {name: value for name, value in keywords.items() if name in DATA_KEYWORDS}
-    return about_data, {name: keywords[name] for name in keywords.keys() - about_data.keys()}
+def _only(keywords: Mapping[str, Any], names: Sequence[str]) -> dict[str, Any]:
+    return {name: value for name, value in keywords.items() if name in names}
 
 
-def _check_keywords(keywords: dict[str, Any], allowed: list[str], caller: str) -> None:
-    for name in sorted(keywords.keys() - set(allowed)):
-        known = DATA_KEYWORDS + FIT_KEYWORDS
-        if name in known:
-            advice = "It describes the data, so give it when you build the model."
-        elif name in FROM_STATSMODELS:
+def _read(keywords: dict[str, Any], caller: str) -> dict[str, Any]:
+    _check_keywords({name: None for name in keywords if name not in KEYWORDS}, caller)
+    return translated(keywords)
+
+
+def _check_keywords(unknown: dict[str, Any], caller: str) -> None:
+    for name in sorted(unknown):
+        if name in FROM_STATSMODELS:
             advice = FROM_STATSMODELS[name]
-        elif nearest := difflib.get_close_matches(name, known, n=1):
+        elif nearest := difflib.get_close_matches(name, KEYWORDS, n=1):
             advice = f"Did you mean {nearest[0]}=?"
         else:
-            advice = f"The keywords are {', '.join(known)}."
+            advice = f"The keywords are {', '.join(KEYWORDS)}."
         raise OptionError(f"{caller}() takes no {name}=. {advice}")

@@ -24,6 +24,8 @@ class Options:
     random_state: Any = 0
     n_jobs: int | None = None
     progress: bool | str = "auto"
+    cov_type: str | None = None  # as statsmodels names it. The design has what it implies
+    use_t: bool | None = None
 
     def __post_init__(self) -> None:
         def whole(value: Any) -> bool:
@@ -43,6 +45,7 @@ class Options:
                 self.n_jobs is None or (whole(self.n_jobs) and self.n_jobs != 0),
                 "None, a count of workers, or -1 for all cores",
             ),
+            "use_t": (self.use_t in (None, True, False), "True, False or None"),
             "progress": (self.progress in ("auto", True, False), '"auto", True or False'),
         }
         for name, (holds, allowed) in rules.items():

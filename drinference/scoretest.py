@@ -11,7 +11,7 @@ import pandas as pd
 from .correction import Groups, read_bandwidth, regress, update
 from .design import Array
 from .errors import DataError, OptionError
-from .inference import test
+from .inference import moments, referred, statistic
 from .results import HypothesisTest
 from .sampling.rows import IndependentRows
 
@@ -74,7 +74,9 @@ def dr_score_test(
             "The scores do not vary, so there is nothing to test. Either a or y is constant, or "
             "g_hat or m_hat equals its target. Give predictions that were made out of fold."
         )
-    z, pvalue = test(scores[None, None], IndependentRows(groups.weights))
+    z, pvalue = referred(
+        statistic(*moments(scores[None, None], IndependentRows(groups.weights))), 1, np.inf
+    )
     return DRScoreTest(
         name="Doubly robust score test",
         null=f"effect = {value:.10g}",

@@ -64,7 +64,7 @@ def test_inversion_finds_the_set_that_a_grid_finds(total, pieces, bounded):
         step = np.array([1, -value])
         return total @ step / np.sqrt(step @ cov @ step)
 
-    found = invert(z_at, 0, total, cov, 1.96)
+    found = invert(z_at, lambda start, root, accepted: root, 0, total, cov, 1.96)
     assert (len(found), np.isfinite(found).all()) == (pieces, bounded)
     for value in np.linspace(-30, 30, 601):
         assert any(low <= value <= high for low, high in found) == (abs(z_at(value)) <= 1.96)

@@ -12,7 +12,18 @@ from drinference.estimands import METHODS
 
 PACKAGE = Path(drinference.__file__).parent
 ORDER = [
-    *["errors", "design", "axes", "workers", "datasets", "data", "effects", "identify", "formula"],
+    *[
+        "errors",
+        "design",
+        "covtypes",
+        "axes",
+        "workers",
+        "datasets",
+        "data",
+        "effects",
+        "identify",
+        "formula",
+    ],
     *["sampling", "inference", "correction", "learners", "estimands", "options", "fit"],
     *["prediction", "checks", "plots", "results", "scoretest", "model", "simulation"],
 ]

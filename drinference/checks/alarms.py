@@ -11,6 +11,7 @@ import pandas as pd
 
 from ..fit import Fit
 from .report import number
+from .serial import LEAST_WIDENING, serial_correlation
 
 Tables = dict[str, pd.DataFrame]
 
@@ -40,7 +41,7 @@ class Check(NamedTuple):
 
 
 def alarms(fit: Fit, tables: Tables) -> list[Check]:
-    rules = [_sample, _first_stage, _learners, _overlap, _correction, _splits, _influence]
+    rules = [_sample, _serial, _first_stage, _learners, _overlap, _correction, _splits, _influence]
     return [check for rule in rules for check in rule(fit, tables)]
 
 
@@ -58,11 +59,11 @@ def _noisy(check: str, fit: Fit) -> float:
 
 
 def _units(fit: Fit) -> str:
-    return "rows" if fit.design.cluster is None else f"clusters of {fit.design.cluster.name}"
+    return fit.design.unit_name
 
 
 def _sample(fit: Fit, tables: Tables) -> Iterator[Check]:
-    count, least = fit.design.n_units, CLUSTERS if fit.design.cluster else ROWS
+    count, least = fit.design.n_units, CLUSTERS if fit.design.clusters else ROWS
     message = (
         f"There are only {count} {_units(fit)}. The standard errors rest on large-sample theory, "
         "and may be too small."
@@ -76,6 +77,12 @@ def _sample(fit: Fit, tables: Tables) -> Iterator[Check]:
             "arm, extreme values or extreme weights."
         )
         yield _below("effective units", term, effective, EFFECTIVE_UNITS, message)
+
+
+def _serial(fit: Fit, tables: Tables) -> Iterator[Check]:
+    if found := serial_correlation(fit):
+        term, widening, clear, message = found
+        yield Check("serial correlation", term, widening, LEAST_WIDENING, clear, message)
 
 
 def _first_stage(fit: Fit, tables: Tables) -> Iterator[Check]:
@@ -151,7 +158,7 @@ def _splits(fit: Fit, tables: Tables) -> Iterator[Check]:
 
 
 def _influence(fit: Fit, tables: Tables) -> Iterator[Check]:
-    cluster = fit.design.cluster
+    cluster = fit.design.cluster if fit.design.clusters else None
     units = tables["cluster_influence" if cluster else "influence"]
     what = f"the cluster with {cluster.name} =" if cluster else "row"
     for (term, label), row in units.groupby(level="term", sort=False).head(1).iterrows():

@@ -17,6 +17,7 @@ from ..design import Array
 from ..errors import OptionError
 from ..fit import Fit
 from ..inference import moments, pool
+from ..sampling import critical_value
 from .residuals import own_residual
 
 
@@ -27,6 +28,10 @@ class Bound:
     theta: float
     scale: float
     cov: Array  # (2, 2)
+    df: float
+
+    def critical(self, alpha: float) -> float:
+        return float(critical_value(alpha, self.df))
 
     def at(self, strength: Any, side: int, critical: float = 0) -> Any:
         """Return θ + side · (strength · S + critical · its standard error)."""
@@ -84,7 +89,7 @@ def bounds(fit: Fit) -> list[Bound]:
         # The variances include the noise between splits, as the reported standard error does.
         cov[0, 0] = estimate.cov[j, j]
         cov[1, 1] = pool(scale, moments(rows[None], sampling)[1][None])[1].item()
-        found.append(Bound(float(estimate.params[j]), float(scale.mean()), cov))
+        found.append(Bound(float(estimate.params[j]), float(scale.mean()), cov, estimate.df[j]))
     return found
 
 

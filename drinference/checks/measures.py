@@ -85,7 +85,7 @@ def influential_rows(fit: Fit, index: pd.Index) -> pd.DataFrame:
 
 def influential_clusters(fit: Fit) -> pd.DataFrame:
     design = fit.design
-    if design.cluster is None:
+    if design.cluster is None or not design.clusters:
         return pd.DataFrame(columns=["change", "change_se", "leverage"], dtype=float)
     pull, mass = _by_unit(design, fit.estimate.influence.T), _by_unit(design, _information(fit))
     return _influential(fit, pull, mass, pd.Index(list(design.cluster.levels), name="cluster"))

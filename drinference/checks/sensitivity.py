@@ -92,14 +92,16 @@ def analyse(
     check_number("value", value, np.isfinite, "a finite number")
     check_alpha(alpha)
     by_term = dict(zip(fit.design.treatments.names, bounds(fit)))
-    terms, critical = pd.Index(list(by_term), name="term"), fit.sampling.critical_value(alpha)
+    terms = pd.Index(list(by_term), name="term")
 
     def limits(bound: Bound, r2_y: float, r2_a: float) -> list[float]:
         strength = strength_of(r2_y, r2_a, rho) if r2_y else 0
-        return [bound.at(strength, side, z) for z in (0, critical) for side in (-1, 1)]
+        return [bound.at(strength, side, z) for z in (0, bound.critical(alpha)) for side in (-1, 1)]
 
     scenario = [[b.theta, *limits(b, r2_outcome, r2_treatment)] for b in by_term.values()]
-    robustness = [[b.robustness(value, rho, z) for z in (0, critical)] for b in by_term.values()]
+    robustness = [
+        [b.robustness(value, rho, z) for z in (0, b.critical(alpha))] for b in by_term.values()
+    ]
     marks = benchmarks(fit, benchmark, multiple)
     as_strong = zip(marks.index.get_level_values("term"), marks.r2_outcome, marks.r2_treatment)
     marks[LIMITS] = np.reshape([limits(by_term[term], *r2) for term, *r2 in as_strong], (-1, 4))

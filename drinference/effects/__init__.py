@@ -1,6 +1,7 @@
 """Fixed effects: all that is removed exactly, as OLS would remove it, whatever the learner."""
 
 from .effects import Effects, written_blocks
+from .leverage import control_leverage
 from .within import Within, indicators, side_by_side
 
-__all__ = ["Effects", "Within", "indicators", "side_by_side", "written_blocks"]
+__all__ = ["Effects", "Within", "control_leverage", "indicators", "side_by_side", "written_blocks"]

@@ -20,12 +20,10 @@ def design_from_arrays(
     treatments: Any,
     controls: Any,
     *,
-    cluster: Any = None,
-    weights: Any = None,
-    absorb: Any = None,
     instruments: Any = None,
     subset: Any = None,
     missing: str = "drop",
+    **about_rows: Any,
 ) -> tuple[Design, Encoder]:
     """Return the design in which each column given is a term. Series are matched by index."""
     given = {
@@ -54,7 +52,7 @@ def design_from_arrays(
         tuple(terms["instruments"]),
     )
     table = Table(data)
-    keywords = read_keywords(table, cluster, weights, absorb)
+    keywords = read_keywords(table, **about_rows)
     return assemble(None, model, table, keywords, EvalEnvironment([]), subset, missing)
 
 

@@ -16,6 +16,7 @@ from ..identify import check_identified
 from .arms import check_labels
 from .coding import Part, Recipe, matrix
 from .controls import build_controls, variables
+from .dependence import read_dependence
 from .encoder import Encoder
 from .expressions import Expression, Grouping
 from .groups import by_appearance, with_company
@@ -32,21 +33,18 @@ def build_design(
     data: Any,
     *,
     env: EvalEnvironment,
-    cluster: Any = None,
-    weights: Any = None,
-    absorb: Any = None,
     instruments: str | Sequence[str] | None = None,
     subset: Any = None,
     missing: str = "drop",
     reserved: Sequence[str] = (),
+    **about_rows: Any,
 ) -> tuple[Design, Encoder]:
     """Return the design that a formula describes, and the means to code new rows like it.
 
-    `reserved` names columns that have another use, so that `.` leaves them out.
+    `reserved` names columns that have another use, so that `.` leaves them out. `about_rows` are
+    the keywords of `read_keywords`.
     """
-    model, table, keywords = read_model(
-        formula, data, env, cluster, weights, absorb, instruments, reserved
-    )
+    model, table, keywords = read_model(formula, data, env, about_rows, instruments, reserved)
     return assemble(formula, model, table, keywords, env, subset, missing)
 
 
@@ -92,7 +90,8 @@ def assemble(
                 f"instruments= needs one column for each treatment column. The treatments are "
                 f"{shown(treatments.names)}, and the instruments {shown(instruments.names)}."
             )
-    cluster = read_cluster(keywords, sample)
+    telling = np.column_stack([y, treatments.values[:, 0]])
+    cluster, clusters, time = read_dependence(keywords, sample, absorb, telling)
     built = build_controls(model, cluster, sample, env)
     design = Design(
         y,
@@ -107,6 +106,8 @@ def assemble(
         None if keywords.weights is None else read_weights(table, keywords.weights, rows),
         cluster,
         absorb,
+        clusters,
+        time,
     )
     check_fill_values(design)
     check_identified(design)
@@ -136,11 +137,6 @@ def check_fill_values(design: Design) -> None:
     for columns in filter(None, every):
         for name, column in zip(columns.names, columns.values.T):
             check_fill(name, column)
-
-
-def read_cluster(keywords: Keywords, sample: Sample) -> Factor | None:
-    name = keywords.cluster
-    return None if name is None else by_appearance(name, sample.table[name].labels(sample.rows))
 
 
 def fixed_effects(candidates: Sequence[str], sample: Sample) -> dict[str, Factor]:

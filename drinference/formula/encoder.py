@@ -64,6 +64,19 @@ class Encoder:
             raise DataError(f"{what} is missing in {count(series.isna())}. Give each row a value.")
         return series.to_numpy(copy=True)
 
+    def widened(self, values: Any) -> Any:
+        """Give a vector for the rows used, which statsmodels takes, a gap at each other row."""
+        if isinstance(values, list | tuple) and len(values) == 2:
+            return [self.widened(each) for each in values]
+        if np.ndim(values) == 0 or len(values) != len(self.rows) or len(values) == self.n_given:
+            return values
+        frame = pd.DataFrame(values)
+        if isinstance(values, pd.Series | pd.DataFrame) and not frame.index.equals(self.index):
+            return values
+        frame = frame.set_axis(self.rows)
+        frame = frame[~frame.index.duplicated()].reindex(range(self.n_given))
+        return frame if self.given_index is None else frame.set_axis(self.given_index)
+
     def encode(self, newdata: Any) -> NewRows:
         """Return the treatments, controls and fixed-effect codes of new rows."""
         if self.unrepeatable:

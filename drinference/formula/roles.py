@@ -1,8 +1,9 @@
 """Which term or column plays which role, from a formula and its keywords."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Sequence, Sized
 from dataclasses import dataclass
+from numbers import Integral
 from typing import Any
 
 import pandas as pd
@@ -17,18 +18,32 @@ from .terms import Model, Term, codes, expand, has_dot, identity, summands, unfo
 
 @dataclass(frozen=True)
 class Keywords:
-    """The names, in the table, of the columns that `cluster`, `weights` and `absorb` give."""
+    """The keywords that describe the rows, with each column as its name in the table."""
 
-    cluster: str | None
+    cluster: tuple[str, ...] | None  # None leaves it to the default, and () says there is none
     weights: str | None
     absorb: tuple[str, ...]
+    time: str | None
+    unit: str | None
+    hac: int | str | None
 
     @property
     def names(self) -> list[str]:
-        return [name for name in (self.cluster, self.weights, *self.absorb) if name is not None]
+        every = *(self.cluster or ()), self.weights, *self.absorb, self.time, self.unit
+        return [name for name in every if name is not None]
 
 
-def read_keywords(table: Table, cluster: Any, weights: Any, absorb: Any) -> Keywords:
+def read_keywords(
+    table: Table,
+    cluster: Any = None,
+    weights: Any = None,
+    absorb: Any = None,
+    time: Any = None,
+    unit: Any = None,
+    hac: Any = None,
+) -> Keywords:
+    _check_hac(hac, cluster, time, unit)
+
     def column(value: Any, keyword: str) -> str | None:
         if value is None:
             return None
@@ -40,7 +55,9 @@ def read_keywords(table: Table, cluster: Any, weights: Any, absorb: Any) -> Keyw
             if found := table.find(str(value)):
                 return found
             if re.search(r"[+*/^~(]", str(value)):
-                several = ', or a list of them such as ["unit", "year"]' * (keyword == "absorb")
+                several = ', or a list of them such as ["unit", "year"]' * (
+                    keyword in ("absorb", "cluster")
+                )
                 raise OptionError(
                     f"{keyword}={value!r} is not a column. It takes a name{several}, and no "
                     "formula. Add any computed column to the data first."
@@ -54,30 +71,52 @@ def read_keywords(table: Table, cluster: Any, weights: Any, absorb: Any) -> Keyw
                 return name
         return table.add(name, value, f"{keyword}=")
 
-    if isinstance(absorb, pd.DataFrame):
-        absorb = [series for _, series in absorb.items()]
-    elif getattr(absorb, "ndim", 1) == 2:
-        absorb = list(absorb.T)
-    elif not isinstance(absorb, list | tuple) or len(absorb) == table.n > 10:
-        absorb = [absorb]
-    absorbed = tuple(filter(None, (column(value, "absorb") for value in absorb)))
-    clusters = column(cluster, "cluster") or next(iter(absorbed), None)
-    return Keywords(clusters, column(weights, "weights"), absorbed)
+    def columns(value: Any, keyword: str, most: int) -> tuple[str, ...]:
+        if isinstance(value, pd.DataFrame):
+            value = [series for _, series in value.items()]
+        elif getattr(value, "ndim", 1) == 2:
+            value = list(value.T)
+        elif not isinstance(value, list | tuple) or len(value) > most:
+            value = [value]
+        return tuple(dict.fromkeys(filter(None, (column(each, keyword) for each in value))))
+
+    absorbed = columns(
+        absorb, "absorb", 10 if isinstance(absorb, Sized) and len(absorb) == table.n else table.n
+    )
+    clusters = () if cluster is False else columns(cluster, "cluster", 4) or None
+    if clusters and len(clusters) > 2:
+        raise OptionError(f"cluster= takes one or two columns, but was given {len(clusters)}.")
+    others = column(time, "time"), column(unit, "unit")
+    return Keywords(clusters, column(weights, "weights"), absorbed, *others, hac)
+
+
+def _check_hac(hac: Any, cluster: Any, time: Any, unit: Any) -> None:
+    if hac is None:
+        return
+    lags = isinstance(hac, Integral) and not isinstance(hac, bool) and int(hac) >= 0
+    if not lags and not (isinstance(hac, str) and hac == "auto"):
+        raise OptionError(f'hac must be a count of lags, or "auto". It was {hac!r}.')
+    if cluster is not None and cluster is not False:
+        raise OptionError(
+            "cluster= and hac= each say how rows depend on one another, so give only one. Clusters "
+            "allow any serial correlation within a unit. In a long panel, hac= with time= also "
+            'allows shocks that all units share. So does cluster=["unit", "year"].'
+        )
+    if unit is not None and time is None:
+        raise OptionError("hac= in a panel needs time=, the column that says which rows coincide.")
 
 
 def read_model(
     formula: str,
     data: Any,
     env: EvalEnvironment,
-    cluster: Any,
-    weights: Any,
-    absorb: Any,
+    about_rows: dict[str, Any],
     instruments: Any,
     reserved: Sequence[str] = (),
 ) -> tuple[Model, Table, Keywords]:
     left, middle, right = split(formula)
     table = Table(data)
-    keywords = read_keywords(table, cluster, weights, absorb)
+    keywords = read_keywords(table, **about_rows)
     if left.type != "PYTHON_EXPR":
         message = "A formula has one outcome. For arithmetic on it, write I(y1 - y0)."
         raise marked(message, left.origin)

@@ -4,11 +4,10 @@ import numpy as np
 from scipy.linalg import solve_triangular
 from scipy.linalg.lapack import dpstrf
 
-from ..design import Array, Design, Regressors
+from ..design import MIN_CLUSTERS, Array, Design, Regressors
 from ..effects import Within, written_blocks
 from ..errors import IdentificationError
 
-MIN_CLUSTERS = 5
 MIN_ROWS = 5  # that differ from a treatment's commonest value
 EXACT = 1e-10  # a column with less than this share of its variance left is fitted exactly
 ROUNDING = 1e-13
@@ -29,11 +28,11 @@ def check_identified(design: Design) -> None:
             f"The outcome {design.outcome_name} is constant in the rows used, so there is nothing "
             "to explain. Check subset= and the rows dropped for missing values."
         )
-    if design.cluster is not None and design.n_units < MIN_CLUSTERS:
+    for cluster in (factor for factor in design.clusters if factor.count < MIN_CLUSTERS):
         raise IdentificationError(
-            f"There are too few clusters: {design.cluster.name} has {design.n_units}, and a "
-            f"standard error needs at least {MIN_CLUSTERS}. Give cluster= a finer grouping"
-            + (" (by default it is the first factor in absorb=)." if design.absorb else ".")
+            f"There are too few clusters: {cluster.name} has {cluster.count}, and a standard error "
+            f"needs at least {MIN_CLUSTERS}. Give cluster= a finer grouping, or for a few long "
+            'series write hac="auto" with time=.'
         )
     for role, regressors in roles(design):
         for name, column in zip(regressors.names, regressors.values.T):
@@ -67,14 +66,16 @@ def check_varies(subject: str, column: Array, design: Design) -> None:
             f"{subject} is {usual:g} in all but {others} of the {design.n:,} rows, and a standard "
             f"error needs at least {MIN_ROWS} such rows. Merge rare levels, or use more data."
         )
-    if design.cluster is None:
-        return
     low, high = column == column.min(), column == column.max()
-    if any(np.ptp(design.cluster.codes[~common]) == 0 for common in (low, high)):
-        raise IdentificationError(
-            f"{subject} is the same in all but one of the clusters of {design.cluster.name}, so "
-            "a clustered standard error would be far too small. Give cluster= a finer grouping."
-        )
+    for cluster in design.clusters or filter(None, [design.cluster]):
+        if any(np.ptp(cluster.codes[~common]) == 0 for common in (low, high)):
+            where, advice = f"clusters of {cluster.name}", "Give cluster= a finer grouping."
+            if not design.clusters:
+                where, advice = cluster.name, "One episode cannot show its own chance error."
+            raise IdentificationError(
+                f"{subject} is the same in all but one of the {where}, so a standard error that "
+                f"allows for their dependence would be far too small. {advice}"
+            )
 
 
 def separated(columns: Array) -> Array:

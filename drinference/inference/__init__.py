@@ -1,19 +1,26 @@
 """From any estimand's per-row scores to an estimate, its covariance and its tests."""
 
 from .estimate import Adjustment, Estimate
+from .events import Events, event_size
+from .freedom import Freedom
 from .inversion import score_set
 from .score import Estimand, Score
-from .solve import moments, pool, root, solve, test
+from .solve import moments, pool, referred, root, score_test, solve, statistic
 
 __all__ = [
     "Adjustment",
     "Estimand",
     "Estimate",
+    "Events",
+    "Freedom",
     "Score",
+    "event_size",
     "moments",
     "pool",
+    "referred",
     "root",
     "score_set",
+    "score_test",
     "solve",
-    "test",
+    "statistic",
 ]

@@ -1,11 +1,13 @@
 """What a fit finds."""
 
 from dataclasses import dataclass, fields
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
 
 from ..design import Array
+from .freedom import Freedom
 
 
 class Adjustment(NamedTuple):
@@ -24,12 +26,18 @@ class Estimate:
     influence: Array  # (n, k): about how much each row adds to params
     split_params: Array  # (splits, k)
     split_covs: Array  # (splits, k, k)
+    freedom: Freedom
     adjustments: tuple[Adjustment, ...] = ()
 
     def __post_init__(self) -> None:
-        for field in fields(self)[:-1]:
+        for field in fields(self)[:-2]:
             getattr(self, field.name).setflags(write=False)
 
     @property
     def standard_errors(self) -> Array:
         return np.sqrt(np.diag(self.cov))
+
+    @cached_property
+    def df(self) -> Array:
+        """The degrees of freedom of each effect's t, which are infinite for the normal."""
+        return self.freedom.each(np.eye(len(self.params)))

@@ -19,7 +19,7 @@ def score_set(
     theta: float,
     on_path: Callable[[float], float],
     refitted: Callable[[float], float],
-    alpha: float,
+    critical: float,
 ) -> list[tuple[float, float]]:
     """Return the pieces of the set. The functions give the test's z, without and with a refit."""
 
@@ -28,7 +28,7 @@ def score_set(
         rows = np.concatenate([score.psi, score.fall(np.ones((*score.theta.shape, 1)))])
         return moments(rows, sampling, estimand)
 
-    critical, (total, cov) = sampling.critical_value(alpha), expanded(theta)
+    total, cov = expanded(theta)
     if total[1] ** 2 < critical**2 * cov[1, 1]:
         # The slope may be zero, so θ̂ may be anywhere. The test is sharpest where ψ varies least.
         theta += cov[0, 1] / cov[1, 1]

@@ -10,7 +10,9 @@ from dataclasses import dataclass
 import numpy as np
 
 from ..design import Array
+from ..sampling import Sampling
 from .estimate import Adjustment
+from .events import Events
 
 
 @dataclass(frozen=True, eq=False)
@@ -47,7 +49,7 @@ class Estimand(ABC):
 
     splits: int
     newton_steps = 1  # one is exact for a score that is linear in θ
-    jackknife = False  # whether the variance allows for each unit's leverage on θ
+    jackknife = False  # whether inference allows for few units, or is the textbook's
 
     @property
     def inflation(self) -> float:
@@ -62,6 +64,14 @@ class Estimand(ABC):
     @property
     def adjustments(self) -> tuple[Adjustment, ...]:
         return ()
+
+    def events(self, theta: Array) -> Events | None:
+        """Describe the outcome's noise at θ, if the outcome is mostly one value."""
+        return None
+
+    def test_df(self, sampling: Sampling) -> float:
+        """Return the degrees of freedom of the score test."""
+        return sampling.small_df if self.jackknife else sampling.df
 
     @abstractmethod
     def start(self) -> Array:

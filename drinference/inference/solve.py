@@ -6,9 +6,16 @@ from scipy import special
 from ..design import Array
 from ..sampling import Sampling
 from .estimate import Adjustment, Estimate
+from .events import floored
+from .freedom import Freedom
 from .score import Estimand, Score
 
-NOTABLE = 1.005  # a smaller widening would round to 0%, and is not reported
+NOTABLE = 1.1  # in the variance
+RARE_EVENTS = Adjustment(
+    "rare events",
+    "Few rows that show the effect have an unusual outcome, so the standard error is raised above "
+    "their own scatter.",
+)
 
 
 def solve(estimand: Estimand, sampling: Sampling) -> Estimate:
@@ -19,30 +26,25 @@ def solve(estimand: Estimand, sampling: Sampling) -> Estimate:
         theta = root(score, sampling)
     bread = _inverse(score.slope(sampling.weights))
     influence = _times(bread, score.psi - score.fall((theta - score.theta)[..., None]))
-    covs, adjustments = sampling.covariance(influence), estimand.adjustments
-    if estimand.jackknife:
-        plain, covs = covs, sampling.covariance(with_leverage(influence, score, bread, sampling))
-        widening = np.sqrt(np.diag(covs.sum(axis=0)) / np.diag(plain.sum(axis=0))).max()
-        adjustments += (Adjustment("leverage"),) * bool(widening > NOTABLE)
+    z = _times(bread, score.z.reshape(*score.psi.shape[:2], -1)).reshape(score.z.shape)
+    covs = (sampling.jackknife if estimand.jackknife else sampling.textbook)(influence, z, score.v)
     thetas, covs = _by_split(theta.T, estimand), estimand.inflation * _by_split(covs, estimand)
-    rows = (sampling.weights * influence.mean(axis=1)).T
     params, cov = pool(thetas, covs, estimand.full_scatter)
-    return Estimate(params, cov, rows, thetas, covs, adjustments)
+    freedom, adjustments = Freedom(sampling.df), estimand.adjustments
+    if estimand.jackknife:
+        pull = sampling.weights * z.mean(axis=(1, 2))
+        freedom, plain = Freedom(sampling.small_df, sampling, pull), cov
+        if events := estimand.events(theta):
+            cov = floored(cov, pull, events)
+            adjustments += (RARE_EVENTS,) * bool((cov > NOTABLE * plain).diagonal().any())
+    rows = (sampling.weights * influence.mean(axis=1)).T
+    return Estimate(params, cov, rows, thetas, covs, freedom, adjustments)
 
 
 def root(score: Score, sampling: Sampling) -> Array:
     """Return the θ of each replicate at which the score's tangent is zero."""
     bread = _inverse(score.slope(sampling.weights))
     return score.theta + np.einsum("rij,rj->ir", bread, sampling.total(score.psi))
-
-
-def with_leverage(influence: Array, score: Score, bread: Array, sampling: Sampling) -> Array:
-    """Add back the part of its own residual that a unit hides by pulling θ towards itself.
-
-    This is the jackknife to first order.
-    """
-    pull = sampling.to_rows(sampling.by_unit(influence))
-    return influence + _times(bread, score.fall(pull))
 
 
 def pool(values: Array, covs: Array, full_scatter: bool = False) -> tuple[Array, Array]:
@@ -63,20 +65,27 @@ def moments(
     return pool(_by_split(totals, estimand), covs, estimand.full_scatter)
 
 
-def test(psi: Array, sampling: Sampling, estimand: Estimand | None = None) -> tuple[float, float]:
-    """Test E[ψ] = 0. Return the statistic and the p-value.
+def score_test(score: Score, sampling: Sampling, estimand: Estimand) -> float:
+    """Return the `statistic` for E[ψ] = 0. It estimates no θ, so it needs no jackknife."""
+    total, cov = moments(score.psi, sampling, estimand)
+    if estimand.jackknife and (events := estimand.events(score.theta)):
+        cov = floored(cov, sampling.weights * score.z.mean(axis=(1, 2)), events)
+    return statistic(total, cov)
 
-    The statistic is a signed z for one column and χ² for several, or t and F with clusters.
-    """
-    total, cov = moments(psi, sampling, estimand)
-    k, scale = len(total), np.sqrt(np.diag(cov))
+
+def statistic(total: Array, cov: Array) -> float:
+    """Test that a total has the mean 0: by a signed z for one column, and χ² for several."""
+    scale = np.sqrt(np.diag(cov))
     z = total / scale
-    chi2 = float(z @ np.linalg.solve(cov / np.outer(scale, scale), z))
-    if np.isinf(sampling.df):
-        joint, pvalue = chi2, special.chdtrc(k, chi2)
-    else:
-        joint, pvalue = chi2 / k, special.fdtrc(k, sampling.df, chi2 / k)
-    return float(z[0]) if k == 1 else joint, float(pvalue)
+    return float(z[0] if len(z) == 1 else z @ np.linalg.solve(cov / np.outer(scale, scale), z))
+
+
+def referred(value: float, k: int, df: float) -> tuple[float, float]:
+    """Return a `statistic` of k columns and its p-value. With finite df, χ² is turned into F."""
+    chi2 = value**2 if k == 1 else value
+    if np.isinf(df):
+        return value, float(special.chdtrc(k, chi2))
+    return value / k, float(special.fdtrc(k, df, chi2 / k))
 
 
 def _by_split(values: Array, estimand: Estimand) -> Array:

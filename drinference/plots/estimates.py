@@ -7,6 +7,7 @@ import pandas as pd
 
 from ..checks.arguments import position
 from ..fit import Fit
+from ..sampling import critical_value
 from .canvas import BLUE, GREY, Axes, axes, legend
 
 LABELS = {
@@ -43,7 +44,7 @@ def plot_compare(
 
 def plot_splits(fit: Fit, term: str | None, ax: Axes | None) -> Axes:
     names, estimate = fit.design.treatments.names, fit.estimate
-    j, critical = position(term, names), fit.sampling.critical_value(0.05)
+    critical = critical_value(0.05, estimate.df[j := position(term, names)])
     title = "Estimates across sample splits" if fit.folds.splits > 1 else "One split: see repeats="
     ax = axes(ax, title, "Split", _effect(fit, names[j]))
     theta, reach = estimate.params[j], critical * np.sqrt(estimate.cov[j, j])

@@ -6,6 +6,7 @@ from scipy.interpolate import PchipInterpolator
 
 from ..design import Array
 from ..fit import Fit
+from ..sampling import critical_value
 
 KNOTS, POINTS = 13, 400
 
@@ -16,7 +17,7 @@ def pvalue_curve(fit: Fit, alpha: float, refit: bool) -> tuple[Array, Array]:
     z is computed at a few knots. Unless `refit` is set, most come from the quick test, shifted to
     meet the refitted one at the limits and at zero, where the fits exist already.
     """
-    pieces, critical = fit.score_set(alpha), fit.sampling.critical_value(alpha)
+    pieces, critical = fit.score_set(alpha), critical_value(alpha, fit.test_df)
     limits = np.array([limit for piece in pieces for limit in piece if np.isfinite(limit)])
     centre, scale = _noise(fit)
 
@@ -46,7 +47,7 @@ def pvalue_curve(fit: Fit, alpha: float, refit: bool) -> tuple[Array, Array]:
     peaks = centre + scale * np.tan(curve.roots(extrapolate=False))
     dense = centre + scale * np.tan(np.linspace(first, last, POINTS))
     values = np.unique([*dense, *np.linspace(ends[0], ends[1], POINTS), *exact, *peaks])
-    return values, 2 * stats.t.sf(abs(curve(angle(values))), fit.sampling.df)
+    return values, 2 * stats.t.sf(abs(curve(angle(values))), fit.test_df)
 
 
 def _noise(fit: Fit) -> tuple[float, float]:

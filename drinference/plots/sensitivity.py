@@ -31,7 +31,7 @@ def plot_sensitivity(
     analysis, bound = analyse(fit, 0, 0, rho, benchmark, multiple, value, alpha), bounds(fit)[j]
     rv, rv_alpha = analysis.robustness.loc[term]
     marks = analysis.benchmarks[analysis.benchmarks.index.get_level_values("term") == term]
-    side, critical = bound.side_of(value), fit.sampling.critical_value(alpha)
+    side, critical = bound.side_of(value), bound.critical(alpha)
     ax = axes(
         ax,
         f"{'Upper' if side > 0 else 'Lower'} bound on the effect of {term} "

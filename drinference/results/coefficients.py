@@ -10,7 +10,7 @@ from statsmodels.iolib.table import SimpleTable
 
 from ..checks.arguments import check_alpha
 from ..design import Array
-from ..sampling.base import critical_value
+from ..sampling import critical_value
 from .display import number, statistic, text_table
 from .unavailable import no_coefficient
 
@@ -32,13 +32,13 @@ class Effects(pd.Series):
             raise no_coefficient(key, list(self.index)) from None
 
 
-def two_sided(t: Array, df: float) -> Array:
+def two_sided(t: Array, df: Array | float) -> Array:
     """Return the p-values of t statistics, which are normal if `df` is infinite."""
-    return 2 * (special.ndtr(-abs(t)) if np.isinf(df) else special.stdtr(df, -abs(t)))
+    return 2 * np.where(np.isinf(df), special.ndtr(-abs(t)), special.stdtr(df, -abs(t)))[()]
 
 
 def wald_table(
-    names: Sequence[str], estimate: Array, se: Array, df: float, alpha: float, null: Any = 0
+    names: Sequence[str], estimate: Array, se: Array, df: Array | float, alpha: float, null: Any = 0
 ) -> pd.DataFrame:
     """Return each estimate with its error, its test against `null` and its Wald interval."""
     check_alpha(alpha)

@@ -35,6 +35,11 @@ def number(value: float, decimals: int = 4) -> str:
     return Numeral(f"{value:#.3g}" if 1e-4 <= size < 1 else f"{value:.3e}")
 
 
+def degrees(df: float) -> str:
+    """Write degrees of freedom, whose fraction matters only when they are few."""
+    return f"{round(df, 1 if df < 10 else 0):.10g}"
+
+
 def statistic(value: float) -> str:
     return Numeral(f"{value:.3f}" if abs(value) < 1e4 else f"{value:.2e}")
 

@@ -10,7 +10,7 @@ import pandas as pd
 from ..design import Array
 from ..errors import NotAvailableError
 from .coefficients import printed, wald_table
-from .display import statistic
+from .display import degrees, statistic
 
 
 class Values(np.ndarray):
@@ -46,7 +46,7 @@ class HypothesisTest:
     statistic: Any  #: A number, or for a t test of several restrictions one for each.
     pvalue: Any  #: Two-sided for z and t.
     df: int  #: The number of restrictions.
-    df_denom: float = np.inf  #: The degrees of freedom of t, or of the denominator of F.
+    df_denom: Any = np.inf  #: The degrees of freedom of each t, or of the denominator of F.
     _contrasts: Contrasts | None = field(default=None)
 
     @property
@@ -104,7 +104,7 @@ class HypothesisTest:
     @property
     def reference(self) -> str:
         """The distribution with its degrees of freedom, such as ``F(2, 49)``."""
-        denominator = f"{self.df_denom:.0f}"
+        denominator = degrees(np.min(self.df_denom))
         forms = {"t": f"t({denominator})", "chi2": f"chi2({self.df})"}
         return (forms | {"z": "z", "F": f"F({self.df}, {denominator})"})[self.distribution]
 

@@ -1,6 +1,7 @@
 """The results of a fit, with the names that statsmodels gives them."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, NoReturn
 
@@ -15,7 +16,7 @@ from ..design import Array
 from ..errors import LearnerError, NotAvailableError, OptionError
 from ..estimands import METHODS
 from ..fit import Fit
-from ..inference import Estimate
+from ..inference import Estimate, Freedom
 from ..prediction import Prediction
 from . import wald
 from .checks import ChecksMixin
@@ -34,8 +35,8 @@ class DRPLMResults(ChecksMixin, Versioned, ResultsWrapper):
     """A fitted partially linear model, as `drplm` returns it.
 
     Results print as their summary, and can be pickled. They never change: each attribute is a
-    fresh copy. Intervals use the normal distribution, or with C clusters t on C - 1 degrees of
-    freedom.
+    fresh copy. By default the standard errors are the jackknife's, and intervals use t on
+    `df_effective` degrees of freedom.
     """
 
     model: "DRPLM"  #: The model that was fitted.
@@ -71,7 +72,7 @@ class DRPLMResults(ChecksMixin, Versioned, ResultsWrapper):
     @property
     def pvalues(self) -> pd.Series:
         """The two-sided Wald p-value of each effect, against zero."""
-        return self._by_term(two_sided(self.tvalues.to_numpy(), self._fit.sampling.df))
+        return self._by_term(two_sided(self.tvalues.to_numpy(), self._fit.estimate.df))
 
     def cov_params(self) -> pd.DataFrame:
         """Return the covariance of `params`."""
@@ -81,7 +82,7 @@ class DRPLMResults(ChecksMixin, Versioned, ResultsWrapper):
         """Return the 1 - `alpha` intervals, with the limits in columns 0 and 1.
 
         ``method="wald"`` is the estimate plus or minus a multiple of its error. ``"score"`` is
-        the values that `score_test` does not reject. It refits the outcome learner several times,
+        the values that `score_test` does not reject. It
         needs a single treatment column, and is the default if that column has an instrument. A
         set of two rays is given as (-inf, inf), and `summary` then shows its pieces.
         """
@@ -99,32 +100,63 @@ class DRPLMResults(ChecksMixin, Versioned, ResultsWrapper):
 
         The controls cost nothing, because the residuals are out of fold.
         """
-        return max(self.nobs - len(self._names) - self._fit.effects.count, 1)
+        return self._fit.df_resid
+
+    @property
+    def df_effective(self) -> pd.Series:
+        """The degrees of freedom of each effect's t, which are infinite for the normal.
+
+        By default they count the rows or clusters that really inform that effect, so a small arm
+        has few however large the sample is.
+        """
+        return self._by_term(self._fit.estimate.df)
 
     @property
     def df_resid_inference(self) -> int:
-        """The degrees of freedom of t and F, which are C - 1 for C clusters, or `df_resid`."""
-        return int(self._fit.sampling.df) if self.use_t else self.df_resid
+        """The textbook degrees of freedom: C - 1 for C clusters, or `df_resid`."""
+        df = self._fit.sampling.df
+        return self.df_resid if np.isinf(df) else int(df)
 
     @property
     def use_t(self) -> bool:
-        """Whether intervals and p-values use t, as they do with clusters, or the normal."""
-        return self._fit.design.cluster is not None
+        """Whether intervals and p-values use t, or the normal."""
+        return bool(np.isfinite(self._fit.estimate.df).all())
 
     @property
     def cov_type(self) -> str:
-        """``"cluster"``, or ``"robust"`` for errors robust to heteroskedasticity alone."""
-        return "cluster" if self.use_t else "robust"
+        """The type asked for, or ``"robust"``, ``"cluster"``, ``"HAC"`` or ``"hac-groupsum"``."""
+        return self._fit.options.cov_type or self._fit.sampling.name
+
+    @property
+    def n_clusters(self) -> int | tuple[int, ...] | None:
+        """The number of clusters, a pair for two-way clusters, or None if there are none."""
+        counts = tuple(factor.count for factor in self._fit.design.clusters)
+        return counts[0] if len(counts) == 1 else counts or None
+
+    def fit(self, **keywords: Any) -> "DRPLMResults":
+        """Return these results, or with any keywords of `drplm` a fit that differs in those.
+
+        So ``drplm(...).fit(cov_type="cluster", cov_kwds={"groups": df.g})`` runs as OLS does. New
+        clusters need new folds, so it is quicker to give them to `drplm` itself.
+        """
+        return self.model._fit(self._fit, keywords) if keywords else self
+
+    def get_robustcov_results(
+        self, cov_type: str = "HC1", use_t: bool | None = None, **cov_kwds: Any
+    ) -> "DRPLMResults":
+        """Return `fit` with these errors."""
+        return self.fit(cov_type=cov_type, cov_kwds=cov_kwds, use_t=use_t)
 
     def score_test(self, value: Any = 0) -> HypothesisTest:
         """Test that the effects equal `value`, with the outcome learner refitted there.
 
         `value` is a number, or one for each treatment column in a vector, a dict or a Series.
-        The statistic is a signed z for one column and χ² for several, or t and F with clusters.
+        The statistic is a signed z for one column and χ² for several, or t and F with clusters
+        or `hac`.
         """
         values = read_values(value, self._names)
         statistic, pvalue = self._fit.score_test(values)
-        single, joint = ("t", "F") if self.use_t else ("z", "chi2")
+        single, joint = ("z", "chi2") if np.isinf(self._fit.test_df) else ("t", "F")
         return HypothesisTest(
             name=f"Score test ({self._fit.options.method})",
             null=", ".join(describe(np.eye(len(values)), values, self._names)),
@@ -132,7 +164,7 @@ class DRPLMResults(ChecksMixin, Versioned, ResultsWrapper):
             statistic=np.float64(statistic),
             pvalue=np.float64(pvalue),
             df=len(values),
-            df_denom=self._fit.sampling.df,
+            df_denom=self._fit.test_df,
         )
 
     def wald_test(
@@ -141,21 +173,20 @@ class DRPLMResults(ChecksMixin, Versioned, ResultsWrapper):
         """Test linear restrictions jointly, or with no argument that all effects are zero.
 
         `hypothesis` is a string such as ``"a1 = a2, a3 = 1"``, a list of strings, a matrix R
-        for Rθ = 0, or a pair (R, q). The statistic is χ², or F with clusters, unless `use_f`
+        for Rθ = 0, or a pair (R, q). The statistic is F if `use_t`, and else χ², unless `use_f`
         says otherwise. ``scalar=False`` wraps it in a 1 × 1 array, as statsmodels once did.
         """
         matrix, values = read_restrictions(hypothesis, self._fit.design)
-        df = self._df(use_f)
-        return wald.joint_test(self._fit.estimate, matrix, values, self._names, df, scalar)
+        return wald.joint_test(self._estimate(use_f), matrix, values, self._names, scalar)
 
     def f_test(self, hypothesis: Any = None) -> HypothesisTest:
-        """Return `wald_test` as an F test, on `df_resid_inference` degrees of freedom."""
+        """Return `wald_test` as an F test."""
         return self.wald_test(hypothesis, use_f=True)
 
     def t_test(self, hypothesis: Any = None, *, use_t: bool | None = None) -> HypothesisTest:
         """Test each restriction by itself, and give its estimate, error and interval."""
         matrix, values = read_restrictions(hypothesis, self._fit.design)
-        return wald.t_test(self._fit.estimate, matrix, values, self._names, self._df(use_t))
+        return wald.t_test(self._estimate(use_t), matrix, values, self._names)
 
     @property
     def resid(self) -> pd.Series:
@@ -256,11 +287,16 @@ class DRPLMResults(ChecksMixin, Versioned, ResultsWrapper):
         return Effects(values.copy(), self._names)
 
     def _table(self, estimate: Estimate, alpha: float) -> pd.DataFrame:
-        df = self._fit.sampling.df
-        return wald_table(self._names, estimate.params, estimate.standard_errors, df, alpha)
+        return wald_table(
+            self._names, estimate.params, estimate.standard_errors, estimate.df, alpha
+        )
 
-    def _df(self, finite: bool | None) -> float:
-        return self.df_resid_inference if (self.use_t if finite is None else finite) else np.inf
+    def _estimate(self, use_t: bool | None) -> Estimate:
+        if use_t in (None, self.use_t):
+            return self._fit.estimate
+        return replace(
+            self._fit.estimate, freedom=Freedom(self.df_resid_inference if use_t else np.inf)
+        )
 
     def __repr__(self) -> str:
         return self.summary().as_text()

@@ -11,15 +11,17 @@ from statsmodels.iolib.summary import Summary, summary_return
 from statsmodels.iolib.table import SimpleTable
 
 from ..checks.alarms import CLUSTERS, FIRST_STAGE_F
+from ..checks.serial import serial_correlation
 from ..data.values import spelt
 from ..design import Factor
 from ..fit import Fit
 from .coefficients import printed
-from .display import WIDTH, as_csv, escape, number, statistic, text_table
+from .display import WIDTH, as_csv, degrees, escape, number, statistic, text_table
 
 if TYPE_CHECKING:
     from .results import DRPLMResults
 
+MOST_LISTED = 4
 LONGEST_FACT = 30  # with its label and the counts beside it, this fills a line
 
 
@@ -77,8 +79,8 @@ def _facts(fit: Fit, yname: str | None, title: str) -> SimpleTable:
         "Method:": fit.estimand.title,
         "Outcome learner:": fit.nuisances.outcome_learner.name,
         "Treatment learner:": fit.nuisances.treatment_learner.name,
-        "Covariance Type:": "cluster" if design.cluster else "robust",
-        "Clusters:": _counted([design.cluster] if design.cluster else []),
+        "Covariance Type:": fit.options.cov_type or fit.sampling.name,
+        "Clusters:": _counted(design.clusters),
         "Fixed effects:": _counted([*design.absorb, *fit.effects.coded_factors]),
     }
     counts = {
@@ -136,18 +138,7 @@ def _tests(results: "DRPLMResults", fit: Fit) -> SimpleTable:
 
 
 def _notes(fit: Fit, alpha: float) -> list[str]:
-    design, cluster = fit.design, fit.design.cluster
-    notes = ["Standard errors are robust to heteroskedasticity."]
-    if cluster:
-        notes = [f"Standard errors are clustered by {cluster.name}."]
-        if cluster.count < CLUSTERS:
-            notes[0] += f" With only {cluster.count} clusters they may be too small."
-        coded = [factor.name for factor in fit.effects.coded_factors]
-        if cluster.name in design.controls.names and cluster.name not in coded:
-            notes.append(
-                f"{cluster.name} enters as a number. For its fixed effects, "
-                f'write absorb="{cluster.name}".'
-            )
+    design, notes = fit.design, list(_error_notes(fit))
     notes += filter(None, [fit.estimand.caveat])
     steps = fit.estimate.adjustments
     notes += [*_absorbed_notes(fit), *(step.note for step in steps if step.note)]
@@ -156,6 +147,29 @@ def _notes(fit: Fit, alpha: float) -> list[str]:
     if reasons := [f"{count} ({why})" for why, count in design.dropped.items() if count]:
         notes.append(f"Rows dropped: {', '.join(reasons)}.")
     return notes + (_instrument_notes(fit, alpha) if design.instruments else [])
+
+
+def _error_notes(fit: Fit) -> Iterator[str]:
+    design, df = fit.design, fit.estimate.df
+    note = f"Standard errors are {fit.sampling.description}."
+    fewest = min((factor.count for factor in design.clusters), default=CLUSTERS)
+    if not fit.estimand.jackknife:
+        note += f" With only {fewest} clusters they may be too small." * (fewest < CLUSTERS)
+    elif np.isfinite(df).all():
+        each = [f"{degrees(d)} for {name}" for name, d in zip(design.treatments.names, df)]
+        listed = (
+            ", ".join(each)
+            if len(each) <= MOST_LISTED
+            else f"from {each[df.argmin()]} to {each[df.argmax()]}"
+        )
+        note += f" They are the jackknife's, with effective degrees of freedom {listed}."
+    yield note
+    if (serial := serial_correlation(fit)) and serial.clear:
+        yield serial.message
+    coded = [factor.name for factor in fit.effects.coded_factors]
+    for name in (factor.name for factor in design.clusters):
+        if name in design.controls.names and name not in coded:
+            yield f'{name} enters as a number. For its fixed effects, write absorb="{name}".'
 
 
 def _absorbed_notes(fit: Fit) -> Iterator[str]:

@@ -22,10 +22,9 @@ _REASONS = {
         "In OLS it concerns all the slopes, but here the controls have none. wald_test() and "
         "f_test() test that all the treatments' effects are zero."
     ),
-    "get_robustcov_results normalized_cov_params HC0_se HC1_se HC2_se HC3_se "
-    "cov_HC0 cov_HC1 cov_HC2 cov_HC3": (
-        "bse and cov_params() are already robust to heteroskedasticity. For clustered errors fit "
-        'again with cluster="column", because the folds must keep each cluster whole.'
+    "normalized_cov_params HC0_se HC1_se HC2_se HC3_se cov_HC0 cov_HC1 cov_HC2 cov_HC3": (
+        "bse and cov_params() are already robust to heteroskedasticity. For another kind, use "
+        "fit(cov_type=...) or get_robustcov_results()."
     ),
     "get_influence outlier_test": (
         "The learners have no hat matrix. diagnostics() lists the most influential rows."
@@ -47,10 +46,7 @@ _REASONS = {
         "Score tests and predictions refit the learners, so the results need their data. To keep "
         "only the numbers, save tidy() and cov_params()."
     ),
-    "fit fit_regularized": (
-        "drplm() returns results that are already fitted, so leave this call out, and give any "
-        "keywords to drplm(). The two-step form is DRPLM.from_formula(...).fit()."
-    ),
+    "fit_regularized": 'The effects are never shrunk. To shrink the controls, use learner="lasso".',
 }
 REASONS = {name: reason for names, reason in _REASONS.items() for name in names.split()}
 

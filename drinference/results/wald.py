@@ -13,17 +13,15 @@ from .hypothesis_test import Contrasts, HypothesisTest
 ROUNDING = 1e-10
 
 
-def t_test(
-    estimate: Estimate, matrix: Array, values: Array, names: list[str], df: float
-) -> HypothesisTest:
-    """Test each row by itself, against t on `df` degrees of freedom or the normal."""
-    effect = matrix @ estimate.params
+def t_test(estimate: Estimate, matrix: Array, values: Array, names: list[str]) -> HypothesisTest:
+    """Test each row by itself, against t on its own degrees of freedom or the normal."""
+    effect, df = matrix @ estimate.params, estimate.freedom.each(matrix).squeeze()[()]
     sd = np.sqrt(np.einsum("ij,jk,ik->i", matrix, estimate.cov, matrix))
     t, equations = ((effect - values) / sd).squeeze()[()], describe(matrix, values, names)
     return HypothesisTest(
         name="Wald test",
         null=", ".join(equations),
-        distribution="z" if np.isinf(df) else "t",
+        distribution="z" if np.isinf(df).all() else "t",
         statistic=t,
         pvalue=two_sided(t, df),
         df=len(matrix),
@@ -33,15 +31,16 @@ def t_test(
 
 
 def joint_test(
-    estimate: Estimate, matrix: Array, values: Array, names: list[str], df: float, scalar: bool
+    estimate: Estimate, matrix: Array, values: Array, names: list[str], scalar: bool
 ) -> HypothesisTest:
-    """Test all rows at once by W = (Rθ̂ - q)'(RVR')⁻¹(Rθ̂ - q): as χ², or as F if `df` is finite."""
+    """Test all rows at once by W = (Rθ̂ - q)'(RVR')⁻¹(Rθ̂ - q): as χ², or as F with finite df."""
     # In units of each effect's own error, variances of very different sizes lose no rank.
     se = estimate.standard_errors
     rows, targets = _independent(matrix * se, values)
     gap = rows @ (estimate.params / se) - targets
     chi2 = gap @ np.linalg.solve(rows @ (estimate.cov / np.outer(se, se)) @ rows.T, gap)
-    k, normal = len(rows), np.isinf(df)
+    k, df = len(rows), estimate.freedom.joint(rows / se)
+    normal = np.isinf(df)
     statistic = chi2 if normal else chi2 / k
     return HypothesisTest(
         name="Wald test",

@@ -1,17 +1,20 @@
 """Which rows depend on which: how they are split, and how their scores add up."""
 
 from ..design import Design
-from ..effects import Effects
-from .base import Sampling
+from ..effects import Effects, control_leverage
+from .base import Sampling, critical_value
 from .clusters import Clusters
 from .copies import with_copies_together
 from .folds import Folds, deal, leave_one_out
 from .rows import IndependentRows
+from .series import TimeSeries
 from .splitting import halved, make_folds, training_sets
+from .twoway import TwoWayClusters
 
 __all__ = [
     "Folds",
     "Sampling",
+    "critical_value",
     "deal",
     "halved",
     "leave_one_out",
@@ -22,7 +25,19 @@ __all__ = [
 ]
 
 
-def sampling_of(design: Design, effects: Effects, in_sample: bool = False) -> Sampling:
+def sampling_of(
+    design: Design, effects: Effects, in_sample: bool = False, cov_type: str | None = None
+) -> Sampling:
     """With `in_sample` the variance is the classical one, which charges nothing for controls."""
     lost = 0.0 if in_sample else effects.lost_share()
-    return Clusters(design, effects, lost) if design.cluster else IndependentRows(design.w, lost)
+    if design.time and design.time.hac is not None:
+        return TimeSeries(design, effects, design.time, lost)
+    if len(design.clusters) == 2:
+        return TwoWayClusters(design, effects, lost)
+    if design.clusters:
+        return Clusters(design, effects, design.clusters[0], lost)
+    # Without clusters to hold them, all absorbed effects are fitted to the rows' own noise.
+    lost += sum(factor.count - 1 for factor in design.absorb) / design.n
+    power = {"HC2": 1, "HC3": 2}.get(cov_type or "", 0)
+    known = control_leverage(effects) if power and in_sample else 0
+    return IndependentRows(design.w, lost, power, known)

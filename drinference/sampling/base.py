@@ -8,41 +8,74 @@ from scipy import special
 from ..design import Array
 
 MOST_LOST = 0.9
+MOST_LEVERAGE = 0.99  # a unit that alone shows an effect then gives a vast error, and not NaN
 
 
 class Sampling(ABC):
     """Arrays have the rows last, and a score's array is (columns, replicates, n)."""
 
-    count: int  # of independent units
-    df: float  # of t, and infinite for the normal
+    name: str  # as `cov_type` reports it
+    description: str  # completes "Standard errors are …"
+    count: int  # of the units that the folds keep whole
+    df: float  # of the textbook t, and infinite for the normal
 
     def __init__(self, weights: Array, lost_share: float = 0) -> None:
         """`lost_share` is the part of the variance that fixed effects hide from the sandwich."""
         self.weights, self.lost_share = weights, min(lost_share, MOST_LOST)
 
-    @abstractmethod
-    def by_unit(self, rows: Array) -> Array:
-        """Return the weighted sum in each independent unit."""
-
-    @abstractmethod
-    def to_rows(self, units: Array) -> Array:
-        """Give each row the value of its unit."""
+    @property
+    def small_df(self) -> float:
+        """The degrees of freedom of the variance itself, where the textbook ignores them."""
+        return self.df
 
     def total(self, rows: Array) -> Array:
         """Return the weighted sum over rows, (replicates, columns)."""
         return (rows @ self.weights).T
 
+    @abstractmethod
     def covariance(self, rows: Array) -> Array:
-        """Return the covariance of `total`: C / (C - 1) Σ (s - s̄)(s - s̄)' over C units' sums."""
-        sums = self.by_unit(rows).swapaxes(0, 1)
-        total = sums.sum(axis=-1, keepdims=True)
-        scatter = sums @ sums.swapaxes(1, 2) - total * total.swapaxes(1, 2) / self.count
-        return scatter * self.count / (self.count - 1) / (1 - self.lost_share)
+        """Return the sandwich covariance of `total`, (replicates, columns, columns)."""
 
-    def critical_value(self, alpha: float) -> float:
-        return critical_value(alpha, self.df)
+    def textbook(self, influence: Array, z: Array, v: Array) -> Array:
+        """Return the usual covariance of θ̂. The arguments are those of `jackknife`."""
+        return self.covariance(influence)
+
+    @abstractmethod
+    def jackknife(self, influence: Array, z: Array, v: Array) -> Array:
+        """Return the scatter of θ̂ as each unit is left out in turn, the learners held fixed.
+
+        A row's influence falls by z (δ'v) when θ rises by δ, averaged over the parts of a `Score`.
+        """
+
+    @abstractmethod
+    def effective_df(self, pull: Array) -> float:
+        """Return the jackknife's degrees of freedom for an estimate that is Σ pull · noise."""
+
+    @abstractmethod
+    def concentration(self, squares: Array) -> Array:
+        """Give each row the sum of `squares` in its unit."""
 
 
-def critical_value(alpha: float, df: float) -> float:
-    """Return the two-sided critical value of t, which is the normal's if `df` is infinite."""
-    return -float(special.ndtri(alpha / 2) if np.isinf(df) else special.stdtrit(df, alpha / 2))
+def scatter(sums: Array, count: float) -> Array:
+    """Return Σ (s - s̄)(s - s̄)' over so many units, of which those not in `sums` are zero."""
+    sums = sums.swapaxes(0, 1)
+    total = sums.sum(axis=-1, keepdims=True)
+    return sums @ sums.swapaxes(1, 2) - total * total.swapaxes(1, 2) / count
+
+
+def satterthwaite(squares: Array) -> float:
+    """Return the degrees of freedom of the jackknife, given each unit's part of the information.
+
+    With shares h, the units' jackknife scores have the covariance Ω = diag(h / (1 - h)²) - b b',
+    where b = h / (1 - h), if the noise is alike in all rows. Then df = tr(Ω)² / tr(Ω²), as in Bell
+    and McCaffrey (2002). C equal units give C - 1.
+    """
+    h = np.minimum(squares / squares.sum(), MOST_LEVERAGE)
+    b = h / (1 - h)
+    own = b / (1 - h)
+    return max(float(b.sum() ** 2 / (own @ own - 2 * own @ b**2 + (b @ b) ** 2)), 1.0)
+
+
+def critical_value(alpha: float, df: Array | float) -> Array:
+    """Return the two-sided critical value of t, which is the normal's where `df` is infinite."""
+    return -np.where(np.isinf(df), special.ndtri(alpha / 2), special.stdtrit(df, alpha / 2))[()]

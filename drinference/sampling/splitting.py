@@ -29,7 +29,9 @@ def make_folds(design: Design, folds: Any, repeats: int | str, seed: int) -> Fol
     if made.count == 1:
         raise OptionError("folds= puts every row in one fold. For no splitting, write folds=1.")
     cluster = design.cluster
-    if cluster and not all(constant_within(split, cluster.codes) for split in made.labels):
+    ways = design.clusters or filter(None, [cluster] * (design.time is None))
+    whole = [all(constant_within(split, way.codes) for split in made.labels) for way in ways]
+    if cluster and whole and not any(whole):
         raise OptionError(
             f"folds= splits a cluster of {cluster.name!r}, so the learners would see the units "
             "they are tested on. Give a count, or use GroupKFold."
@@ -67,8 +69,9 @@ def _random_folds(design: Design, count: int, repeats: int | str, seed: int) -> 
     if count < 1:
         raise OptionError(f"folds must be 1 or more. It was {count}.")
     if design.cluster is None and design.n < 2 * count or design.n_units < count:
-        units = "rows" if design.cluster is None else f"clusters of {design.cluster.name!r}"
-        raise DataError(f"{design.n_units} {units} are too few for {count} folds. Use fewer folds.")
+        raise DataError(
+            f"{design.n_units} {design.unit_name} are too few for {count} folds. Use fewer folds."
+        )
     # With no controls there is nothing to learn, and splitting would only add noise.
     if count == 1 or not design.controls.names:
         return Folds.none(design.n)

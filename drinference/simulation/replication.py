@@ -15,10 +15,10 @@ from ..design import Array, Design
 from ..errors import FormulaError, OptionError
 from ..estimands import METHODS
 from ..fit import Fit
-from ..inference import Estimand, solve, test
+from ..inference import Estimand, referred, score_test, solve
 from ..model import DRPLM
 from ..options import CLASSICAL, Options
-from ..sampling import Sampling
+from ..sampling import Sampling, critical_value
 from ..workers import single_threaded_blas
 from .draw import Draw
 from .oracle import Oracle
@@ -83,10 +83,14 @@ class Replication:
             estimate, std_error = map(np.atleast_1d, self.plan.rivals[method](self.data))
             return self._rows(estimate, std_error, ndtri(1 - self.plan.alpha / 2))
         estimand, sampling = self._estimand(learner, method)
-        result, critical = solve(estimand, sampling), sampling.critical_value(self.plan.alpha)
+        result = solve(estimand, sampling)
+        critical = critical_value(self.plan.alpha, result.df)
 
         def rejects(value: Array) -> float:
-            return float(test(estimand.null_score(value).psi, sampling, estimand)[1] < self.plan.alpha)
+            found = score_test(estimand.null_score(value), sampling, estimand)
+            return float(
+                referred(found, len(value), estimand.test_df(sampling))[1] < self.plan.alpha
+            )
 
         tests = (np.nan, np.nan)
         if method in self.plan.tests:
@@ -114,15 +118,16 @@ class Replication:
         self,
         estimate: Array,
         std_error: Array,
-        critical: float,
+        critical: Array,
         tests: tuple[float, float] = (np.nan, np.nan),
         covered: float | None = None,
     ) -> list[Row]:
         if not np.isfinite([estimate, std_error]).all():
             raise FloatingPointError("The estimate or its standard error is not finite.")
         rows = []
-        for term, error, se in zip(self.design.treatments.names, estimate - self.truth, std_error):
-            wald = 2 * critical * se, float(abs(error) <= critical * se)
+        names, errors = self.design.treatments.names, estimate - self.truth
+        for term, error, se, half in zip(names, errors, std_error, critical * std_error):
+            wald = 2 * half, float(abs(error) <= half)
             rows.append(
                 (term, error, se, *(wald if covered is None else (np.nan, covered)), *tests)
             )

@@ -8,6 +8,8 @@ rows. One half gives r_A and M, and the other r_Y and G, so that the two sides s
 from dataclasses import replace
 from functools import cached_property
 
+import numpy as np
+
 from ...correction import project
 from ...design import Array
 from ...inference import Adjustment, Score
@@ -69,7 +71,7 @@ class Corrected(Smoothed):
         return self.neighbours.r_a if self.neighbours else self.residuals.r_a
 
     @cached_property
-    def weights(self) -> Array | None:
+    def weights(self) -> Array | float:
         return steps.leverage_weights(self.nuisances, self.folds)
 
     @cached_property
@@ -86,7 +88,7 @@ class Corrected(Smoothed):
     def score_of(self, r: Residuals) -> Score:
         r = replace(r, r_a=self.instruments)
         score = dml_score(r) if self.whole_fits else super().score_of(r)
-        if self.weights is not None:
+        if np.ndim(self.weights):
             score = replace(score, psi=score.psi * self.weights, z=score.z * self.weights)
         return score.paired() if self.pairing else score
 
@@ -108,6 +110,7 @@ class Corrected(Smoothed):
         named = (
             None if self.whole_fits else self.pooling,
             self.pairing,
+            Adjustment("leverage weights") if np.min(self.weights) < steps.NOTABLE_WEIGHT else None,
             *(step.adjustment for step in found if step),
         )
         return tuple(filter(None, named))

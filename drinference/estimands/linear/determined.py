@@ -63,6 +63,7 @@ class Uncorrected(DML):
 
     def __init__(self, asked: LinearModel, reason: str) -> None:
         super().__init__(asked.nuisances, asked.sampling)
+        self.jackknife = asked.jackknife
         self.caveat = (
             f"{reason}, so the estimate rests on their form as written, as that of OLS does. It "
             "is not corrected. If the treatment is assigned to whole groups, give them to cluster=."

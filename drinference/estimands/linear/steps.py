@@ -20,6 +20,8 @@ FEW_WEIGHTED_UNITS = 10_000
 FEW_UNITS_A_COLUMN = 30
 MOST_PARAMETERS = 0.2  # for each unit: a training half then has only two units for each
 
+NOTABLE_WEIGHT = 0.25  # the summary names the leverage weights if any row's is below this
+
 
 class Widening(NamedTuple):
     adjustment: Adjustment
@@ -61,7 +63,7 @@ def _parameters(fits: Nuisances) -> tuple[float, float]:
     return fits.treatment_learner.parameters_per_unit, fits.outcome_learner.parameters_per_unit
 
 
-def leverage_weights(fits: Nuisances, folds: Folds) -> Array | None:
+def leverage_weights(fits: Nuisances, folds: Folds) -> Array | float:
     """Weight each row's score by the precision of its two out-of-fold residuals.
 
     At a row of leverage h, a fit on a share s of the others adds h / (1 - h) / s to the variance
@@ -70,8 +72,6 @@ def leverage_weights(fits: Nuisances, folds: Folds) -> Array | None:
     """
     learners, share = (fits.treatment_learner, fits.outcome_learner), folds.plan[0].mean()
     known = [h for learner in learners if (h := learner.leverage(folds)) is not None]
-    if not known:
-        return None
     return np.prod([(1 - h) / (1 - h + h / share) for h in known], axis=0)
 
 

@@ -1,0 +1,44 @@
+"""A floor on the variance where the outcome is mostly one value, and otherwise an event.
+
+A small arm without events has no scatter, so a sandwich takes its rate to be certain.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+from scipy import linalg
+
+from ..design import Array
+
+# Two standard errors then reach 4 events beyond none, and 7 beyond 3. The exact limits of a count,
+# at 95% on one side, are 3 and 7.8. Fewer events than this could not reject anything anyway.
+EVENTS = 4
+
+
+class Events(NamedTuple):
+    size: float  # the mean square of an event, measured from the usual value
+    noise: float  # the variance of the outcome's residual, pooled over all rows
+
+
+def event_size(y: Array) -> float:
+    """Return the mean square of an event, or 0 unless half the rows share one value."""
+    middle = np.partition(y, [(len(y) - 1) // 2, len(y) // 2])[[(len(y) - 1) // 2, len(y) // 2]]
+    events = min((y[y != usual] - usual for usual in middle), key=len)
+    return float(np.mean(events**2)) if 0 < 2 * len(events) <= len(y) else 0.0
+
+
+def floored(cov: Array, pull: Array, events: Events) -> Array:
+    """Raise the covariance of pull @ noise where it rests on few events.
+
+    A combination's variance is at least that of a few events. It is also moved towards the variance
+    pooled over all rows, by at most as much again. With many events neither matters.
+    """
+    scale = np.linalg.norm(pull, axis=1)
+    pull, outer = pull / scale[:, None], np.outer(scale, scale)
+    gram = pull @ pull.T
+    variances, axes = linalg.eigh(cov / outer, gram)
+    few = EVENTS * events.size * ((axes.T @ pull) ** 4).sum(axis=1)
+    few = np.minimum(few, events.size / 4)  # the most that a yes or no can vary
+    rise = np.maximum(np.clip(events.noise, few, variances + few) - variances, 0)
+    back = gram @ axes
+    return cov + (back * rise) @ back.T * outer

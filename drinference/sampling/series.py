@@ -1,0 +1,71 @@
+"""Rows in time, whose dependence fades with the number of periods between them."""
+
+import numpy as np
+from scipy import fft
+
+from ..design import Array, Design, Factor, Time
+from ..effects import Effects
+from .base import Sampling
+from .clusters import Clusters
+
+
+class TimeSeries(Sampling):
+    """The scores are summed by period, which in a panel gives Driscoll and Kraay's errors.
+
+    With L lags, the variance is Newey and West's: autocovariances weighted by 1 - lag / (L + 1).
+    With "auto" it is the mean square of the first B = 0.4 T^(2/3) cosine transforms, with t(B),
+    after Lazarus, Lewis, Stock and Watson (2018). Leverage is measured in spells of periods, of
+    which there is one more than the variance has degrees of freedom.
+    """
+
+    def __init__(self, design: Design, effects: Effects, time: Time, lost_share: float = 0) -> None:
+        self.periods = Clusters(design, effects, Factor(time.name, time.periods), lost_share)
+        super().__init__(design.w, self.periods.lost_share)
+        length, self.count = time.count, design.n_units
+        self.lags = None if time.hac == "auto" else int(time.hac or 0)
+        if self.lags is None:
+            self.df = self._small_df = max(int(0.4 * length ** (2 / 3)), 1)
+            kind = f"{self.df} cosine transforms"
+        else:
+            # Tukey's degrees of freedom for a triangular window.
+            self.df, self._small_df = (
+                np.inf,
+                max(min(3 * length // (2 * self.lags + 2), length - 1), 1),
+            )
+            kind = f"Newey-West, {self.lags} lag{'s' * (self.lags != 1)}"
+        panel = length < design.n
+        self.name = "hac-groupsum" if panel else "HAC"
+        self.description = f"robust to serial correlation{' and to common shocks' * panel} ({kind})"
+        self._spell = np.arange(length) * int(self._small_df + 1) // length
+        self.spells = Clusters(design, effects, Factor("spells", self._spell[time.periods]))
+
+    @property
+    def small_df(self) -> float:
+        return self._small_df
+
+    def covariance(self, rows: Array) -> Array:
+        return self._long_run(self.periods.sums(rows))
+
+    def _long_run(self, sums: Array) -> Array:
+        length = sums.shape[-1]
+        sums = (sums - sums.mean(axis=-1, keepdims=True)).swapaxes(0, 1)
+        if self.lags is None:
+            waves = fft.dct(sums, norm="ortho")[..., 1 : 1 + int(self.df)] * np.sqrt(
+                length / self.df
+            )
+        else:
+            # The triangular window is a moving sum's own autocovariance, which keeps this positive.
+            running = np.pad(sums, [(0, 0), (0, 0), (self.lags + 1, self.lags)]).cumsum(axis=-1)
+            waves = running[..., self.lags + 1 :] - running[..., : -self.lags - 1]
+            waves *= np.sqrt(length / (length - 1) / (self.lags + 1))
+        return waves @ waves.swapaxes(1, 2) / (1 - self.lost_share)
+
+    def jackknife(self, influence: Array, z: Array, v: Array) -> Array:
+        sums = self.periods.sums(influence)
+        return self._long_run(self.spells.without_each(sums, z, v, self._spell))
+
+    def effective_df(self, pull: Array) -> float:
+        return self.spells.effective_df(pull)
+
+    def concentration(self, squares: Array) -> Array:
+        return self.spells.concentration(squares)
