@@ -63,7 +63,9 @@ def panel(units: int, periods: int, common: float = 0) -> Callable[[Generator], 
         shared = persistent(rng, 1, periods)[year] * common**0.5
         values = persistent(rng, units, periods) * (1 - common) ** 0.5 + shared
         frame, v, noise = sample(values, unit=unit, year=year)
-        effects = rng.standard_normal(units)[unit] + rng.standard_normal(periods)[year] * (not common)
+        effects = rng.standard_normal(units)[unit] + rng.standard_normal(periods)[year] * (
+            not common
+        )
         return frame.assign(a=frame.a + effects, y=frame.y + 2 * effects), v, noise
 
     return draw
@@ -111,7 +113,10 @@ def reject(treated: int, rates: tuple[float, float], number: int) -> list[bool]:
     frame["y"] = rng.random(2000) < np.where(a, rates[1], rates[0])
     fit, exact = drplm(FORMULA, frame), fisher_exact(pd.crosstab(frame.a, frame.y))
     covers = abs(fit.params.iloc[0] - np.diff(rates)[0]) < np.ptp(fit.conf_int().iloc[0]) / 2
-    return [*(np.array([fit.pvalues.iloc[0], fit.score_test().pvalue, exact.pvalue]) < 0.05), covers]
+    return [
+        *(np.array([fit.pvalues.iloc[0], fit.score_test().pvalue, exact.pvalue]) < 0.05),
+        covers,
+    ]
 
 
 def main(reps: str = "400", *wanted: str) -> None:
@@ -125,7 +130,9 @@ def main(reps: str = "400", *wanted: str) -> None:
         print(*rows[-1], sep="  ", flush=True)
     if wanted and "rare" not in wanted:
         return
-    events: list[list[Any]] = [["Treated rows", "Rate", "Treated rate", "Wald", "Score", "Fisher", "Coverage"]]
+    events: list[list[Any]] = [
+        ["Treated rows", "Rate", "Treated rate", "Wald", "Score", "Fisher", "Coverage"]
+    ]
     for treated, rates in RARE:
         found = np.mean(Parallel(-1)(delayed(reject)(treated, rates, i) for i in numbers), axis=0)
         events.append([treated, *rates, *(f"{share:.3f}" for share in found)])
@@ -135,7 +142,13 @@ def main(reps: str = "400", *wanted: str) -> None:
         write_table("events", events)
 
 
-RARE = [(20, (0.03, 0.03)), (200, (0.03, 0.03)), (20, (0.03, 0.2)), (20, (0.03, 0.4)), (200, (0.03, 0.08))]
+RARE = [
+    (20, (0.03, 0.03)),
+    (200, (0.03, 0.03)),
+    (20, (0.03, 0.2)),
+    (20, (0.03, 0.4)),
+    (200, (0.03, 0.08)),
+]
 
 if __name__ == "__main__":
     main(*sys.argv[1:])

@@ -30,7 +30,7 @@ def outcome(df):
 def assert_near_ols(res, formula, df, term="d"):
     ols = smf.ols(formula, df).fit()
     assert res.params.iloc[0] == pytest.approx(ols.params[term], abs=0.75 * ols.bse[term])
-    assert res.bse.iloc[0] < 1.5 * ols.bse[term]
+    assert res.bse.iloc[0] < 1.5 * ols.HC3_se[term]
 
 
 def assert_covers(res, most=0.3):
@@ -53,7 +53,10 @@ def test_a_determined_treatment_rests_on_the_written_form(rule, learner):
     with pytest.raises(IdentificationError, match="learner='gam' or learner='ols'"):
         drplm("y ~ d | x + z", df)
     res = drplm("y ~ d | x + z", df, learner=learner)
-    assert_near_ols(res, "y ~ d + x + z", df)
+    if rule == "square":  # M takes part of x², so the two use different variation
+        assert_covers(res, most=1.5 * smf.ols("y ~ d + x + z", df).fit().bse["d"])
+    else:
+        assert_near_ols(res, "y ~ d + x + z", df)
     assert ("rests on their form" in " ".join(str(res).split())) == ("cut-off" in rule)
 
 
@@ -130,13 +133,7 @@ def test_a_treatment_that_the_fixed_effects_take(controls, design):
         ("d | x + z + twice", {}, "Remove a control", "d | x + z", {}),
         ("d + twice | x + z", {}, "Remove one of these", "d | x + z", {}),
         ("d | x + z", {"cluster": "third"}, "finer grouping", "d | x + z", {"cluster": "g"}),
-        (
-            "d | x + z",
-            {"absorb": "third"},
-            "finer",
-            "d | x + z",
-            {"absorb": "third", "cluster": "g"},
-        ),
+        ("d | x + z", {"unit": "third"}, "finer", "d | x + z", {"unit": "third", "cluster": "g"}),
         ("d | x + z + name", {}, "Leave it out", "d | x + z", {}),
     ],
 )

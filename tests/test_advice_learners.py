@@ -124,7 +124,7 @@ ADVICE = [
     ),
     (BY_G, {"folds": ShuffleSplit()}, "use GroupKFold", [{"folds": GroupKFold()}]),
     ({}, {"folds": 300}, "Use fewer folds", [{"folds": 10}]),
-    ({}, {"cov_type": "cluster"}, 'write cluster="column"', [BY_G]),
+    ({}, {"cov_type": "cluster"}, "or cluster=", [BY_G | {"cov_type": "cluster"}]),
     ({}, {"groups": "g"}, 'Write cluster="column"', [BY_G]),
     ({}, {"clusters": "g"}, "Did you mean cluster=", [BY_G]),
     ({}, {"seed": 1}, "Write random_state=", [{"random_state": 1}]),
@@ -147,20 +147,16 @@ def test_advice_to_split(df):
     assert right(fit(df, learner=KNeighborsRegressor(), folds=5, repeats=1))
 
 
-@pytest.mark.parametrize(
-    ("keywords", "advice"),
-    [({"folds": "f"}, "give it to from_formula"), (BY_G, "when you build the model")],
-)
-def test_advice_to_give_a_keyword_with_the_data(df, keywords, advice):
-    with refused(advice):
-        DRPLM.from_formula(FORMULA, df).fit(**keywords)
-    assert right(DRPLM.from_formula(FORMULA, df, **keywords).fit(learner="ols"))
+def test_advice_to_give_a_keyword_with_the_data(df):
+    with refused("give it to from_formula"):
+        DRPLM.from_formula(FORMULA, df).fit(folds="f")
+    assert right(DRPLM.from_formula(FORMULA, df, folds="f").fit(learner="ols"))
 
 
 @pytest.mark.parametrize(
     ("name", "advice", "follow"),
     [
-        ("fit", "from_formula(...).fit()", lambda res: res.model.fit().params["a"]),
+        ("HC1_se", "fit(cov_type=...)", lambda res: res.fit(cov_type="HC1").params["a"]),
         ("summary2", "tidy()", lambda res: res.tidy().estimate["a"]),
         ("remove_data", "save tidy()", lambda res: res.tidy().estimate["a"]),
         ("t_test_pairwise", "t_test()", lambda res: float(res.t_test("a").effect)),

@@ -1,75 +1,190 @@
-"""How the default's members are screened, found and joined."""
+"""The parts of the default learner, each beside a slow and plain version."""
 
 import numpy as np
+import pandas as pd
 import pytest
+import statsmodels.api as sm
 from numpy.testing import assert_allclose
 from scipy.stats import multivariate_normal
 
 from drinference import drplm
-from drinference.learners.auto import screen
+from drinference.learners.auto import selection
+from drinference.learners.auto.noise import Noise
+from drinference.learners.auto.proposals import Proposer
+from drinference.learners.auto.ridges import Ridge
+from drinference.learners.auto.span import Net, Span
+from drinference.learners.auto.terms import evaluate, parts
 from drinference.learners.smoothers.bases import Kernel, stacked
-from drinference.learners.smoothers.solve import orthonormal
+from drinference.learners.smoothers.splines import Splines
+from drinference.sampling import Folds
 from drinference.simulation import shapes
 from drinference.simulation.draw import continuous
 
 
-def fit(draw):
-    return drplm(draw.formula, draw.frame(), repeats=1, progress=False)
+def fit(draw, frame=None, **options):
+    return drplm(draw.formula, draw.frame() if frame is None else frame, **options)
+
+
+def learner_of(res):
+    return res._fit.nuisances.outcome_learner
 
 
 def draws(design, count, n=1000):
     return [design(np.random.default_rng(seed), n) for seed in range(count)]
 
 
-def learners_errors(draw):
-    r = fit(draw)._fit.residuals
-    return r.g_hat[0, 0] - draw.g, r.m_hat[0] - draw.m
+def grouped(draw):
+    rows = np.arange(len(draw.x))
+    return draw.frame().assign(unit=rows // 6, period=rows % 5, w=1 + rows % 4)
 
 
-def test_a_decision_tree_is_found_by_the_search_among_steps():
-    weights = [fit(draw).diagnostics().stack_weights for draw in draws(shapes.rules, 4)]
-    assert sum(any("rules" in name for name in each) for each in weights) >= 2
+DESIGNS = pytest.mark.parametrize(
+    "design", [{}, {"weights": "w"}, {"absorb": ["unit", "period"], "weights": "w"}], ids=str
+)
 
 
-def test_the_joint_fit_leaves_less_shared_error_than_the_average(monkeypatch):
-    def shared():
-        return np.mean([np.prod(learners_errors(d), axis=0) for d in draws(shapes.network, 6)])
+@pytest.mark.parametrize("design", [shapes.rules, shapes.network, shapes.mismatch, shapes.ripples])
+def test_little_confounding_is_left_of_a_hard_shape(design):
+    """In standard errors, and beside the oracle, so that neither luck nor widening counts."""
+    gaps = []
+    for draw in draws(design, 10):
+        v = draw.a - draw.g
+        gaps.append((fit(draw).params["a"] - 1 - v @ draw.noise / (v @ v)) * np.linalg.norm(v))
+    assert abs(np.mean(gaps)) < 0.75
 
-    joint = shared()
-    monkeypatch.setattr("drinference.learners.auto.learner.JOINT_LOSS", 0)
-    assert joint < 0.85 * shared()
+
+@DESIGNS
+def test_the_fit_is_one_ridge_regression_for_every_target(design):
+    (draw,) = draws(shapes.hotspots, 1, n=600)
+    fitted = fit(draw, grouped(draw), **design)._fit
+    learner, folds, w = fitted.nuisances.outcome_learner, fitted.estimand.folds, fitted.design.w
+    smoother, remove = learner.smoother, fitted.effects.remove
+    assert smoother.penalty.any()
+    basis = remove(stacked(smoother.bases, learner.sample.columns(fitted.design.controls.values)))
+    target = np.random.default_rng(0).normal(size=600) + draw.m
+    y, slow = remove(target - w @ target / 600), np.empty((10, 600))
+    for train, places in folds.pairs():
+        gram = (basis * w * train) @ basis.T + smoother.penalty
+        beta = np.linalg.lstsq(gram, (basis * w * train) @ y, rcond=1e-13)[0]
+        slow[places] = np.broadcast_to(beta @ basis, slow.shape)[places]
+    found = learner.crossfit(target, "y", folds).predictions
+    assert_allclose(found, remove(slow + w @ target / 600), atol=1e-5)
+
+
+@DESIGNS
+def test_the_leverage_is_that_of_the_hat_matrix(design, monkeypatch):
+    monkeypatch.setattr("drinference.learners.smoothers.smoothing.PROBES", 600)
+    (draw,) = draws(shapes.dose, 1, n=300)
+    fitted = fit(draw, grouped(draw), **design)._fit
+    learner, x = fitted.nuisances.outcome_learner, fitted.design.controls.values
+    basis = fitted.effects.remove(stacked(learner.smoother.bases, learner.sample.columns(x)))
+    basis *= np.sqrt(fitted.design.w)
+    hat = basis.T @ np.linalg.pinv(basis @ basis.T + learner.smoother.penalty) @ basis
+    assert_allclose(learner.leverage(fitted.folds), (hat**2).sum(axis=1), rtol=0.3, atol=1e-6)
+
+
+@DESIGNS
+def test_functions_net_of_a_span_are_their_residuals(design, monkeypatch):
+    monkeypatch.setattr("drinference.learners.smoothers.sample.THREADS_FROM", 0)
+    (draw,) = draws(shapes.network, 1, n=300)
+    sample = learner_of(fit(draw, grouped(draw), **design)).sample
+    known, new = sample.clean(sample.z[[0, 1, 0]]), sample.z[2:] ** 2
+    span, own = Span(sample, known, 4), np.arange(2)
+    net = Net(span, new)
+    net.take(net.directions(own), own)
+    every, rest = np.vstack([known, sample.clean(new[:2])]), sample.clean(new[2:])
+    slow = rest - np.linalg.lstsq(every.T, rest.T, rcond=None)[0].T @ every
+    assert_allclose(net.gram[2:, 2:], slow @ slow.T, rtol=1e-7)
+    assert_allclose(net.combined(np.eye(4)[2:]), slow, atol=1e-7)
+    assert_allclose(span.residuals(rest), slow, atol=1e-7)
+
+
+@pytest.mark.parametrize("values", [7, 20, 21, 1000])
+def test_the_parts_of_a_spline_span_it_once(values):
+    (draw,) = draws(shapes.network, 1, n=400)
+    sample = learner_of(fit(draw, draw.frame().assign(x0=np.arange(400) % values))).sample
+    spline = Proposer(sample, np.ones(6, bool), has_lines=True)._spline(0, 8)
+    own = np.vstack([np.ones(400), evaluate(parts((spline,)), sample.z, {})])
+    whole = Splines(spline.splines.knots)(sample.z[0])
+    assert len(own) == len(whole) == np.linalg.matrix_rank(np.vstack([own, whole]), 1e-8)
 
 
 @pytest.mark.parametrize("signal", [0, 0.4])
-def test_the_screen_is_the_likelihood_ratio_of_a_gaussian_process(signal):
-    learner = fit(draws(shapes.network, 1, n=200)[0])._fit.nuisances.outcome_learner
-    sample, rng = learner.sample, np.random.default_rng(0)
-    kernel = Kernel([0, 1], np.ones(2), sample.z[:, :15])
-    model = orthonormal(stacked(learner.members.always, sample.z), sample.n)
-    rest = np.linalg.svd(model)[2][len(model) :]
-    y = rest @ (signal * sample.z[0] * sample.z[1] + rng.normal(size=sample.n))
+def test_the_evidence_is_the_likelihood_ratio_of_a_gaussian_process(signal):
+    sample = learner_of(fit(draws(shapes.network, 1, n=200)[0])).sample
+    model, kernel = Span(sample, sample.z[:3], 0), Kernel([0, 1], np.ones(2), sample.z[:, :15])
+    rest = np.linalg.svd(model.functions)[2][3:]
+    y = rest @ (signal * sample.z[0] * sample.z[1] + np.random.default_rng(0).normal(size=200))
+    ridge = Ridge(model, [kernel], Noise(model, (y @ rest)[None]))
     basis = kernel(sample.z) @ rest.T
     prior = basis.T @ np.linalg.solve(kernel.roughness, basis)
-    white, penalties = np.eye(len(y)), screen.PENALTIES * np.linalg.eigvalsh(prior)[-1]
-    best = max(multivariate_normal(cov=white + prior / each).logpdf(y) for each in penalties)
-    slow = 2 * (best - multivariate_normal(cov=white).logpdf(y))
-    assert_allclose(screen.evidence(sample, [kernel], model, y @ rest), slow, atol=1e-4)
+
+    def profile(shape):
+        return multivariate_normal(cov=shape * (y @ np.linalg.solve(shape, y)) / 197).logpdf(y)
+
+    best = max(profile(np.eye(197) + prior / penalty) for penalty in ridge.grid)
+    slow = max(2 * (best - profile(np.eye(197))), 0)
+    assert ridge.tuned((y @ rest)[None]).evidence == pytest.approx(slow, abs=1e-3)
 
 
-def test_the_screen_keeps_curves_that_are_each_too_faint_to_select(monkeypatch):
+def test_a_ridge_keeps_curves_that_are_each_too_faint_to_select():
     rng = np.random.default_rng(0)
     x = rng.normal(size=(6000, 20))
-    m = 0.025 * (x**2).sum(axis=1)
-    draw = continuous(rng, x, m, m)
-    screened = fit(draw)
-    assert all(
-        "splines" in name or "kernel" in name for name in screened.diagnostics().stack_weights
-    )
-    monkeypatch.setattr("drinference.learners.auto.members.SCREEN_FROM", np.inf)
-    assert_allclose(screened.params, fit(draw).params, atol=0.1 * screened.bse.iloc[0])
+    draw = continuous(rng, x, m := 0.025 * (x**2).sum(axis=1), m)
+    res = fit(draw, repeats=1)
+    assert list(res.diagnostics().stack_weights) == ["selection + splines"]
+    r = res._fit.residuals
+    assert np.cov(r.g_hat[0, 0] - m, r.m_hat[0] - m)[0, 1] < 0.4 * m.var()
 
 
-def test_new_rows_are_spared_the_noise_of_the_joint_fit():
+def test_the_basis_has_a_ceiling_however_much_structure_there_is():
+    rng = np.random.default_rng(0)
+    x = rng.uniform(size=(4000, 8))
+    m = 3 * sum(np.sin(9 * x[:, j] * x[:, k] + j) for j in range(8) for k in range(j))
+    smoother = learner_of(fit(continuous(rng, x, m, m), repeats=1)).smoother
+    assert 150 < np.sum(smoother.penalty.diagonal() == 0) <= 9 + selection.MOST_FUNCTIONS
+
+
+def test_the_choice_does_not_depend_on_the_seed():
+    (draw,) = draws(shapes.network, 1, n=9000)
+    first, second = (learner_of(fit(draw, random_state=seed, repeats=1)) for seed in (1, 2))
+    assert_allclose(first.smoother.penalty, second.smoother.penalty)
+
+
+def test_new_rows_are_spared_the_noise_of_undersmoothing():
     (draw,) = draws(shapes.rules, 1, n=6000)
     predicted = drplm(draw.formula, draw.frame()[:1000], repeats=1).predict(draw.frame())
     assert np.var((predicted - draw.a - draw.m)[1000:]) < 0.12
+
+
+@pytest.mark.parametrize("absorb", [None, "g"])
+@pytest.mark.parametrize("family", ["gaussian", "poisson", "binomial"])
+def test_a_link_on_some_rows_is_the_generalised_linear_model(family, absorb):
+    rng = np.random.default_rng(0)
+    df = pd.DataFrame(rng.normal(size=(2000, 4)), columns=["x", "z", "a", "y"])
+    df = df.assign(g=np.arange(2000) % 6, w=rng.uniform(0.5, 2, 2000))
+    model = getattr(sm.families, family.capitalize())()
+    mean = model.link.inverse(df.x.to_numpy() - df.z.to_numpy() / 2)
+    target = rng.binomial(1, mean) if family == "binomial" else rng.poisson(abs(mean))
+    fitted = drplm("y ~ a | x + z", df, learner="ols", weights="w", absorb=absorb)._fit
+    learner, train = fitted.nuisances.outcome_learner, (df.a > 0).to_numpy()
+    x = np.c_[df.x, df.z, np.eye(6)[df.g] if absorb else np.ones(2000)]
+
+    def glm(rows):
+        return sm.GLM(target[rows], x[rows], model, var_weights=df.w[rows]).fit().predict(x)
+
+    whole = learner.crossfit_family(target, Folds.none(2000), train, family)[0]
+    assert_allclose(whole, glm(train), rtol=1e-4, atol=1e-6)
+    if not absorb:  # one Newton step takes the other folds nearly all the way
+        own = fitted.folds.labels[0] == 0
+        found = learner.crossfit_family(target, fitted.folds, train, family)[0, own]
+        exact = glm(train & ~own)[own]
+        assert np.linalg.norm(found - exact) < 0.1 * np.linalg.norm(whole[own] - exact)
+
+
+def test_the_default_fits_a_propensity_with_a_link():
+    (draw,) = draws(shapes.referrals, 1, n=4000)
+    fitted = fit(draw)._fit
+    chance = learner_of(fit(draw)).crossfit_family(draw.a, fitted.folds, family="binomial")
+    assert chance.min() > 0 and chance.max() < 1
+    assert np.mean((chance.mean(axis=0) - draw.g) ** 2) < 0.25 * draw.g.var()

@@ -83,9 +83,9 @@ def slow_corrected(df, place, outcome, treatment, design, pooled, paired):
     for start, score, slope in solutions:
         delta = w @ score / (w @ slope)
         pull = np.bincount(unit, w * (score - delta * slope)) / (w @ slope)
-        pull *= 1 + np.bincount(unit, w * slope) / (w @ slope)
+        pull /= 1 - np.bincount(unit, w * slope) / (w @ slope)
         thetas.append(start + delta)
-        variances.append(len(pull) * pull.var(ddof=1))
+        variances.append(len(pull) * pull.var())
     return np.mean(thetas), np.sqrt(np.mean(variances))
 
 

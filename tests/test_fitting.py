@@ -82,7 +82,7 @@ def test_the_number_of_folds_hardly_matters(df, folds):
     ("keywords", "message"),
     [
         ({"clusters": "unit"}, "Did you mean cluster="),
-        ({"cov_type": "HC1"}, "always robust"),
+        ({"cov_type": "nonrobust"}, "one variance for all rows"),
         ({"method": "DR"}, "method must be one of"),
         ({"repeats": 0}, "repeats must be"),
         ({"folds": 0}, "1 or more"),

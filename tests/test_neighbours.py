@@ -81,6 +81,13 @@ def test_it_is_made_when_the_effect_hides_the_surface_in_the_outcome():
     assert compared(fit(draw, draw.frame(effect=-1 / 0.6))) == "x0, x1"
 
 
+def test_it_is_not_made_in_columns_that_move_together():
+    draw = districts()
+    x = draw.x.copy()
+    x[:, 1] = x[:, 0] + x[:, 1] / 10
+    assert not compared(fit(replace(draw, x=x)))
+
+
 def test_a_surface_that_only_the_outcome_has_does_not_displace_the_confounding_one():
     draw = districts(n=4000)
     x3, x4 = draw.x[:, 3:].T

@@ -37,7 +37,7 @@ def test_csv_keeps_labels_as_text(df):
     assert [row[0] for row in table[1:]] == list(res.params.index)
     assert {len(row) for row in table} == {7}
     assert all(row in cells(res.summary()) for row in table)
-    assert ["Wald test", "chi2(4)"] in [row[:2] for row in cells(res.summary())]
+    assert ["Wald test", res.wald_test().reference] in [row[:2] for row in cells(res.summary())]
 
 
 def test_csv_keeps_a_long_name_in_one_cell(res):

@@ -43,7 +43,9 @@ def two(df):
     return drplm("y ~ a + b | s(x) + g", df, learner="gam", cluster="firm")
 
 
-def test_without_clusters_inference_is_normal(res):
+@pytest.mark.parametrize("keywords", [{"method": "dml"}, {"use_t": False}])
+def test_without_clusters_textbook_inference_is_normal(res, keywords):
+    res = res.fit(**keywords)
     estimate, se = res.params["a"], res.bse["a"]
     assert abs(estimate - 1) < 3 * se
     assert res.cov_params().loc["a", "a"] == pytest.approx(se**2)
@@ -54,7 +56,8 @@ def test_without_clusters_inference_is_normal(res):
     assert (res.nobs, res.df_resid, res.use_t, res.cov_type) == (298, 297, False, "robust")
 
 
-def test_with_clusters_inference_is_t(two):
+def test_with_clusters_textbook_inference_is_t(two):
+    two = two.fit(method="dml")
     assert_allclose(two.pvalues, 2 * stats.t.sf(abs(two.tvalues), 19))
     assert_allclose(two.conf_int().T, stats.t.interval(0.95, 19, two.params, two.bse))
     assert (two.df_resid, two.df_resid_inference, two.cov_type) == (296, 19, "cluster")
@@ -199,9 +202,8 @@ def test_save_and_load_as_in_statsmodels(two):
         ("llf", "no likelihood"),
         ("rsquared", "out-of-fold R-squared"),
         ("fvalue", r"f_test\(\)"),
-        ("get_robustcov_results", "cluster="),
+        ("cov_HC1", "get_robustcov_results"),
         ("get_prediction", r"predict\(newdata\)"),
-        ("fit", "already fitted"),
     ],
 )
 def test_ols_attributes_with_no_meaning_say_what_to_use(res, name, advice):

@@ -48,7 +48,7 @@ def test_it_says_how_the_model_was_fitted(df):
         "No. Observations: 393",
         "Rows dropped: 7",
         f"Score test z {res.score_test().statistic:.3f}",
-        f"Wald test z {res.tvalues['a']:.3f}",
+        f"Wald test t({res.df_effective['a']:.0f}) {res.tvalues['a']:.3f}",
     ]:
         assert fact in words(res)
     assert_one_screen(res)
@@ -66,7 +66,7 @@ def test_it_is_a_statsmodels_summary_with_the_effects_second(df):
     summary = res.summary(alpha=0.1)
     header, *rows = summary.tables[1].data
     assert isinstance(summary, Summary)
-    assert header == ["", "coef", "std err", "z", "P>|z|", "[0.05", "0.95]"]
+    assert header == ["", "coef", "std err", "t", "P>|t|", "[0.05", "0.95]"]
     assert [row[0] for row in rows] == ["a", "b"]
     assert_allclose(np.array(rows)[:, 1:].astype(float), res.tidy(0.1), atol=6e-4)
     assert "coef" in summary.as_csv()

@@ -3,7 +3,6 @@
 from dataclasses import replace
 
 import numpy as np
-import pandas as pd
 import pytest
 import statsmodels.formula.api as smf
 from numpy.testing import assert_allclose
@@ -67,18 +66,20 @@ def test_paired_halves_shorten_the_interval_and_hardly_move_the_estimate(monkeyp
     assert paired.bse["a"] < 0.95 * apart.bse["a"]
 
 
-def test_the_leverage_step_is_the_jackknife_to_first_order(monkeypatch):
-    rng = np.random.default_rng(0)
-    df = pd.DataFrame({"g": np.arange(600) // 15, "a": rng.normal(size=600)})
-    df["a"] *= np.exp(rng.normal(size=40) / 3)[df.g]
-    df["y"] = df.a * (1 + rng.normal(size=40)[df.g])
-    left_out = [smf.ols("y ~ a", df[df.g != g]).fit().params["a"] for g in range(40)]
-    jackknife = np.sqrt(40 * np.var(left_out, ddof=1))
-    res = drplm("y ~ a | 1", df, cluster="g")
-    assert "leverage" in said(res)
-    monkeypatch.setattr(Corrected, "jackknife", False)
-    plain = drplm("y ~ a | 1", df, cluster="g").bse["a"]
-    assert abs(res.bse["a"] - jackknife) < (jackknife - plain) / 4
+def test_leverage_weights_keep_a_rare_corner_from_adding_noise(monkeypatch):
+    def errors():
+        found = []
+        for seed in range(12):
+            rng = np.random.default_rng(seed)
+            x = rng.lognormal(size=(500, 3))
+            res = fit(continuous(rng, x, np.sqrt(x).prod(axis=1), np.log1p(x).prod(axis=1) * 3))
+            found.append((res.params["a"] - 1, res.bse["a"]))
+        return np.linalg.norm(found, axis=0), said(res)
+
+    weighted, notes = errors()
+    assert "leverage weights" in notes
+    monkeypatch.setattr(steps, "leverage_weights", lambda *arguments: 1.0)
+    assert (weighted < 0.9 * errors()[0]).all()
 
 
 def test_many_coefficients_are_fitted_on_whole_folds_and_paid_for(monkeypatch):

@@ -36,7 +36,9 @@ def test_the_rest_of_the_analysis_runs(name, formula):
     np.testing.assert_allclose(compared, ols.params[terms].squeeze(), rtol=1e-7)
     # The controls enter flexibly, so the answer moves, but it stays an answer to the same question.
     assert (abs(res.params - ols.params[terms]) < 3 * np.hypot(res.bse, ols.bse[terms])).all()
-    assert (res.bse / ols.bse[terms]).between(0.5, 2).all()
+    # The standard error follows the variation that the controls leave of the treatment.
+    left = [fit.diagnostics().overlap.share_left for fit in (res, res.fit(learner="ols"))]
+    assert (res.bse / ols.bse[terms] * np.sqrt(left[0] / left[1])).between(0.5, 2).all()
 
     assert res.t_test(f"{terms[0]} = 0").pvalue == pytest.approx(res.pvalues[terms[0]])
     assert res.f_test([f"{term} = 0" for term in terms]).df_num == len(terms)

@@ -90,8 +90,7 @@ def assemble(
                 f"instruments= needs one column for each treatment column. The treatments are "
                 f"{shown(treatments.names)}, and the instruments {shown(instruments.names)}."
             )
-    telling = np.column_stack([y, treatments.values[:, 0]])
-    cluster, clusters, time = read_dependence(keywords, sample, absorb, telling)
+    cluster, clusters, time = read_dependence(keywords, sample, absorb, treatments.values, y)
     built = build_controls(model, cluster, sample, env)
     design = Design(
         y,

@@ -69,7 +69,10 @@ def check_varies(subject: str, column: Array, design: Design) -> None:
     low, high = column == column.min(), column == column.max()
     for cluster in design.clusters or filter(None, [design.cluster]):
         if any(np.ptp(cluster.codes[~common]) == 0 for common in (low, high)):
-            where, advice = f"clusters of {cluster.name}", "Give cluster= a finer grouping."
+            where, advice = (
+                f"clusters of {cluster.name}",
+                "Give cluster= a finer grouping, or another.",
+            )
             if not design.clusters:
                 where, advice = cluster.name, "One episode cannot show its own chance error."
             raise IdentificationError(

@@ -70,7 +70,8 @@ def leverage_weights(fits: Nuisances, folds: Folds) -> Array | float:
     of a residual. So a rare corner, where predictions are wild, counts for little, as in OLS. The
     weight depends on the controls alone, and the score keeps its mean of zero.
     """
-    learners, share = (fits.treatment_learner, fits.outcome_learner), folds.plan[0].mean()
+    learners = fits.treatment_learner, fits.outcome_learner
+    share = folds.copies * folds.plan[0].mean()  # the two halves' noise is averaged
     known = [h for learner in learners if (h := learner.leverage(folds)) is not None]
     return np.prod([(1 - h) / (1 - h + h / share) for h in known], axis=0)
 

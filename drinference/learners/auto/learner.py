@@ -4,28 +4,28 @@ What reaches θ is the product of the two sides' errors. With one basis for both
 side shows is removed from both, and the fit of Y - θA is that of Y less θ times that of A.
 """
 
-from dataclasses import replace
-
 import numpy as np
 
 from ...axes import find_axes
 from ...design import Array
 from ..base import Surface, Task
-from ..smoothers.bases import Basis, Kernel, Lines, constant
+from ..smoothers.bases import Basis, Curve, Kernel, Lines, constant
 from ..smoothers.smoothing import SmoothingLearner
-from ..smoothers.tuning import Smoother
+from ..smoothers.splines import Splines, quantile_knots
+from ..smoothers.tuning import BasisModel, Smoother, tuned
 from ..smoothers.written import written_model
 from .dense import Dense
 from .proposals import Proposer, best
 from .pursuit import pursue
 from .relevance import bends, is_joint, slopes
-from .ridges import LEAST_EVIDENCE, UNDERSMOOTHING, Remainder, Ridge
+from .ridges import LEAST_EVIDENCE, Remainder, Ridge
 from .selection import Selection
 from .surface import main_surface
 
 MOST_AXES = 4  # of the treatments, and of the instruments: more would only dilute the search
 ROUNDS = 4  # in each of the two stages of the search
 FAINT_EVIDENCE = 3  # for a ridge, in χ²: many weak controls confound before they show clearly
+LEAST_CURVES, CURVE_DF = 8, 4
 MOST_SHAPED = 30  # columns in an index or the kernel
 # The kernel's centres. Past 20,000 rows they share a budget of cells, down to the least count.
 CENTRES_PER_ROOT_N, LEAST_CENTRES, MOST_CENTRES, KERNEL_CELLS = 6, 60, 250, 5e6
@@ -54,6 +54,8 @@ class Auto(SmoothingLearner):
             self._add_ridge(remainder)
         for group in written_model(sample, controls.smooths).groups:
             remainder.offer("s()", group)
+        if curves := self._curves(selection):
+            remainder.offer("splines", curves)
         if kernel := self._kernel(selection):
             # Where columns act jointly, more of that is likely than selection has found.
             remainder.offer("kernel", [kernel], expected=is_joint(selection))
@@ -65,8 +67,12 @@ class Auto(SmoothingLearner):
         return self.smoother
 
     def for_prediction(self, target: Array) -> Smoother:
-        """For a new row, noise costs as much as bias."""
-        return replace(self.smoother, penalty=UNDERSMOOTHING * self.smoother.penalty)
+        """For a new row noise costs as much as bias, so all but the lines get a tuned penalty."""
+        ones, lines, *others = self.smoother.bases
+        groups = [[basis] for basis in others if len(basis(self.sample.z[:, :1]))]
+        return tuned(
+            self.sample, BasisModel([ones, lines], groups), self.sample.target(target)
+        ).smoother
 
     def _targets(self) -> Array:
         """Return the instruments and treatments that the controls best predict, and the outcome."""
@@ -103,6 +109,13 @@ class Auto(SmoothingLearner):
         relevance = np.where(selection.propose.shapeable[: self.p], chi2, -np.inf)
         return sorted(best(relevance, MOST_SHAPED, above=0 if self.wide else -np.inf)), relevance
 
+    def _curves(self, selection: Selection) -> list[Basis]:
+        """Return a spline for each of many columns, whose bends may be faint but add up."""
+        curved = [j for j in self._shaped(selection)[0] if selection.propose.curvable[j]]
+        knots = {j: quantile_knots(self.sample.distinct[j], CURVE_DF) for j in curved}
+        many = len(curved) >= LEAST_CURVES
+        return [Curve(j, Splines(knots[j], penalised=True)) for j in curved if many]
+
     def _kernel(self, selection: Selection) -> Kernel | None:
         sample, (shaped, relevance) = self.sample, self._shaped(selection)
         if len(shaped) < 2:
@@ -124,9 +137,9 @@ class Auto(SmoothingLearner):
             return
         # Y itself stands for the outcome: an estimate that is still confounded hides part of m.
         y = ridge.tuned(remainder.model.residuals(sample.target(self.task.design.y)[None]))
-        tuned, both = found.best.min(), min(found.evidence[:-1].max(), y.evidence[0])
+        penalty, both = found.best.min(), min(found.evidence[:-1].max(), y.evidence[0])
         prior = (both > 0) / np.sqrt(found.best[:-1].min() * y.best[0])
-        penalty, bias = dense.relaxed(tuned / 4, prior)
-        remainder.add("ridge", ridge, tuned, penalty)
+        relaxed, bias = dense.relaxed(penalty / 4, prior)
+        remainder.add("ridge", ridge, penalty, relaxed)
         self.shrinkage = bias * (both > LEAST_EVIDENCE)
-        self.parameters_per_unit += dense.per_unit(penalty)
+        self.parameters_per_unit += dense.per_unit(relaxed)

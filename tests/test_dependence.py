@@ -1,0 +1,265 @@
+"""Two-way clusters, time series, the default cluster, and statsmodels' spellings of them."""
+
+import pickle
+
+import numpy as np
+import pandas as pd
+import pytest
+import statsmodels.api as sm
+import statsmodels.formula.api as smf
+from numpy.testing import assert_allclose
+from scipy.signal import lfilter
+from sklearn.tree import DecisionTreeRegressor
+
+from drinference import DRPLM, DataError, IdentificationError, OptionError, drplm
+
+CLASSICAL = {"learner": "ols", "folds": 1, "method": "dml"}
+FORMULA, OLS = "y ~ a + b | x", "y ~ a + b + x"
+
+
+def panel(units=20, periods=30, seed=0):
+    """Every column has shocks that persist within a unit, and shocks common to a period."""
+    rng = np.random.default_rng(seed)
+    own = lfilter([1], [1, -0.7], rng.normal(size=(5, units, periods)), axis=2)
+    x, a, b, z, e = (own + rng.normal(size=(5, 1, periods)) / 2).reshape(5, -1)
+    firm, when = np.divmod(np.arange(units * periods), periods)
+    df = pd.DataFrame({"x": x, "a": a + x + z, "b": b, "z": z, "firm": firm, "when": when})
+    return df.assign(y=df.a + x + e, w=rng.uniform(0.5, 2, len(df)))
+
+
+@pytest.fixture(scope="module")
+def df():
+    return panel()
+
+
+@pytest.fixture(scope="module")
+def series():
+    return panel(1, 300)
+
+
+def assert_same(first, second):
+    assert_allclose(first.tidy(), second.tidy(), rtol=1e-7)
+
+
+def kinds(df):
+    """Return statsmodels' keywords, and the factor on its plain sandwich that the manual states."""
+    n, plain = len(df), {"use_correction": False}
+    return {
+        "HC0": ({}, n / (n - 1)),
+        "HC1": ({}, (n - 4) / (n - 1)),
+        "HC2": ({}, 1),
+        "HC3": ({}, 1),
+        "cluster": ({"groups": df.firm}, (n - 4) / (n - 1)),
+        "two-way": ({"groups": df[["firm", "when"]].to_numpy()}, (n - 4) / (n - 1)),
+        "HAC": ({"maxlags": 4} | plain, n / (n - 1)),
+        "hac-groupsum": ({"maxlags": 3, "time": df.when.to_numpy()} | plain, 30 / 29),
+    }
+
+
+@pytest.mark.parametrize("weighted", [False, True])
+@pytest.mark.parametrize("kind", kinds(panel()))
+def test_the_classical_settings_give_statsmodels_errors(df, kind, weighted):
+    (cov_kwds, factor), weights = kinds(df)[kind], df.w if weighted else np.ones(len(df))
+    keywords = {"cov_type": kind.replace("two-way", "cluster"), "cov_kwds": cov_kwds}
+    expected = smf.wls(OLS, df, weights=weights).fit(**keywords).cov_params().iloc[1:3, 1:3]
+    res = drplm(FORMULA, df, weights=weights, **CLASSICAL)
+    for found in (
+        drplm(FORMULA, df, weights=weights, **CLASSICAL, **keywords),
+        res.fit(**keywords),
+        res.get_robustcov_results(keywords["cov_type"], **cov_kwds),
+    ):
+        assert_allclose(found.cov_params(), factor * expected, rtol=1e-7)
+        assert found.cov_type == keywords["cov_type"]
+
+
+@pytest.mark.parametrize("absorb", [["firm"], ["firm", "when"]])
+def test_hc3_counts_the_leverage_of_fixed_effects(df, absorb):
+    df = df.sample(frac=0.7, random_state=0)
+    ols = smf.ols(OLS + "".join(f" + C({name})" for name in absorb), df).fit(cov_type="HC3")
+    res = drplm(FORMULA, df, absorb=absorb, cov_type="HC3", **CLASSICAL)
+    assert_allclose(res.bse, ols.bse[["a", "b"]], rtol=1e-7)
+
+
+def test_newey_west_on_the_treasury_bill_rate():
+    macro = sm.datasets.macrodata.load_pandas().data
+    ols = smf.ols("tbilrate ~ infl + unemp", macro).fit(cov_type="HAC", cov_kwds={"maxlags": 4})
+    res = drplm("tbilrate ~ infl | unemp", macro, hac=4, **CLASSICAL)
+    assert res.bse["infl"] == pytest.approx(ols.bse["infl"] * (203 / 202) ** 0.5)
+    plain = drplm("tbilrate ~ infl | unemp", macro)
+    assert "serial correlation" in plain.diagnostics().flags.index
+    assert 'hac="auto"' in " ".join(str(plain).split())
+    assert "serial correlation" not in plain.fit(hac="auto").diagnostics().checks.index
+
+
+def test_auto_is_the_equal_weighted_cosine_estimator(series):
+    res = drplm("y ~ a | x", series, hac="auto", **CLASSICAL)
+    v, e = (smf.ols(f, series).fit().resid.to_numpy() for f in ("a ~ x", "y ~ a + x"))
+    count = int(0.4 * 300 ** (2 / 3))
+    waves = np.cos(np.pi * np.arange(1, count + 1)[:, None] * (np.arange(300) + 0.5) / 300)
+    assert res.bse["a"] == pytest.approx(np.sqrt(2 * np.mean((waves @ (v * e)) ** 2)) / (v @ v))
+    assert res.df_effective["a"] == count
+
+
+@pytest.mark.parametrize(
+    "time",
+    [
+        lambda t: 3 * t + 5 * (t > 100),
+        lambda t: pd.period_range("1950Q1", periods=300, freq="Q")[t],
+        lambda t: pd.period_range("1950Q1", periods=300, freq="Q")[t].astype(str),
+        lambda t: pd.bdate_range("2000-01-03", periods=300)[t],
+    ],
+)
+def test_time_orders_the_rows_and_a_gap_is_closed(series, time):
+    shuffled = series.sample(frac=1, random_state=0)
+    shuffled["date"] = time(shuffled.when.to_numpy())
+    expected = drplm(FORMULA, series, hac=4, **CLASSICAL)
+    assert_same(drplm(FORMULA, shuffled, time="date", hac=4, **CLASSICAL), expected)
+
+
+def test_the_folds_keep_spells_of_time_whole(series):
+    shuffled = series.sample(frac=1, random_state=0)
+    labels = drplm(FORMULA, shuffled, time="when", hac="auto")._fit.folds.labels
+    spells = labels[:, shuffled.when.to_numpy().argsort()].reshape(5, 50, 6)
+    assert (spells == spells[..., :1]).all()
+
+
+def test_a_negative_two_way_variance_gives_way_to_the_greater_one_way():
+    for seed in range(40):
+        rng = np.random.default_rng(seed)
+        df = pd.DataFrame(rng.normal(size=(25, 2)), columns=["y", "a"])
+        df["g"], df["h"] = np.divmod(np.arange(25), 5)
+        g, h, rows = (
+            drplm("y ~ a | 1", df, cluster=c, **CLASSICAL).bse ** 2 for c in ("g", "h", None)
+        )
+        if (g + h - rows).item() < 0:
+            both = drplm("y ~ a | 1", df, cluster=["g", "h"], **CLASSICAL)
+            assert both.bse.item() ** 2 == pytest.approx(max(g.item(), h.item()))
+            return
+    pytest.fail("No sample had a negative variance.")
+
+
+def test_two_way_clusters_do_not_depend_on_their_order(df):
+    first, second = (drplm(FORMULA, df, cluster=c) for c in (["firm", "when"], ["when", "firm"]))
+    assert_same(first, second)
+    assert (first.n_clusters, second.n_clusters) == ((20, 30), (30, 20))
+    assert (first.df_effective < 19).all()
+
+
+@pytest.mark.parametrize("shape", [(50, 10), (15, 40)])
+@pytest.mark.parametrize("names", [("firm", "when"), ("p", "q"), ("q", "p"), ("state", "Year")])
+def test_the_default_cluster_is_the_unit_in_either_order(shape, names):
+    df = panel(*shape).rename(columns=dict(zip(["firm", "when"], names)))
+    first, second = (drplm(FORMULA, df, absorb=names[::step], learner="ols") for step in (1, -1))
+    assert first.n_clusters == shape[0]
+    assert_same(first, second)
+
+
+def test_ids_in_the_order_of_adoption_are_not_taken_for_time():
+    df = panel(40, 8).assign(a=lambda d: 1.0 * (d.firm < 20) * (d.when > 3))
+    df["y"] = 10 * df.a + np.random.default_rng(0).normal(size=320)
+    assert drplm("y ~ a | x", df, absorb=["when", "firm"], learner="ols").n_clusters == 40
+
+
+def test_unit_and_false_replace_the_default_cluster(df):
+    def clusters(**keywords):
+        return drplm(FORMULA, df.assign(four=df.firm % 4), learner="ols", **keywords).n_clusters
+
+    assert clusters(unit="firm") == clusters(unit="firm", absorb="when") == 20
+    assert clusters(unit="firm", cluster="when") == 30
+    assert clusters(absorb="firm", cluster=False) is None
+    assert clusters(absorb="four") is None
+    assert clusters(absorb=["four", "when"]) == 30
+
+
+def test_independent_rows_pay_for_their_fixed_effects():
+    df = pd.DataFrame(np.random.default_rng(0).normal(size=(3000, 4)), columns=list("yabx"))
+    df["pair"] = np.arange(3000) // 2
+    res = drplm(FORMULA, df, absorb="pair", cluster=False, learner="ols")
+    assert_allclose(res.bse, drplm(FORMULA, df, absorb="pair", **CLASSICAL).bse, rtol=0.05)
+
+
+@pytest.mark.parametrize(
+    "errors",
+    [{"cluster": ["firm", "when"]}, {"time": "when", "hac": 2}, {"time": "when", "hac": "auto"}],
+    ids=str,
+)
+@pytest.mark.parametrize(
+    "design",
+    [
+        {},
+        {"weights": "w", "absorb": "firm"},
+        {"instruments": "z", "learner": "gam"},
+        {"learner": DecisionTreeRegressor(min_samples_leaf=20), "repeats": 1},
+        {"learner": "lasso", "method": "published"},
+    ],
+    ids=str,
+)
+def test_each_kind_of_sampling_serves_every_design(df, errors, design):
+    res, rows = (drplm("y ~ a | x", df, **design, **e) for e in (errors, {"cluster": False}))
+    assert res.bse["a"] > rows.bse["a"]
+    assert abs(res.params["a"] - 1) < 3 * res.bse["a"]
+    for limit in res.conf_int(method="score").loc["a"]:
+        assert res.score_test(limit).pvalue == pytest.approx(0.05, abs=0.02)
+    assert len(res.diagnostics().checks) and res.compare().notna().all(axis=None)
+    assert res._fit.sampling.description in " ".join(str(res).split())
+
+
+def test_an_ols_line_runs_as_it_stands(df):
+    df = df.assign(x=df.x.mask(df.index % 17 == 0)).set_index(df.index[::-1])
+    res, clustered = drplm(FORMULA, df), drplm(FORMULA, df, cluster="firm")
+    assert res.fit() is res
+    assert res.fit(cov_type="HC1")._fit.nuisances is res._fit.nuisances
+    assert_same(res.fit(cov_type="HC1"), res)
+    assert_same(clustered.fit(cov_type="HC1"), res)
+    used = df.dropna().firm
+    for groups in df.firm, df.firm.to_numpy(), used, used.to_numpy(), "firm":
+        assert_same(res.fit(cov_type="cluster", cov_kwds={"groups": groups}), clustered)
+    assert_same(DRPLM.from_formula(FORMULA, df).fit(cluster="firm"), clustered)
+    assert_same(clustered.fit(learner="ols").fit(hac=3), drplm(FORMULA, df, learner="ols", hac=3))
+    assert not clustered.fit(use_t=False).use_t and clustered.use_t
+    textbook = drplm(FORMULA, df, use_t=True, **CLASSICAL)
+    assert (textbook.df_effective == textbook.df_resid).all()
+
+
+def test_a_later_fit_needs_the_same_data(df):
+    columns = {name: df[name].to_numpy(copy=True) for name in df}
+    res = drplm(FORMULA, columns, learner="ols")
+    with pytest.raises(OptionError, match="a pickle does not hold them"):
+        pickle.loads(pickle.dumps(res)).fit(cluster="firm")
+    columns["y"] += 1
+    with pytest.raises(OptionError, match="data have changed"):
+        res.fit(cluster="firm")
+
+
+def test_serial_correlation_is_flagged_where_the_errors_ignore_it(df):
+    def flagged(data, **keywords):
+        flags = drplm("y ~ a | x", data, learner="ols", **keywords).diagnostics().flags
+        return "serial correlation" in flags.index
+
+    shuffled = df.sample(frac=1, random_state=0)
+    assert flagged(df) and not flagged(shuffled)
+    assert flagged(shuffled, time="when", unit="firm", cluster="when")
+    assert not flagged(shuffled, time="when", unit="firm")
+
+
+@pytest.mark.parametrize(
+    ("keywords", "error", "message"),
+    [
+        ({"hac": -1}, OptionError, "count of lags"),
+        ({"hac": True}, OptionError, "count of lags"),
+        ({"hac": 2, "cluster": "firm"}, OptionError, "give only one"),
+        ({"hac": 2, "unit": "firm"}, OptionError, "needs time="),
+        ({"hac": 16, "time": "when"}, DataError, "two for each lag"),
+        ({"hac": 1, "time": "name"}, DataError, "no order in time"),
+        ({"cluster": ["firm", "when", "name"]}, OptionError, "one or two"),
+        ({"cluster": ["firm", "name"]}, IdentificationError, "name has 3"),
+        ({"cov_type": "HC4"}, OptionError, "The types are"),
+        ({"cov_type": "HC1", "cluster": "firm"}, OptionError, "Give one"),
+        ({"cov_type": "HAC", "cov_kwds": {"lags": 2}}, OptionError, "maxlags"),
+        ({"cov_type": "HAC", "cov_kwds": {"kernel": "uniform"}}, OptionError, "bartlett"),
+        ({"cov_kwds": {"maxlags": 2}}, OptionError, "needs its cov_type"),
+    ],
+)
+def test_what_is_refused(df, keywords, error, message):
+    with pytest.raises(error, match=message):
+        drplm(FORMULA, df.assign(name=np.array(["Jan", "Feb", "Mar"])[df.when % 3]), **keywords)
