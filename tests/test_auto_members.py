@@ -187,4 +187,5 @@ def test_the_default_fits_a_propensity_with_a_link():
     fitted = fit(draw)._fit
     chance = learner_of(fit(draw)).crossfit_family(draw.a, fitted.folds, family="binomial")
     assert chance.min() > 0 and chance.max() < 1
-    assert np.mean((chance.mean(axis=0) - draw.g) ** 2) < 0.25 * draw.g.var()
+    logistic = sm.Logit(draw.a, sm.add_constant(draw.x)).fit(disp=False).predict()
+    assert np.linalg.norm(chance.mean(axis=0) - draw.g) < np.linalg.norm(logistic - draw.g)

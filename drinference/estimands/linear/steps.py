@@ -17,7 +17,8 @@ from .nuisances import Nuisances, Residuals
 
 FEW_UNITS, FEW_IN_A_FOLD = 500, 100
 FEW_WEIGHTED_UNITS = 10_000
-FEW_UNITS_A_COLUMN = 30
+FEW_UNITS_A_COLUMN, FEW_INFORMATIVE = 30, 100
+MANY_PARAMETERS = 0.04  # for each unit: the excess is then over a tenth of the variance
 MOST_PARAMETERS = 0.2  # for each unit: a training half then has only two units for each
 
 NOTABLE_WEIGHT = 0.25  # the summary names the leverage weights if any row's is below this
@@ -49,13 +50,16 @@ def paired_halves(fits: Nuisances, sampling: Sampling, folds: Folds) -> Adjustme
     """Average the two crossings' scores before their variance is taken.
 
     Each alone has twice the learners' noise of their average. That excess grows with the shapes
-    that a learner misses, and so covers their bias. But in a least-squares fit with few units, or
-    many columns, it is mostly the noise of straight lines, which leave none.
+    that a learner misses, and so covers their bias. But where least squares has few units for its
+    coefficients, or the treatment varies in only a few, it is mostly noise, which leaves none.
     """
-    enough = max(FEW_UNITS, FEW_UNITS_A_COLUMN * len(fits.design.controls.names))
-    if folds.circle is None or sampling.count >= enough or not min(_parameters(fits)):
+    if folds.circle is None or not (coefficients := min(_parameters(fits))):
         return None
-    return Adjustment("paired halves")
+    enough = max(FEW_UNITS, FEW_UNITS_A_COLUMN * len(fits.design.controls.names))
+    squares = (fits.r_a(folds)[:, 0] * leverage_weights(fits, folds)) ** 2
+    informative = np.min(squares.sum(axis=1) ** 2 / (squares**2).sum(axis=1))
+    few = sampling.count < enough or informative < FEW_INFORMATIVE or coefficients > MANY_PARAMETERS
+    return Adjustment("paired halves") if few else None
 
 
 def _parameters(fits: Nuisances) -> tuple[float, float]:

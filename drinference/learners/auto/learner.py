@@ -67,12 +67,10 @@ class Auto(SmoothingLearner):
         return self.smoother
 
     def for_prediction(self, target: Array) -> Smoother:
-        """For a new row noise costs as much as bias, so all but the lines get a tuned penalty."""
-        ones, lines, *others = self.smoother.bases
-        groups = [[basis] for basis in others if len(basis(self.sample.z[:, :1]))]
-        return tuned(
-            self.sample, BasisModel([ones, lines], groups), self.sample.target(target)
-        ).smoother
+        """For a new row noise costs as much as bias, so the ridges are tuned for this target."""
+        free, ridges = self.smoother.bases[:3], self.smoother.bases[3:]
+        model = BasisModel(free, [[basis] for basis in ridges])
+        return tuned(self.sample, model, self.sample.target(target)).smoother
 
     def _targets(self) -> Array:
         """Return the instruments and treatments that the controls best predict, and the outcome."""
@@ -94,12 +92,13 @@ class Auto(SmoothingLearner):
         shapeable = [not parents[j] and len(sample.distinct[j]) > 1 for j in range(self.p)]
         propose = Proposer(sample, np.array(shapeable), has_lines=not self.wide)
         selection = Selection(propose, base, self._targets())
-        selection.grow(ROUNDS if self.wide else 1, products=False)
+        selection.grow(ROUNDS if self.wide else 1, interacting=0)
         shaped = self._shaped(selection)[0]
         if len(shaped) > 1 and propose.curvable[shaped].any():
             selection.add_indices(pursue(selection.model, shaped, selection.r, selection.targets))
-        for _ in range(2):
-            selection.grow(ROUNDS)
+        # An index waits to interact, or it would stand in for a product of its columns.
+        for interacting in self.p, len(propose.x):
+            selection.grow(ROUNDS, interacting)
             selection.settle()
         return selection
 

@@ -51,9 +51,12 @@ class Proposer:
         self._dummies = self.bins.dummies(range(len(self.x)))
 
     def __call__(
-        self, residuals: Array, terms: list[Product], newest: list[Product], products: bool
+        self, residuals: Array, terms: list[Product], newest: list[Product], interacting: int
     ) -> list[Candidate]:
-        """Propose terms, given whitened residuals, (targets, n), and the terms chosen so far."""
+        """Propose terms, given whitened residuals, (targets, n), and the terms chosen so far.
+
+        Only the first `interacting` variables may enter products.
+        """
         sample, count = self.sample, len(residuals)
         # Fixed effects take this share from a term's sum of squares, which the scans cannot see.
         r = (residuals * (sample.root_w * np.sqrt(sample.n / sample.dof))).astype(np.float32)
@@ -70,14 +73,16 @@ class Proposer:
                 found.append(Candidate(((Shape(j, "line"),),), search))
         for j in best(curved, MOST_CURVES, above=self.per_column - 2):
             found += self._curves(j, gains, int(np.argmax(waves[j] >= 0.8 * waves[j].max())), terms)
-        if not products:
+        if not interacting:
             return found
 
         used = [shape.variable for term in terms for shape in term]
         if self.shapeable.sum() > MOST_ACTIVE:
             used += self._hidden_pairs(r)
         interest = np.maximum(gains.line, curved) + 1e6 * np.isin(range(len(curved)), used)
-        active = sorted(best(np.where(self.shapeable, interest, -np.inf), MOST_ACTIVE))
+        active = sorted(
+            best(np.where(self.shapeable, interest, -np.inf)[:interacting], MOST_ACTIVE)
+        )
         if len(active) > 1:
             self._prepare(active)
             pairs = self._pairs(r, active)
