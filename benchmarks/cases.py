@@ -1,38 +1,36 @@
 """Who is timed on what. Our call comes first in each case, and the others are set against it."""
 
 from collections.abc import Callable
-from pathlib import Path
+from functools import partial
 from typing import NamedTuple
 
-from problems import Problem, curve, panel, savings, synthetic
+from problems import REGRESSIONS, Problem, curve, mapped, panel, real, synthetic
 
-EVERYONE = ("drinference", "DoubleML, LightGBM", "EconML, LightGBM", "statsmodels OLS")
+PAIR = ("drinference", "DoubleML, LightGBM")
+EVERYONE = (*PAIR, "EconML, LightGBM", "statsmodels OLS")
 IMPORTS = ("drinference", "statsmodels.formula.api")
 
 
 class Case(NamedTuple):
-    problem: Callable[[Path | None], Problem]  # given the file of --pension
-    repeats: int
+    problem: Callable[[], Problem]
     contenders: tuple[str, ...] = EVERYONE
+    repeats: int | None = None  # those of the default call, unless five would take a rival minutes
     turns: int = 1  # for a close ratio: the calls alternate, so that a passing load slows both
 
 
-# The repeats are those of the default call, except where five would take a rival minutes.
 CASES = {
-    "401k": Case(savings, 5),
-    "401k-forests": Case(savings, 5, ("drinference", "DoubleML, forests")),
-    "1k": Case(lambda _: synthetic(1_000), 5),
-    "10k": Case(lambda _: synthetic(10_000), 5),
-    "100k": Case(lambda _: synthetic(100_000), 1),
-    "1m": Case(lambda _: synthetic(1_000_000), 1),
-    "10m": Case(lambda _: synthetic(10_000_000), 1, ("drinference",)),
-    "wide": Case(lambda _: synthetic(2_000, p=300), 1),
-    "panel": Case(
-        lambda _: panel(100_000, 3), 1, ("drinference", "DoubleML, LightGBM", "statsmodels OLS")
-    ),
+    **{name: Case(partial(real, name), PAIR) for name in REGRESSIONS},
+    "1k": Case(partial(synthetic, 1_000)),
+    "10k": Case(partial(synthetic, 10_000)),
+    "100k": Case(partial(synthetic, 100_000)),
+    "1m": Case(partial(synthetic, 1_000_000), (*PAIR, "statsmodels OLS")),
+    "1m-map": Case(partial(mapped, 1_000_000), PAIR[:1]),
+    "10m": Case(partial(synthetic, 10_000_000), PAIR[:1]),
+    "wide": Case(partial(synthetic, 2_000, p=300), repeats=1),
+    "panel": Case(partial(panel, 100_000, 3), (*PAIR, "statsmodels OLS")),
     "same-learner": Case(
-        lambda _: synthetic(10_000), 1, ("drinference, boosting", "DoubleML, boosting"), turns=7
+        partial(synthetic, 10_000), ("drinference, boosting", "DoubleML, boosting"), 1, turns=3
     ),
-    "smoother": Case(lambda _: curve(1_000), 1, ("drinference smoother", "statsmodels KernelReg")),
+    "smoother": Case(partial(curve, 1_000), ("drinference smoother", "statsmodels KernelReg"), 1),
 }
 NAMES = [*CASES, "import"]

@@ -19,8 +19,8 @@ def ours(problem: Problem, folds: int, repeats: int, learner: Any = "auto") -> f
     from drinference import drplm
 
     result = drplm(
-        f"y ~ a | {' + '.join(problem.controls)}",
-        problem.data,
+        f"y ~ a | {' + '.join(problem.controls) if problem.table is None else '.'}",
+        problem.data if problem.table is None else problem.table,
         learner=learner,
         folds=folds,
         repeats=repeats,
@@ -99,17 +99,6 @@ def lightgbm(problem: Problem) -> tuple[Any, Any]:
     return LGBMRegressor(n_jobs=threads(), verbose=-1), treatment(n_jobs=threads(), verbose=-1)
 
 
-def forests() -> tuple[Any, Any]:
-    """Return the outcome's and the treatment's forests of DoubleML's 401(k) example."""
-    from sklearn.ensemble import RandomForestClassifier, RandomForestRegressor
-
-    both = {"n_estimators": 500, "n_jobs": threads(), "random_state": 0}
-    return (
-        RandomForestRegressor(max_depth=7, max_features=3, min_samples_leaf=3, **both),
-        RandomForestClassifier(max_depth=5, max_features=4, min_samples_leaf=7, **both),
-    )
-
-
 def boosting() -> Any:
     from sklearn.ensemble import HistGradientBoostingRegressor
 
@@ -119,7 +108,6 @@ def boosting() -> Any:
 CONTENDERS: dict[str, Callable[[Problem, int, int], float]] = {
     "drinference": ours,
     "DoubleML, LightGBM": lambda p, k, r: doubleml(p, k, r, lightgbm(p)),
-    "DoubleML, forests": lambda p, k, r: doubleml(p, k, r, forests()),
     "EconML, LightGBM": econml,
     "statsmodels OLS": ols,
     "drinference, boosting": lambda p, k, r: ours(p, k, r, boosting()),

@@ -1,6 +1,6 @@
 """Time one contender on one case in this process, and print the result as JSON.
 
-Usage: measure.py CASE CONTENDER [PENSION_FILE]
+Usage: measure.py CASE CONTENDER
 """
 
 import gc
@@ -16,18 +16,19 @@ from cases import CASES
 from contenders import CONTENDERS
 
 FOLDS, RUNS, WARM_UP_ROWS = 5, 3, 300
-SLOW = 5.0  # seconds: a call that takes longer is timed once
+SLOW = 2.5  # seconds: a call that takes longer is timed once
 
 
-def measure(name: str, contender: str, pension: Path | None) -> dict[str, Any]:
+def measure(name: str, contender: str) -> dict[str, Any]:
     case, fit = CASES[name], CONTENDERS[contender]
-    problem = case.problem(pension)
+    problem = case.problem()
+    repeats = case.repeats or (5 if len(problem.data) <= 50_000 else 1)
     fit(problem.head(WARM_UP_ROWS), 2, 1)
     times: list[float] = []
     while not times or (case.turns == 1 and len(times) < RUNS and times[0] < SLOW):
         gc.collect()
         start = time.perf_counter()
-        estimate = float(fit(problem, FOLDS, case.repeats))
+        estimate = float(fit(problem, FOLDS, repeats))
         times.append(time.perf_counter() - start)
     # Unlike ru_maxrss, this peak does not start from that of the parent process.
     (kilobytes,) = re.findall(r"VmHWM:\s+(\d+)", Path("/proc/self/status").read_text())
@@ -35,7 +36,7 @@ def measure(name: str, contender: str, pension: Path | None) -> dict[str, Any]:
         "data": problem.name,
         "rows": len(problem.data),
         "controls": len(problem.controls),
-        "repeats": case.repeats,
+        "repeats": repeats,
         "runs": len(times),
         "seconds": statistics.median(times),
         "peak_mb": int(kilobytes) * 1024 / 1e6,
@@ -45,5 +46,4 @@ def measure(name: str, contender: str, pension: Path | None) -> dict[str, Any]:
 
 
 if __name__ == "__main__":
-    name, contender, *pension = sys.argv[1:]
-    print(json.dumps(measure(name, contender, Path(pension[0]) if pension else None)))
+    print(json.dumps(measure(*sys.argv[1:])))

@@ -1,10 +1,14 @@
 """The data that the benchmark fits."""
 
+import sys
 from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
+
+sys.path.append(str(Path(__file__).parents[1] / "studies"))
+from regressions import REGRESSIONS, dummies  # noqa: E402
 
 EFFECT = 1.0
 
@@ -19,11 +23,13 @@ class Problem:
     truth: float = np.nan
     binary: bool = False
     panel: bool = False  # if so the frame also has `unit` and `period`
+    table: pd.DataFrame | None = None  # the same rows, with factors in the place of their dummies
 
     def head(self, rows: int) -> "Problem":
         """Return a small part. Without a panel it is spread out, as real data may be sorted."""
         step = 1 if self.panel else max(1, len(self.data) // rows)
-        return replace(self, data=self.data.iloc[: rows * step : step].reset_index(drop=True))
+        part = self.data.iloc[: rows * step : step].reset_index(drop=True)
+        return replace(self, data=part, table=None, controls=self.controls[:20])
 
 
 def synthetic(n: int, p: int = 20) -> Problem:
@@ -48,6 +54,15 @@ def synthetic(n: int, p: int = 20) -> Problem:
     return Problem("synthetic", data, controls, EFFECT)
 
 
+def mapped(n: int) -> Problem:
+    """Two of the 20 controls are a map, with a level for each of its districts."""
+    from drinference.simulation.places import districts
+
+    problem, draw = synthetic(n), districts(np.random.default_rng(1), n)
+    problem.data.iloc[:, :7] = draw.frame().to_numpy()
+    return replace(problem, name="a map")
+
+
 def panel(units: int, periods: int) -> Problem:
     problem = synthetic(units * periods)
     data = problem.data
@@ -58,17 +73,12 @@ def panel(units: int, periods: int) -> Problem:
     return replace(problem, name=f"panel of {units:,} units", panel=True)
 
 
-def savings(pension: Path | None) -> Problem:
-    """Net financial assets and 401(k) eligibility, from the shipped data or from a file."""
-    if pension is None:
-        from drinference.datasets import load_401ksubs
-
-        name, data = "401ksubs", load_401ksubs().rename(columns={"nettfa": "y", "e401k": "a"})
-        controls = ["age", "inc", "fsize", "marr", "male", "pira"]
-    else:
-        name, data = "1991 SIPP", pd.read_csv(pension).rename(columns={"net_tfa": "y", "e401": "a"})
-        controls = ["age", "inc", "educ", "fsize", "marr", "twoearn", "db", "pira", "hown"]
-    return Problem(name, data[["y", "a", *controls]].astype(float), controls, binary=True)
+def real(name: str) -> Problem:
+    """We get the table as it is, and the others get dummies for its factors."""
+    frame = REGRESSIONS[name].frame()
+    controls = dummies(frame)
+    data = controls.join(frame[["y", "a"]])
+    return Problem("real", data, list(controls), binary=frame.a.nunique() == 2, table=frame)
 
 
 def curve(n: int) -> Problem:

@@ -36,11 +36,10 @@ def fresh_python(arguments: list[str], threads: int) -> Any:
     return json.loads(output.splitlines()[-1])
 
 
-def time_fits(name: str, threads: int, pension: Path | None) -> list[dict[str, Any]]:
-    script, files = str(HERE / "measure.py"), [str(pension)] if pension else []
-    case = CASES[name]
+def time_fits(name: str, threads: int) -> list[dict[str, Any]]:
+    script, case = str(HERE / "measure.py"), CASES[name]
     turns = [
-        [fresh_python([script, name, contender, *files], threads) for contender in case.contenders]
+        [fresh_python([script, name, contender], threads) for contender in case.contenders]
         for _ in range(case.turns)
     ]
     return [
@@ -79,7 +78,6 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     add = parser.add_argument
     add("cases", nargs="*", metavar="CASE", help=f"{', '.join(NAMES)} (default: all)")
-    add("--pension", type=Path, help="a CSV of DoubleML's 401(k) example, for the 401k cases")
     add("--threads", type=int, default=os.cpu_count(), help="for every contender")
     add("--redraw", action="store_true", help="run nothing, and write from the stored results")
     add("--root", type=Path, default=HERE.parent, help="write under this folder")
@@ -93,7 +91,7 @@ def main() -> None:
     stored = dict(iter(pd.read_csv(path).groupby("case"))) if path.exists() else {}
     for name in [] if args.redraw else args.cases or NAMES:
         threads = args.threads
-        rows = time_imports(threads) if name == "import" else time_fits(name, threads, args.pension)
+        rows = time_imports(threads) if name == "import" else time_fits(name, threads)
         stored[name] = pd.DataFrame([{"case": name, **row} for row in rows])
         print(stored[name].to_string(index=False), end="\n\n", flush=True)
         stored[name]["machine"] = machine(threads)

@@ -3,6 +3,8 @@
 from collections.abc import Mapping
 from typing import Any
 
+import numpy as np
+
 from .errors import OptionError
 
 # Each type's name as statsmodels reports it, and the entries of `cov_kwds` that it reads.
@@ -13,6 +15,7 @@ TYPES = {
     "hac-groupsum": ("hac-groupsum", ("maxlags", "time", "kernel")),
     "nw-groupsum": ("hac-groupsum", ("maxlags", "time", "kernel")),
 }
+OURS = {"groups": "cluster", "maxlags": "hac", "time": "time", "use_t": "use_t"}
 FACTORS = ("use_correction", "df_correction", "adjust_df")  # ours are fixed, and in the manual
 REFUSED = {
     "nonrobust": (
@@ -24,8 +27,11 @@ REFUSED = {
 }
 
 
-def translated(keywords: dict[str, Any]) -> dict[str, Any]:
-    """Return the keywords with `cov_kwds` replaced, and with `cov_type` only as a name."""
+def translated(keywords: dict[str, Any], earlier: Mapping[str, Any]) -> dict[str, Any]:
+    """Return the keywords with `cov_kwds` replaced, and with `cov_type` only as a name.
+
+    The `earlier` keywords of a model supply the groups or the lags, if these do not.
+    """
     keywords = dict(keywords)
     asked, given = keywords.pop("cov_type", None), keywords.pop("cov_kwds", None) or {}
     if asked is None:
@@ -42,20 +48,19 @@ def translated(keywords: dict[str, Any]) -> dict[str, Any]:
         raise OptionError(f"With cov_type={name!r}, cov_kwds takes {list(entries)}, not {found}.")
     if given.get("kernel", "bartlett") != "bartlett":
         raise OptionError('The only kernel is "bartlett". For another window, write hac="auto".')
-    meant: dict[str, Any] = {"cluster": False, "hac": None}
-    if name == "cluster":
-        meant["cluster"] = given.get("groups", keywords.get("cluster"))
-    elif entries:
-        lags = given.get("maxlags", keywords.get("hac"))
-        meant["hac"] = "auto" if lags is None else lags
-        meant |= {"time": given["time"]} if "time" in given else {}
+    meant = {ours: given[theirs] for theirs, ours in OURS.items() if given.get(theirs) is not None}
     for key, value in meant.items():
-        own = keywords.get(key)
-        if own is not None and own is not False and own is not value:
+        if keywords.get(key) is not None and not np.array_equal(keywords[key], value):
+            raise OptionError(f"{key}= and cov_kwds= say different things. Give one.")
+    keywords |= meant
+    own = "cluster" if name == "cluster" else "hac" if entries else None
+    for key in {"cluster", "hac"} - {own}:
+        if keywords.get(key) is not None and keywords[key] is not False:
             raise OptionError(
                 f"{key}= and cov_type={name!r} both say what the errors are. Give one."
             )
-    if "use_t" in given:
-        keywords["use_t"] = given["use_t"]
-    meant = {key: value for key, value in meant.items() if key == "hac" or value is not None}
-    return keywords | meant | {"cov_type": name}
+    if own is None:
+        keywords["cluster"] = False
+    elif own == "hac" and keywords.get("hac") is None and earlier.get("hac") is None:
+        keywords["hac"] = "newey-west"
+    return keywords | {"cov_type": name}

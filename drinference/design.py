@@ -117,10 +117,11 @@ class Factor:
 
 @dataclass(frozen=True)
 class Time:
-    """The order of the rows. A period that no row has is skipped, and one may have many rows."""
+    """The order of the rows. A period may have many rows, and only those with some are counted."""
 
     name: str
     periods: Array  # (n,), from 0 to count - 1
+    steps: Array  # from each period to the next: 1, or more across a gap
     unit: Factor | None = None
     hac: int | str | None = None
 

@@ -38,8 +38,8 @@ class Fit:
         self.seed = draw_seed(options.random_state)
         as_given = METHODS[options.method].as_given
         own_folds = not isinstance(options.folds, Integral)
-        seen = design.as_given() if as_given else design
-        seen = seen if own_folds or as_given else with_copies_together(seen)
+        copies = design.as_given() if as_given else with_copies_together(design)
+        seen = design if own_folds and not as_given else copies
         self.folds = make_folds(seen, options.folds, options.repeats, self.seed)
         self._estimands: dict[str, LinearModel] = {}
         self._estimates: dict[str, Estimate] = {}
@@ -51,7 +51,9 @@ class Fit:
                 self.effects = Effects(seen, search=False)
             else:
                 training = training_sets(self.folds, seen, self.seed) if own_folds else []
-                self.effects = Effects(design, training, reads_codes(options.learners))
+                self.effects = Effects(
+                    design, training, copies if reads_codes(options.learners) else None
+                )
             self.sampling = self._sampling()
             self.task = Task(seen, self.effects, self.folds, self.seed, workers)
             self.nuisances = Nuisances(
@@ -64,7 +66,10 @@ class Fit:
         return sampling_of(self.design, self.effects, self.options.in_sample, self.options.cov_type)
 
     def with_errors(self, options: Options) -> "Fit":
-        """Return this fit under options that differ only in `cov_type` and `use_t`."""
+        """Return this fit under options that differ only in `cov_type` and `use_t`.
+
+        Neither changes the fits, the scores or a score test's statistic, so those are shared.
+        """
         other = copy(self)
         other.options, other._estimates, other._sets = options, {}, {}
         vars(other).pop("classical", None)
@@ -153,13 +158,16 @@ class Fit:
 
         Without `refit`, m̂ follows its path. That is quick, and near the estimate close to exact.
         """
+        inference.check_rank(len(value), self.estimand.test_df(self.sampling))
         refit = refit and self.nuisances.needs_refits
         if (key := (*value, refit)) not in self._tests:
             with single_threaded_blas():
                 model = self.estimand
                 score = model.null_score(value) if refit else model.score(value[:, None])
                 self._tests[key] = inference.score_test(score, self.sampling, model)
-        return inference.referred(self._tests[key], len(value), self.test_df)
+        return inference.referred(
+            self._tests[key], len(value), self.test_df, self.estimand.jackknife
+        )
 
     def score_set(self, alpha: float) -> list[tuple[float, float]]:
         """Return the pieces of the set of values that the score test does not reject."""

@@ -13,11 +13,12 @@ from patsy import EvalEnvironment
 
 from .covtypes import translated
 from .data.table import Table
-from .design import Array, Design
+from .design import Array
 from .errors import OptionError
 from .fit import Fit
-from .formula import Encoder, build_design, design_from_arrays
+from .formula import build_design, design_from_arrays
 from .options import Options
+from .refit import Source, check_same_data, moved_labels
 from .results import DRPLMResults
 from .results.saving import Versioned
 
@@ -28,12 +29,12 @@ DATA_KEYWORDS = [
 ]
 KEYWORDS = [*DATA_KEYWORDS, *FIT_KEYWORDS, "cov_kwds"]
 ABOUT_ERRORS = ("cov_type", "use_t")
+UNSET_IS_NONE = ("cluster", "hac", "use_t")  # in fit(), None leaves these as they are
 FROM_STATSMODELS = {
     "groups": 'Write cluster="column".',
     "maxlags": "Write hac=, with the number of lags.",
     "seed": "Write random_state=.",
 }
-Build = Callable[..., tuple[Design, Encoder]]
 
 
 def drplm(
@@ -95,8 +96,8 @@ def drplm(
     time, unit
         The columns that order the rows and name a panel's units. `unit` is the default `cluster`.
     hac
-        For errors robust to serial correlation: a count of Newey–West lags, or ``"auto"``. Without
-        `time`, the rows are taken to be in order.
+        For errors robust to serial correlation: a count of Newey–West lags, ``"newey-west"`` for
+        the textbook count, or ``"auto"``. Without `time`, the rows are taken to be in order.
     cov_type, cov_kwds
         statsmodels' spellings of the above: ``"HC0"`` to ``"HC3"``, ``"cluster"``, ``"HAC"`` or
         ``"hac-groupsum"``.
@@ -167,8 +168,8 @@ class DRPLM(Versioned):
         model._build(partial(build_design, formula, data, env=env, reserved=reserved), keywords)
         return model
 
-    def _build(self, build: Build, keywords: dict[str, Any]) -> None:
-        self._source: tuple[Build, dict[str, Any]] | None = build, keywords
+    def _build(self, build: Callable[..., Any], keywords: dict[str, Any]) -> None:
+        self._source: Source | None = Source(build, _only(keywords, DATA_KEYWORDS))
         self.design, self.encoder = build(**_only(keywords, DATA_KEYWORDS))
         self._options = self._updated(Options(), _only(keywords, FIT_KEYWORDS))
 
@@ -176,32 +177,23 @@ class DRPLM(Versioned):
         # A pickle holds the rows that were fitted, and not the user's other columns or variables.
         return vars(self) | {"_source": None}
 
-    def _with(self, changes: dict[str, Any]) -> "DRPLM":
+    def _with(self, changes: dict[str, Any], options: Options) -> "DRPLM":
         """Return the model of the same formula and data, with other keywords about the rows."""
-        about_data = _only(changes, DATA_KEYWORDS)
-        idle = {name for name, value in about_data.items() if value is None or value is False}
-        idle &= {"hac", "cluster"} if self.design.cluster is None else set()
-        if about_data.keys() <= idle:
-            return self
         if self._source is None:
             raise OptionError(
-                f"{', '.join(about_data)} would change how the data are read, but a pickle does "
-                "not hold them. Call drplm() again with these keywords."
+                f"{', '.join(changes)} would change how the data are read, but a pickle does not "
+                "hold them. Call drplm() again with these keywords."
             )
-        build, keywords = self._source
-        if about_data.keys() & {"cluster", "hac"}:  # either replaces the other
-            keywords = keywords | {"cluster": None, "hac": None, "cov_type": None}
-        for name in about_data.keys() & {"cluster", "time"}:
-            about_data[name] = self.encoder.widened(about_data[name])
         model = copy(self)
-        model._build(build, keywords | about_data | _only(changes, ABOUT_ERRORS))
-        _, mine, theirs = np.intersect1d(self.design.rows, model.design.rows, return_indices=True)
-        if "subset" not in about_data and not np.array_equal(
-            self.design.y[mine], model.design.y[theirs]
-        ):
-            raise OptionError(
-                "The data have changed since the model was built. Call drplm() again."
-            )
+        model._source = source = self._source.changed(changes, self.design, self.encoder)
+        model.design, model.encoder = source.build(**source.keywords)
+        if "subset" not in changes:  # center() and its like see the subset
+            check_same_data(self.design, model.design)
+        if isinstance(options.folds, np.ndarray):
+            options = replace(options, folds=moved_labels(options.folds, self.design, model.design))
+        if changes.keys() & {"cluster", "hac"}:
+            options = replace(options, cov_type=None)
+        model._options = options
         return model
 
     def _updated(self, options: Options, changes: dict[str, Any]) -> Options:
@@ -221,17 +213,14 @@ class DRPLM(Versioned):
 
     def _fit(self, earlier: Fit | None, keywords: dict[str, Any]) -> DRPLMResults:
         """Fit with keywords that change those of an `earlier` fit, which is reused if it can be."""
-        keywords = _read(keywords, "fit")
-        model, changes = self._with(keywords), _only(keywords, FIT_KEYWORDS)
-        options = model._options
-        if earlier is not None:
-            # The options of the errors, and folds by row, belong to the model's own rows.
-            kept = [
-                name for name in FIT_KEYWORDS if model is self or name not in ("cov_type", "folds")
-            ]
-            kept += ["folds"] * (not hasattr(earlier.options.folds, "__len__"))
-            options = replace(options, **{name: getattr(earlier.options, name) for name in kept})
-        options = model._updated(options, changes)
+        given = {k: v for k, v in keywords.items() if v is not None or k not in UNSET_IS_NONE}
+        keywords = _read(given, "fit", self._source.keywords if self._source else {})
+        about_data, changes = _only(keywords, DATA_KEYWORDS), _only(keywords, FIT_KEYWORDS)
+        if self.design.cluster is None and about_data.get("cluster") is False:
+            del about_data["cluster"]
+        options = replace(earlier.options, random_state=earlier.seed) if earlier else self._options
+        model = self._with(about_data, options) if about_data else self
+        options = model._updated(model._options if about_data else options, changes)
         if options.cov_type == "cluster" and not model.design.clusters:
             raise OptionError('cov_type="cluster" needs cov_kwds={"groups": ...}, or cluster=.')
         if earlier is not None and model is self and set(changes) <= set(ABOUT_ERRORS):
@@ -264,9 +253,11 @@ def _only(keywords: Mapping[str, Any], names: Sequence[str]) -> dict[str, Any]:
     return {name: value for name, value in keywords.items() if name in names}
 
 
-def _read(keywords: dict[str, Any], caller: str) -> dict[str, Any]:
+def _read(
+    keywords: dict[str, Any], caller: str, earlier: Mapping[str, Any] | None = None
+) -> dict[str, Any]:
     _check_keywords({name: None for name in keywords if name not in KEYWORDS}, caller)
-    return translated(keywords)
+    return translated(keywords, earlier or {})
 
 
 def _check_keywords(unknown: dict[str, Any], caller: str) -> None:

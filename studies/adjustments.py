@@ -15,6 +15,7 @@ from drinference.estimands.linear.corrected import Corrected
 from drinference.fit import Fit
 from drinference.inference import solve
 from drinference.options import Options
+from drinference.sampling import critical_value
 from drinference.simulation import DESIGNS, Draw
 from drinference.simulation.draw import continuous
 from drinference.simulation.oracle import Oracle
@@ -51,13 +52,14 @@ OWN = {"savings": savings(), "dense 40": dense(40), "dense 200": dense(200)}
 CASES = {
     "pooled_folds": [("linear", 100, 150), ("savings", 300, 100), ("weights", 1000, 40)],
     "paired_halves": [("linear", 100, 150), ("savings", 300, 100)],
-    "jackknife": [("linear", 30, 150), ("cluster_trial", 1000, 40), ("savings", 100, 150)],
-    "whole_fits": [("curved", 30, 150), ("dense 200", 300, 24)],
-    "full_scatter": [("curved", 30, 150), ("dense 40", 100, 60)],
+    "leverage_weights": [("savings", 300, 100), ("skewed", 300, 100), ("production", 300, 100)],
+    "whole_fits": [("dense 200", 300, 24)],
+    "full_scatter": [("dense 40", 100, 100), ("dense 200", 300, 24)],
     "shrinkage_bias": [("dense 200", 100, 40)],
     "compare_neighbours": [("districts", 1000, 40), ("curved", 1000, 40), ("savings", 2500, 40)],
 }
-NAMES = {"jackknife": "leverage", "compare_neighbours": "neighbours"}
+IDLE = {"leverage_weights": 1.0}
+NAMES = {"compare_neighbours": "neighbours"}
 
 
 def replicate(step: str, name: str, n: int, number: int) -> list[list[float]]:
@@ -66,7 +68,7 @@ def replicate(step: str, name: str, n: int, number: int) -> list[list[float]]:
     design = DRPLM.from_formula(draw.formula, draw.frame(), **draw.keywords).design
     left_out = patch.object(Corrected, step, False)
     if hasattr(steps, step):
-        left_out = patch.object(steps, step, lambda *arguments: None)
+        left_out = patch.object(steps, step, lambda *arguments: IDLE.get(step))
     with warnings.catch_warnings():
         warnings.simplefilter("ignore")
         fit = Fit(design, Options(progress=False))
@@ -74,9 +76,9 @@ def replicate(step: str, name: str, n: int, number: int) -> list[list[float]]:
             without = solve(Corrected(fit.nuisances, fit.sampling), fit.sampling)
     oracle = Oracle(draw, design, np.ones(1))
     best = solve(oracle, oracle.sampling)
-    critical, beside = fit.sampling.critical_value(0.05), best.params[0] - 1
+    beside = best.params[0] - 1, 1.96 * best.standard_errors[0]
     return [
-        [e.params[0] - 1, critical * e.standard_errors[0], beside, 1.96 * best.standard_errors[0]]
+        [e.params[0] - 1, critical_value(0.05, e.df[0]) * e.standard_errors[0], *beside]
         for e in (fit.estimate, without)
     ]
 
@@ -87,7 +89,9 @@ def main() -> None:
         for name, n, reps in cases:
             found = Parallel(-1)(delayed(replicate)(step, name, n, i) for i in range(reps))
             label = NAMES.get(step, step.replace("_", " "))
-            rows.append([label, name, f"{n:,}", reps, *map(figures, zip(*found))])
+            rows.append(
+                [label, name, f"{n:,}", reps, *(figures(each, True) for each in zip(*found))]
+            )
             print(*rows[-1], sep="  ", flush=True)
     write_table("adjustments", rows)
 

@@ -13,8 +13,8 @@ from scipy.stats import norm
 GENERATED = Path(__file__).parents[1] / "docs/generated"
 
 
-def figures(rows: Sequence[Sequence[float]]) -> str:
-    """Return "coverage, bias, length", the last two in the oracle's units.
+def figures(rows: Sequence[Sequence[float]], rmse: bool = False) -> str:
+    """Return the coverage, and the bias, any RMSE and the length in the oracle's units.
 
     Each row has the estimator's error and half-length, and then the oracle's.
     """
@@ -24,8 +24,10 @@ def figures(rows: Sequence[Sequence[float]]) -> str:
     slope = np.polyfit(luck, z, 1)[0]
     rest = z - slope * luck
     reach = np.sqrt(np.mean(half**2)) / unit
-    low, high = norm.cdf([-reach, reach], rest.mean(), np.hypot(slope, rest.std(ddof=2)))
-    return f"{high - low:.2f}, {rest.mean():+.1f}, {reach / 1.96:.2f}"
+    bias, spread = rest.mean(), np.hypot(slope, rest.std(ddof=2))
+    low, high = norm.cdf([-reach, reach], bias, spread)
+    middle = f"{bias:+.1f}" + f", {np.hypot(bias, spread):.2f}" * rmse
+    return f"{high - low:.2f}, {middle}, {reach / 1.96:.2f}"
 
 
 def write_table(name: str, rows: Sequence[Sequence[object]]) -> None:

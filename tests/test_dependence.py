@@ -52,6 +52,7 @@ def kinds(df):
         "cluster": ({"groups": df.firm}, (n - 4) / (n - 1)),
         "two-way": ({"groups": df[["firm", "when"]].to_numpy()}, (n - 4) / (n - 1)),
         "HAC": ({"maxlags": 4} | plain, n / (n - 1)),
+        "hac": ({"maxlags": None} | plain, n / (n - 1)),
         "hac-groupsum": ({"maxlags": 3, "time": df.when.to_numpy()} | plain, 30 / 29),
     }
 
@@ -60,7 +61,10 @@ def kinds(df):
 @pytest.mark.parametrize("kind", kinds(panel()))
 def test_the_classical_settings_give_statsmodels_errors(df, kind, weighted):
     (cov_kwds, factor), weights = kinds(df)[kind], df.w if weighted else np.ones(len(df))
-    keywords = {"cov_type": kind.replace("two-way", "cluster"), "cov_kwds": cov_kwds}
+    keywords = {
+        "cov_type": {"two-way": "cluster", "hac": "HAC"}.get(kind, kind),
+        "cov_kwds": cov_kwds,
+    }
     expected = smf.wls(OLS, df, weights=weights).fit(**keywords).cov_params().iloc[1:3, 1:3]
     res = drplm(FORMULA, df, weights=weights, **CLASSICAL)
     for found in (
@@ -103,17 +107,47 @@ def test_auto_is_the_equal_weighted_cosine_estimator(series):
 @pytest.mark.parametrize(
     "time",
     [
-        lambda t: 3 * t + 5 * (t > 100),
+        lambda t: 1950 + t / 4,
+        lambda t: 195001 + t // 12 * 100 + t % 12,
+        lambda t: pd.date_range("1950-01-31", periods=300, freq="ME")[t],
         lambda t: pd.period_range("1950Q1", periods=300, freq="Q")[t],
         lambda t: pd.period_range("1950Q1", periods=300, freq="Q")[t].astype(str),
         lambda t: pd.bdate_range("2000-01-03", periods=300)[t],
     ],
 )
-def test_time_orders_the_rows_and_a_gap_is_closed(series, time):
+def test_time_orders_the_rows(series, time):
     shuffled = series.sample(frac=1, random_state=0)
     shuffled["date"] = time(shuffled.when.to_numpy())
     expected = drplm(FORMULA, series, hac=4, **CLASSICAL)
     assert_same(drplm(FORMULA, shuffled, time="date", hac=4, **CLASSICAL), expected)
+
+
+@pytest.mark.parametrize("dated", [False, True])
+def test_lags_count_the_periods_in_a_gap(series, dated):
+    df = series.assign(date=pd.date_range("1950", periods=300, freq="MS"))
+    df = df[(df.when % 50 < 40) & (df.when % 37 != 5)]
+    v, e = (smf.ols(f, df).fit().resid.to_numpy() for f in ("a ~ x", "y ~ a + x"))
+    window = np.maximum(1 - abs(np.subtract.outer(*[df.when.to_numpy()] * 2)) / 5, 0)
+    slow = (v * e) @ window @ (v * e) / (v @ v) ** 2 * len(df) / (len(df) - 1)
+    res = drplm("y ~ a | x", df, time="date" if dated else "when", hac=4, **CLASSICAL)
+    assert res.bse["a"] ** 2 == pytest.approx(slow)
+
+
+def test_rows_that_are_plainly_out_of_order_need_their_time(series, df):
+    shuffled = series.set_axis(pd.date_range("1950", periods=300)).sample(frac=1, random_state=0)
+    with pytest.raises(OptionError, match="order of their index"):
+        drplm(FORMULA, shuffled, hac=4)
+    res = drplm(FORMULA, shuffled, hac=4, time=shuffled.index, **CLASSICAL)
+    assert_same(res, drplm(FORMULA, series, hac=4, **CLASSICAL))
+    with pytest.raises(OptionError, match="are a panel"):
+        drplm(FORMULA, df.assign(fyear=df.when + 1980), absorb=["firm", "fyear"], hac=4)
+
+
+def test_years_are_known_by_their_values():
+    df = panel(10, 20).assign(
+        y=np.random.default_rng(0).normal(size=200), jahr=lambda d: d.when + 1935
+    )
+    assert drplm(FORMULA, df, absorb=["jahr", "firm"], learner="ols").n_clusters == 10
 
 
 def test_the_folds_keep_spells_of_time_whole(series):
@@ -221,12 +255,32 @@ def test_an_ols_line_runs_as_it_stands(df):
     assert (textbook.df_effective == textbook.df_resid).all()
 
 
+def test_a_later_fit_keeps_what_it_does_not_name(df):
+    def fit(formula=FORMULA, **keywords):
+        return drplm(formula, df, **{"learner": "ols"} | keywords)
+
+    clustered, serial = fit(cluster="firm"), fit(hac=3)
+    assert_same(clustered.fit(hac=None), clustered)
+    assert_same(clustered.fit(cov_type="cluster"), clustered)
+    assert_same(serial.fit(cov_type="HAC", cluster=None), serial)
+    assert_same(serial.fit(cluster=False), fit())
+    hc3 = CLASSICAL | {"cov_type": "HC3"}
+    assert_same(fit(**hc3).fit(weights="w"), fit(**hc3, weights="w"))
+    assert not fit(use_t=False).get_robustcov_results().use_t
+    own = fit().fit(folds=df.firm % 3).fit(cluster="firm")
+    assert_same(own, fit(folds=df.firm % 3, cluster="firm"))
+    unseeded = fit(random_state=None)
+    assert_same(unseeded.fit(cluster="firm"), unseeded.fit(cluster="firm"))
+    dot = fit("y ~ a | .", cluster="firm").fit(cov_type="HC1")
+    assert "firm" not in dot.model.design.control_names
+
+
 def test_a_later_fit_needs_the_same_data(df):
     columns = {name: df[name].to_numpy(copy=True) for name in df}
     res = drplm(FORMULA, columns, learner="ols")
     with pytest.raises(OptionError, match="a pickle does not hold them"):
         pickle.loads(pickle.dumps(res)).fit(cluster="firm")
-    columns["y"] += 1
+    columns["a"] *= 2
     with pytest.raises(OptionError, match="data have changed"):
         res.fit(cluster="firm")
 
@@ -249,7 +303,7 @@ def test_serial_correlation_is_flagged_where_the_errors_ignore_it(df):
         ({"hac": True}, OptionError, "count of lags"),
         ({"hac": 2, "cluster": "firm"}, OptionError, "give only one"),
         ({"hac": 2, "unit": "firm"}, OptionError, "needs time="),
-        ({"hac": 16, "time": "when"}, DataError, "two for each lag"),
+        ({"hac": 16, "time": "when"}, DataError, "at least 32 periods"),
         ({"hac": 1, "time": "name"}, DataError, "no order in time"),
         ({"cluster": ["firm", "when", "name"]}, OptionError, "one or two"),
         ({"cluster": ["firm", "name"]}, IdentificationError, "name has 3"),

@@ -25,7 +25,7 @@ ORDER = [
         "formula",
     ],
     *["sampling", "inference", "correction", "learners", "estimands", "options", "fit"],
-    *["prediction", "checks", "plots", "results", "scoretest", "model", "simulation"],
+    *["prediction", "checks", "plots", "results", "refit", "scoretest", "model", "simulation"],
 ]
 # These meet only in the estimands and the fit.
 APART = {"formula", "inference", "correction", "learners"}
@@ -69,7 +69,7 @@ def test_a_layer_imports_only_those_before_it(layer):
 
 
 def test_the_solver_needs_only_the_sampling():
-    assert imports_of("inference") == ({"design", "sampling"}, {"numpy", "scipy"})
+    assert imports_of("inference") == ({"design", "errors", "sampling"}, {"numpy", "scipy"})
 
 
 def test_the_solver_knows_no_method():

@@ -174,12 +174,12 @@ def test_score_test_has_the_distribution_that_it_names(df):
 
     z, t = score_test("y ~ a | x"), score_test("y ~ a | x", cluster="firm")
     chi2, f = score_test(FORMULA), score_test(FORMULA, cluster="firm")
-    assert [test.reference for test in (z, t, chi2, f)] == ["z", "t(24)", "chi2(3)", "F(3, 24)"]
+    assert [test.reference for test in (z, t, chi2, f)] == ["z", "t(24)", "chi2(3)", "F(3, 22)"]
     assert z.statistic < 0
     assert z.pvalue == pytest.approx(2 * stats.norm.cdf(z.statistic))
     assert t.pvalue == pytest.approx(2 * stats.t.cdf(t.statistic, 24))
     assert chi2.pvalue == pytest.approx(stats.chi2.sf(chi2.statistic, 3))
-    assert f.pvalue == pytest.approx(stats.f.sf(f.statistic, 3, 24))
+    assert f.pvalue == pytest.approx(stats.f.sf(f.statistic, 3, 22))
 
 
 @pytest.mark.parametrize("value", [[0, 1], {"a": 0}, "a = 0", np.nan, None])

@@ -7,7 +7,7 @@ import statsmodels.formula.api as smf
 from numpy.testing import assert_allclose
 from scipy import stats
 
-from drinference import drplm
+from drinference import OptionError, drplm
 
 
 @pytest.fixture(scope="module")
@@ -66,6 +66,36 @@ def test_each_effect_and_contrast_has_its_own(df):
     assert other.wald_test().df_denom == pytest.approx(res.wald_test().df_denom, rel=1e-3)
     assert res.wald_test().df_denom < 4
     assert res.wald_test([0, 1]).pvalue == pytest.approx(res.pvalues.iloc[1])
+
+
+def test_many_restrictions_on_few_clusters_keep_their_size_or_are_refused():
+    def fit(seed, columns):
+        df = pd.DataFrame(np.random.default_rng(seed).normal(size=(240, columns + 1))).add_prefix(
+            "a"
+        )
+        formula = f"a0 ~ {' + '.join(df.columns[1:])} | 1"
+        return drplm(formula, df, cluster=np.arange(240) % 12)
+
+    pvalues = [
+        (res.wald_test().pvalue, res.score_test().pvalue) for res in (fit(s, 8) for s in range(60))
+    ]
+    assert (np.mean(np.less(pvalues, 0.05), axis=0) < 0.12).all()
+    res = fit(0, 12)
+    for test in res.wald_test, res.score_test:
+        with pytest.raises(OptionError, match="only 11 degrees of freedom"):
+            test()
+    assert "cannot be tested at once" in " ".join(str(res).split())
+    assert np.isfinite(res.t_test().pvalue).all()
+
+
+def test_zeros_that_the_model_explains_are_no_events():
+    rng = np.random.default_rng(0)
+    df = pd.DataFrame({"g": np.arange(600) // 20, "a": rng.normal(size=600)})
+    df["y"] = (df.g >= 18) * (1000 + df.a + rng.normal(size=600))
+    exact, blurred = (
+        drplm("y ~ a | 1", df.assign(y=df.y + e * df.index), absorb="g") for e in (0, 1e-9)
+    )
+    assert exact.bse["a"] == pytest.approx(blurred.bse["a"], rel=0.02)
 
 
 def test_an_ordinary_interval_is_hardly_longer_than_the_textbooks():

@@ -45,6 +45,8 @@ def serial_correlation(fit: Fit) -> Serial | None:
     term, advice = design.treatments.names[j], 'write hac="auto"'
     if time and time.unit:
         advice = f'write cluster="{time.unit.name}"'
+    elif design.clusters and not time:
+        advice = "give cluster= the wider groups in which the rows come"
     elif not time:
         advice = 'write hac="auto" if they are in time order, or cluster= if they come in groups'
     message = (

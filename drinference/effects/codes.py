@@ -11,13 +11,14 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
-from ..design import Array, Design
+from ..design import Array, Design, constant_within
 from .within import Within, indicators
 
 LEAST_LEVELS = 10  # a spline can pass through fewer
 MOST_LEVELS = 0.8  # for each row: with more, OLS would leave next to nothing to compare
 TREATMENT_Z, OUTCOME_Z = 3, 2  # by chance, about one smooth column in 10,000 passes both
 LARGEST_Z = 3  # of one value, so that a single jump or spike does not make a code
+LEAST_VARIED = 0.2  # of the values: ties among 160 schools' sizes come to a twentieth
 LEAST_LEFT = 1e-3  # of a treatment's variance: with less, the code stands for the treatment itself
 
 
@@ -25,6 +26,10 @@ class Codes(NamedTuple):
     column: int
     levels: Array  # sorted
     rows: Array  # the level of each row of the fit
+
+    @property
+    def fractional(self) -> bool:
+        return bool((self.levels % 1).any())
 
     def of(self, controls: Array) -> Array:
         """Return each row's level. A value that the fit did not see takes the nearest one."""
@@ -47,13 +52,37 @@ def find_codes(design: Design, blocks: Sequence[sparse.csr_array]) -> list[Codes
     residuals = _residuals(design, Within(blocks, design.w) if blocks else None)
     regressors = list(filter(None, (design.treatments, design.instruments)))
     for codes in candidates:
-        if _confounds(*residuals, codes.levels, codes.rows, design):
+        # Several fractions are measures of one thing, as a stone's length and width are.
+        if codes.fractional and any(each.fractional for each in found):
+            continue
+        if _confounds(*residuals, codes.levels, codes.rows, design) and _has_contrasts(
+            codes, design
+        ):
             more = [*blocks, *(each.dummies() for each in (*found, codes))]
             within = Within(more, design.w)
             if all(_least_left(r.values, within) > LEAST_LEFT for r in regressors):
                 found.append(codes)
                 residuals = _residuals(design, within)
     return found
+
+
+def _has_contrasts(codes: Codes, design: Design) -> bool:
+    """Say whether rows that share a value differ in the treatment by more than chance ties.
+
+    A school's size singles out its pupils as its id does. But two schools of one size are no
+    comparison to rest an effect on.
+    """
+    cells = pd.factorize(codes.rows * design.n_units + design.units)[0]
+    if design.cluster and (cells.max() + 1) * MOST_LEVELS < len(codes.levels):
+        return not codes.fractional and not any(
+            constant_within(a, cells) for a in design.exogenous.values.T
+        )
+    if not codes.fractional and np.ptp(codes.levels) < 2 * len(codes.levels):
+        return True  # numbered in turn, as no amount is by chance
+    one = np.empty((len(codes.levels), design.exogenous.values.shape[1]))
+    one[codes.rows] = design.exogenous.values
+    varied = np.bincount(codes.rows, (one[codes.rows] != design.exogenous.values).any(axis=1)) > 0
+    return bool(varied.sum() >= max(LEAST_LEVELS, LEAST_VARIED * len(varied)))
 
 
 def _least_left(columns: Array, within: Within) -> float:

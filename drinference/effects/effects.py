@@ -38,19 +38,20 @@ class Effects:
     """The factors of `absorb=`, and the controls that the folds cannot learn.
 
     With `search`, those include what some units, or the rows marked in `training`, do not show.
-    With `read_codes`, a numeric control whose values act as labels counts as a factor too.
+    `read_codes` is the design as the learners see it, with any copies as clusters. Given that, a
+    numeric control whose values act as labels counts as a factor too.
     """
 
     def __init__(
         self,
         design: Design,
         training: Sequence[Array] = (),
-        read_codes: bool = False,
+        read_codes: Design | None = None,
         search: bool = True,
     ) -> None:
         self.design = design
         written = written_blocks(design)
-        self.codes: list[Codes] = find_codes(design, written) if read_codes else []
+        self.codes: list[Codes] = find_codes(read_codes, written) if read_codes else []
         coded = [codes.dummies() for codes in self.codes]
         self.directions = np.empty(0)
         if search:

@@ -5,11 +5,13 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 import pandas as pd
 from scipy import sparse
+from scipy.linalg import lapack
 
 from ..design import Array
 from ..errors import DataError
 
 TOLERANCE = 1e-11
+DEPENDENT = 1e-10  # of an effect's own sum of squares
 MAX_STEPS = 10_000
 MOST_EXPLICIT = 2000  # columns: past this the reduced system may be too dense to hold
 
@@ -78,9 +80,17 @@ class Within:
         self._cross = gram[self._rest][:, self._main]
         self._scaled = sparse.csr_array(self._cross.multiply(1 / self._mass[self._main].T))
         self._reduced = gram[self._rest][:, self._rest]
-        self._explicit = len(self._rest) <= MOST_EXPLICIT
-        if self._explicit:
-            self._reduced = self._reduced - self._scaled @ self._cross.T
+        self._factor: tuple[Array, Array] | None = None
+        if 0 < len(self._rest) <= MOST_EXPLICIT:
+            root = np.sqrt(self._mass[self._rest])
+            system = (self._reduced - self._scaled @ self._cross.T).toarray() / root / root.T
+            # The system is singular, so pivoting picks the effects that stand for the others.
+            triangle, order, rank, _ = lapack.dpstrf(system, tol=DEPENDENT, lower=True)
+            rank *= system.diagonal().max() > DEPENDENT
+            self._factor = (
+                np.asfortranarray(triangle[:rank, :rank] * root[order[:rank] - 1]),
+                order[:rank] - 1,
+            )
 
     def coefficients(self, values: Array) -> Array:
         """Return the least-squares coefficients of a vector on the blocks as they were given."""
@@ -116,14 +126,17 @@ class Within:
         return effects
 
     def _solve_reduced(self, residual: Array, scale: Array) -> Array:
-        """Find the other factors' effects by conjugate gradients, for all columns at once."""
+        """Find the other factors' effects: if they are many, by conjugate gradients."""
         diagonal = self._mass[self._rest]
         effects, direction = np.zeros_like(residual), residual / diagonal
+        if self._factor is not None:
+            triangle, kept = self._factor
+            if len(kept):
+                effects[kept] = lapack.dpotrs(triangle, residual[kept], lower=True)[0]
+            return effects
         size = np.einsum("ij,ij->j", residual, direction)
         for _ in range(MAX_STEPS):
-            image = self._reduced @ direction
-            if not self._explicit:
-                image -= self._scaled @ (self._cross.T @ direction)
+            image = self._reduced @ direction - self._scaled @ (self._cross.T @ direction)
             curvature = np.einsum("ij,ij->j", direction, image)
             length = np.einsum("ij,ij->j", direction, direction * diagonal)
             # The system is singular, and a direction in its null space is only rounding error.

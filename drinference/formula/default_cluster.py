@@ -31,7 +31,7 @@ def default_cluster(absorb: Sequence[Factor], time: str | None, a: Array, y: Arr
     unless the outcome persists more clearly within another, as within a state from year to year.
     """
     usable = [factor for factor in absorb if factor.count >= MIN_CLUSTERS]
-    usable = [factor for factor in usable if not _is_time(factor, time)] or usable
+    usable = [factor for factor in usable if not is_time(factor, time)] or usable
     if len(usable) < 2:
         return usable
     left = Within([indicators([f.codes], [f.count]) for f in absorb], np.ones(len(y)))(
@@ -51,8 +51,10 @@ def default_cluster(absorb: Sequence[Factor], time: str | None, a: Array, y: Arr
     return [max(usable, key=claim)]
 
 
-def _is_time(factor: Factor, time: str | None) -> bool:
-    dated = isinstance(factor.levels[0], pd.Timestamp | pd.Period)
+def is_time(factor: Factor, time: str | None) -> bool:
+    levels = pd.Index(factor.levels, tupleize_cols=False)
+    dated = isinstance(levels, pd.DatetimeIndex | pd.PeriodIndex)
+    dated |= levels.dtype.kind in "iuf" and 1800 <= levels.min() <= levels.max() <= 2100
     return factor.name == time or dated or factor.name.lower() in TIME_NAMES
 
 

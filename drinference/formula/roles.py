@@ -94,8 +94,8 @@ def _check_hac(hac: Any, cluster: Any, time: Any, unit: Any) -> None:
     if hac is None:
         return
     lags = isinstance(hac, Integral) and not isinstance(hac, bool) and int(hac) >= 0
-    if not lags and not (isinstance(hac, str) and hac == "auto"):
-        raise OptionError(f'hac must be a count of lags, or "auto". It was {hac!r}.')
+    if not lags and not (isinstance(hac, str) and hac in ("auto", "newey-west")):
+        raise OptionError(f'hac must be a count of lags, "auto" or "newey-west". It was {hac!r}.')
     if cluster is not None and cluster is not False:
         raise OptionError(
             "cluster= and hac= each say how rows depend on one another, so give only one. Clusters "

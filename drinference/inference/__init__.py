@@ -1,8 +1,8 @@
 """From any estimand's per-row scores to an estimate, its covariance and its tests."""
 
 from .estimate import Adjustment, Estimate
-from .events import Events, event_size
-from .freedom import Freedom
+from .events import Events, events_of
+from .freedom import Freedom, check_rank, hotelling
 from .inversion import score_set
 from .score import Estimand, Score
 from .solve import moments, pool, referred, root, score_test, solve, statistic
@@ -14,7 +14,9 @@ __all__ = [
     "Events",
     "Freedom",
     "Score",
-    "event_size",
+    "check_rank",
+    "events_of",
+    "hotelling",
     "moments",
     "pool",
     "referred",

@@ -20,11 +20,14 @@ class Events(NamedTuple):
     noise: float  # the variance of the outcome's residual, pooled over all rows
 
 
-def event_size(y: Array) -> float:
-    """Return the mean square of an event, or 0 unless half the rows share one value."""
-    middle = np.partition(y, [(len(y) - 1) // 2, len(y) // 2])[[(len(y) - 1) // 2, len(y) // 2]]
-    events = min((y[y != usual] - usual for usual in middle), key=len)
-    return float(np.mean(events**2)) if 0 < 2 * len(events) <= len(y) else 0.0
+def events_of(y: Array, noise: float) -> Events | None:
+    """Describe the events, if half the rows share one value. `noise` is the residual variance."""
+    middle = [(len(y) - 1) // 2, len(y) // 2]
+    events = min((y[y != usual] - usual for usual in np.partition(y, middle)[middle]), key=len)
+    if not 0 < (share := len(events) / len(y)) <= 0.5:
+        return None
+    # Where the model explains which rows are unusual, only what it leaves of them is chance.
+    return Events(min(float(np.mean(events**2)), noise / share / (1 - share)), noise)
 
 
 def floored(cov: Array, pull: Array, events: Events) -> Array:

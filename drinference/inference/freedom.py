@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from ..design import Array
+from ..errors import OptionError
 from ..sampling import Sampling
 
 
@@ -22,10 +23,29 @@ class Freedom:
             return np.full(len(matrix), self.nominal, dtype=float)
         return np.array([self.sampling.effective_df(row @ self.pull) for row in matrix])
 
-    def joint(self, matrix: Array) -> float:
-        """Return those of the combination of some independent rows that has the fewest units."""
+    def joint(self, matrix: Array) -> tuple[float, float]:
+        """Return the factor on χ² / k for some independent rows, and F's denominator df.
+
+        With `pull`, those are at most the df of the combination that has the fewest units.
+        """
         if self.sampling is None or self.pull is None:
-            return self.nominal
+            return 1, self.nominal
+        factor, most = hotelling(len(matrix), self.nominal)
         pull = np.linalg.qr((matrix @ self.pull).T)[0].T
         crowding = (pull * self.sampling.concentration((pull**2).sum(axis=0))) @ pull.T
-        return self.sampling.effective_df(np.linalg.eigh(crowding)[1][:, -1] @ pull)
+        thinnest = np.linalg.eigh(crowding)[1][:, -1] @ pull
+        return factor, min(self.sampling.effective_df(thinnest), most)
+
+
+def check_rank(k: int, df: float) -> None:
+    """Refuse to test more restrictions at once than the covariance has directions."""
+    if k > df:
+        raise OptionError(
+            f"{k} restrictions cannot be tested at once, because the clusters or periods give the "
+            f"standard errors only {df:.0f} degrees of freedom. Test fewer, or each with t_test()."
+        )
+
+
+def hotelling(k: int, df: float) -> tuple[float, float]:
+    """Return the factor on χ² / k, and F's df, that allow for inverting a noisy covariance."""
+    return (1.0, df) if np.isinf(df) else ((df - k + 1) / df, df - k + 1)

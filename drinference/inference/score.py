@@ -10,7 +10,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from ..design import Array
-from ..sampling import Sampling
+from ..sampling import Sampling, slope_of
 from .estimate import Adjustment
 from .events import Events
 
@@ -35,7 +35,7 @@ class Score:
 
     def slope(self, weights: Array) -> Array:
         """Return -Σ w ∂ψ/∂θ', (replicates, k, k)."""
-        return (self.z.transpose(1, 2, 0, 3) @ (weights * self.v).transpose(1, 2, 3, 0)).mean(1)
+        return slope_of(self.z, self.v, weights)
 
     def paired(self) -> "Score":
         """Average each two neighbouring replicates, which must stand at the same θ, into one."""

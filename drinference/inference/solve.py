@@ -7,7 +7,7 @@ from ..design import Array
 from ..sampling import Sampling
 from .estimate import Adjustment, Estimate
 from .events import floored
-from .freedom import Freedom
+from .freedom import Freedom, hotelling
 from .score import Estimand, Score
 
 NOTABLE = 1.1  # in the variance
@@ -80,12 +80,13 @@ def statistic(total: Array, cov: Array) -> float:
     return float(z[0] if len(z) == 1 else z @ np.linalg.solve(cov / np.outer(scale, scale), z))
 
 
-def referred(value: float, k: int, df: float) -> tuple[float, float]:
+def referred(value: float, k: int, df: float, small: bool = False) -> tuple[float, float]:
     """Return a `statistic` of k columns and its p-value. With finite df, χ² is turned into F."""
     chi2 = value**2 if k == 1 else value
     if np.isinf(df):
         return value, float(special.chdtrc(k, chi2))
-    return value / k, float(special.fdtrc(k, df, chi2 / k))
+    factor, df = hotelling(k, df) if small else (1, df)
+    return factor * value / k, float(special.fdtrc(k, df, factor * chi2 / k))
 
 
 def _by_split(values: Array, estimand: Estimand) -> Array:

@@ -16,7 +16,7 @@ from ..design import Array
 from ..errors import LearnerError, NotAvailableError, OptionError
 from ..estimands import METHODS
 from ..fit import Fit
-from ..inference import Estimate, Freedom
+from ..inference import Estimate, Freedom, hotelling
 from ..prediction import Prediction
 from . import wald
 from .checks import ChecksMixin
@@ -164,7 +164,9 @@ class DRPLMResults(ChecksMixin, Versioned, ResultsWrapper):
             statistic=np.float64(statistic),
             pvalue=np.float64(pvalue),
             df=len(values),
-            df_denom=self._fit.test_df,
+            df_denom=hotelling(
+                len(values) if self._fit.estimand.jackknife else 1, self._fit.test_df
+            )[1],
         )
 
     def wald_test(
@@ -177,7 +179,8 @@ class DRPLMResults(ChecksMixin, Versioned, ResultsWrapper):
         says otherwise. ``scalar=False`` wraps it in a 1 × 1 array, as statsmodels once did.
         """
         matrix, values = read_restrictions(hypothesis, self._fit.design)
-        return wald.joint_test(self._estimate(use_f), matrix, values, self._names, scalar)
+        rank = self._fit.estimand.test_df(self._fit.sampling)
+        return wald.joint_test(self._estimate(use_f), matrix, values, self._names, scalar, rank)
 
     def f_test(self, hypothesis: Any = None) -> HypothesisTest:
         """Return `wald_test` as an F test."""
@@ -231,7 +234,8 @@ class DRPLMResults(ChecksMixin, Versioned, ResultsWrapper):
 
         A fit by ``method="published"`` adds its own row. All but the first share this fit's
         learners and folds. ``ols`` enters the controls linearly,
-        with the same kind of errors, and is two-stage least squares if there are instruments.
+        with the textbook's errors for the same clusters or lags, and is
+        two-stage least squares if there are instruments.
         It is NaN if the controls are too many for least squares.
         Every interval is Wald's. With several treatment columns the index is (method, term).
         """

@@ -14,6 +14,7 @@ from ..checks.alarms import CLUSTERS, FIRST_STAGE_F
 from ..checks.serial import serial_correlation
 from ..data.values import spelt
 from ..design import Factor
+from ..errors import OptionError
 from ..fit import Fit
 from .coefficients import printed
 from .display import WIDTH, as_csv, degrees, escape, number, statistic, text_table
@@ -63,7 +64,11 @@ def summarise(
         printed(effects, letter, alpha),
     ]
     if not slim:
-        summary.tables += [_learners(fit), _tests(results, fit)]
+        summary.tables.append(_learners(fit))
+        try:
+            summary.tables.append(_tests(results, fit))
+        except OptionError as refusal:
+            notes.append(str(refusal))
     lines = [
         textwrap.fill(f"[{j}] {note}", WIDTH, subsequent_indent="    ")
         for j, note in enumerate(notes, 1)

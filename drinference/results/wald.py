@@ -5,7 +5,7 @@ from scipy import linalg, special
 
 from ..design import Array
 from ..errors import OptionError
-from ..inference import Estimate
+from ..inference import Estimate, check_rank
 from .coefficients import two_sided
 from .hypotheses import describe
 from .hypothesis_test import Contrasts, HypothesisTest
@@ -31,17 +31,18 @@ def t_test(estimate: Estimate, matrix: Array, values: Array, names: list[str]) -
 
 
 def joint_test(
-    estimate: Estimate, matrix: Array, values: Array, names: list[str], scalar: bool
+    estimate: Estimate, matrix: Array, values: Array, names: list[str], scalar: bool, rank: float
 ) -> HypothesisTest:
     """Test all rows at once by W = (Rθ̂ - q)'(RVR')⁻¹(Rθ̂ - q): as χ², or as F with finite df."""
     # In units of each effect's own error, variances of very different sizes lose no rank.
     se = estimate.standard_errors
     rows, targets = _independent(matrix * se, values)
+    check_rank(len(rows), rank)
     gap = rows @ (estimate.params / se) - targets
     chi2 = gap @ np.linalg.solve(rows @ (estimate.cov / np.outer(se, se)) @ rows.T, gap)
-    k, df = len(rows), estimate.freedom.joint(rows / se)
+    k, (factor, df) = len(rows), estimate.freedom.joint(rows / se)
     normal = np.isinf(df)
-    statistic = chi2 if normal else chi2 / k
+    statistic = chi2 if normal else factor * chi2 / k
     return HypothesisTest(
         name="Wald test",
         null=", ".join(describe(matrix, values, names)),

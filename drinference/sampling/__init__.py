@@ -2,7 +2,7 @@
 
 from ..design import Design
 from ..effects import Effects, control_leverage
-from .base import Sampling, critical_value
+from .base import Sampling, critical_value, slope_of
 from .clusters import Clusters
 from .copies import with_copies_together
 from .folds import Folds, deal, leave_one_out
@@ -20,6 +20,7 @@ __all__ = [
     "leave_one_out",
     "make_folds",
     "sampling_of",
+    "slope_of",
     "training_sets",
     "with_copies_together",
 ]

@@ -56,11 +56,26 @@ class Sampling(ABC):
         """Give each row the sum of `squares` in its unit."""
 
 
+def slope_of(z: Array, v: Array, weights: Array) -> Array:
+    """Return Σ w z v' over the rows, averaged over the parts: (replicates, k, k)."""
+    return (z.transpose(1, 2, 0, 3) @ (weights * v).transpose(1, 2, 3, 0)).mean(axis=1)
+
+
+def row_leverage(z: Array, v: Array) -> Array:
+    """Return each row's unweighted leverage on θ, (replicates, n)."""
+    return np.einsum("krpn,krpn->rn", z, v) / z.shape[2]
+
+
 def scatter(sums: Array, count: float) -> Array:
     """Return Σ (s - s̄)(s - s̄)' over so many units, of which those not in `sums` are zero."""
     sums = sums.swapaxes(0, 1)
     total = sums.sum(axis=-1, keepdims=True)
     return sums @ sums.swapaxes(1, 2) - total * total.swapaxes(1, 2) / count
+
+
+def remaining(leverage: Array) -> Array:
+    """Return the share of the slope that is left without a unit, kept away from zero."""
+    return np.copysign(np.maximum(abs(1 - leverage), 1 - MOST_LEVERAGE), 1 - leverage)
 
 
 def satterthwaite(squares: Array) -> float:

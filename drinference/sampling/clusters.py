@@ -5,7 +5,9 @@ import pandas as pd
 
 from ..design import Array, Design, Factor, constant_within
 from ..effects import Effects, indicators
-from .base import MOST_LEVERAGE, Sampling, satterthwaite, scatter
+from .base import Sampling, remaining, row_leverage, satterthwaite, scatter, slope_of
+
+SLIGHT = 0.01
 
 
 class Clusters(Sampling):
@@ -37,25 +39,31 @@ class Clusters(Sampling):
     def _scatter(self, sums: Array) -> Array:
         return scatter(sums, self.count) / (1 - self.lost_share)
 
-    def without_each(self, sums: Array, z: Array, v: Array, owner: Array | slice) -> Array:
+    def without_each(self, sums: Array, z: Array, v: Array, owner: Array) -> Array:
         """Turn sums of influence into the changes in θ̂ when their clusters, `owner`, are left out.
 
-        Those are (I - H)⁻¹ s, where H is the cluster's share of the score's slope.
+        Those are (I - H)⁻¹ s, where H is the cluster's share of the score's slope. Where H is
+        slight its trace stands for it, and so at most about 100 clusters a column need a matrix.
         """
-        changes, size = np.empty_like(sums), np.sqrt(np.einsum("krpn,krpn->k", v, v))
-        for r in range(sums.shape[1]):
-            # In the columns' own scales, which may differ by many powers of ten.
-            columns = v[:, r] / size[:, None, None]
-            share = np.stack([self.sums((row * columns).mean(axis=1)) for row in z[:, r]])
-            left = np.eye(len(z)) - (share * size[:, None, None]).transpose(2, 0, 1)
-            left += (1 - MOST_LEVERAGE) ** 2 * np.eye(len(z))
-            changes[:, r] = np.einsum(
-                "gij,jg->ig", np.linalg.inv(left)[owner], sums[:, r] * size[:, None]
+        trace = self.sums(row_leverage(z, v))
+        changes = sums / remaining(trace)[:, owner]
+        heavy = np.flatnonzero((abs(trace).max(axis=0) > SLIGHT) & (len(z) > 1))
+        # In the columns' own scales, which may differ by many powers of ten.
+        size, rows_of = np.sqrt(np.einsum("krpn,krpn->k", v, v)), self._summing.tocsc()
+        for cluster in heavy:
+            span = slice(*rows_of.indptr[cluster : cluster + 2])
+            rows, own = rows_of.indices[span], owner == cluster
+            share = slope_of(z[..., rows], v[..., rows], rows_of.data[span])
+            left, kept, right = np.linalg.svd(np.eye(len(z)) - share * size[:, None] / size)
+            inverse = ((left / remaining(1 - kept)[:, None]) @ right).swapaxes(1, 2)
+            changes[..., own] = np.einsum(
+                "rij,jrg->irg", inverse * size / size[:, None], sums[..., own]
             )
-        return changes / size[:, None, None]
+        return changes
 
     def jackknife(self, influence: Array, z: Array, v: Array) -> Array:
-        return self._scatter(self.without_each(self.sums(influence), z, v, slice(None)))
+        sums = self.sums(influence)
+        return self._scatter(self.without_each(sums, z, v, np.arange(sums.shape[-1])))
 
     def effective_df(self, pull: Array) -> float:
         return satterthwaite(np.bincount(self.codes, pull**2))

@@ -3,7 +3,7 @@
 import numpy as np
 
 from ..design import Array
-from .base import MOST_LEVERAGE, Sampling, satterthwaite, scatter
+from .base import Sampling, remaining, row_leverage, satterthwaite, scatter
 
 
 class IndependentRows(Sampling):
@@ -24,9 +24,6 @@ class IndependentRows(Sampling):
     def _scatter(self, rows: Array) -> Array:
         return scatter(self.weights * rows, self.count) / (1 - self.lost_share)
 
-    def _leverage(self, z: Array, v: Array) -> Array:
-        return self.weights * np.einsum("krpn,krpn->rn", z, v) / z.shape[2]
-
     def covariance(self, rows: Array) -> Array:
         return self._scatter(rows) * self.count / (self.count - 1)
 
@@ -34,12 +31,12 @@ class IndependentRows(Sampling):
         if not self.power:
             return self.covariance(influence)
         # A row that is fitted exactly has no residual, and adds nothing.
-        left = np.maximum(1 - self._leverage(z, v) - self.known, 1e-8)
+        left = np.maximum(1 - self.weights * row_leverage(z, v) - self.known, 1e-8)
         spread = scatter(self.weights * influence / left ** (self.power / 2), np.inf)
         return spread if np.any(self.known) else spread / (1 - self.lost_share)
 
     def jackknife(self, influence: Array, z: Array, v: Array) -> Array:
-        return self._scatter(influence / (1 - np.minimum(self._leverage(z, v), MOST_LEVERAGE)))
+        return self._scatter(influence / remaining(self.weights * row_leverage(z, v)))
 
     def effective_df(self, pull: Array) -> float:
         return satterthwaite(pull**2)

@@ -21,8 +21,9 @@ class TimeSeries(Sampling):
     def __init__(self, design: Design, effects: Effects, time: Time, lost_share: float = 0) -> None:
         self.periods = Clusters(design, effects, Factor(time.name, time.periods), lost_share)
         super().__init__(design.w, self.periods.lost_share)
-        length, self.count = time.count, design.n_units
-        self.lags = None if time.hac == "auto" else int(time.hac or 0)
+        length, self.count, self.steps = time.count, design.n_units, time.steps
+        rules = {"auto": None, "newey-west": int(4 * (length / 100) ** (2 / 9))}
+        self.lags = rules[time.hac] if isinstance(time.hac, str) else int(time.hac or 0)
         if self.lags is None:
             self.df = self._small_df = max(int(0.4 * length ** (2 / 3)), 1)
             kind = f"{self.df} cosine transforms"
@@ -55,7 +56,10 @@ class TimeSeries(Sampling):
             )
         else:
             # The triangular window is a moving sum's own autocovariance, which keeps this positive.
-            running = np.pad(sums, [(0, 0), (0, 0), (self.lags + 1, self.lags)]).cumsum(axis=-1)
+            places = np.r_[0, np.minimum(self.steps, self.lags + 1).cumsum()] + self.lags + 1
+            running = np.zeros((*sums.shape[:-1], places[-1] + self.lags + 1))
+            running[..., places] = sums
+            running = running.cumsum(axis=-1)
             waves = running[..., self.lags + 1 :] - running[..., : -self.lags - 1]
             waves *= np.sqrt(length / (length - 1) / (self.lags + 1))
         return waves @ waves.swapaxes(1, 2) / (1 - self.lost_share)

@@ -89,7 +89,8 @@ class Replication:
         def rejects(value: Array) -> float:
             found = score_test(estimand.null_score(value), sampling, estimand)
             return float(
-                referred(found, len(value), estimand.test_df(sampling))[1] < self.plan.alpha
+                referred(found, len(value), estimand.test_df(sampling), estimand.jackknife)[1]
+                < self.plan.alpha
             )
 
         tests = (np.nan, np.nan)

@@ -8,7 +8,7 @@ import numpy as np
 
 from ...axes import mixed
 from ...design import Array
-from ...inference import Estimand, Events, Score, event_size, root
+from ...inference import Estimand, Events, Score, events_of, root
 from ...sampling import Folds, Sampling
 from .nuisances import Nuisances, Residuals
 
@@ -63,15 +63,10 @@ class LinearModel(Estimand):
     def score(self, theta: Array) -> Score:
         return self.score_of(self.residuals.at(theta))
 
-    @cached_property
-    def _event_size(self) -> float:
-        return event_size(self.design.y)
-
     def events(self, theta: Array) -> Events | None:
-        if not self._event_size:
-            return None
-        r_y = self.residuals.at(theta.mean(axis=1, keepdims=True)).r_y
-        return Events(self._event_size, float(np.mean(self.design.w * r_y.mean(axis=0) ** 2)))
+        r, shift = self.residuals, theta.mean(axis=1) - self.residuals.theta.mean(axis=1)
+        r_y = r.r_y.mean(axis=0) - shift @ r.v.mean(axis=1)
+        return events_of(self.design.y, float(np.mean(self.design.w * r_y**2)))
 
     def null_score(self, value: Array) -> Score:
         return self.score_of(self.fitted(value))

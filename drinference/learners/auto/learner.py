@@ -48,8 +48,8 @@ class Auto(SmoothingLearner):
 
         selection = self._select(base)
         remainder = Remainder(selection.model, selection.r)
-        free: list[Basis] = [*base, selection.basis]
-        self.parameters_per_unit = sample.per_unit(free)
+        self.free: list[Basis] = [*base, selection.basis]
+        self.parameters_per_unit = sample.per_unit(self.free)
         if self.wide:
             self._add_ridge(remainder)
         for group in written_model(sample, controls.smooths).groups:
@@ -61,14 +61,14 @@ class Auto(SmoothingLearner):
             remainder.offer("kernel", [kernel], expected=is_joint(selection))
         self.surface: Surface | None = main_surface(selection, remainder.size("kernel"))
         self.members = {" + ".join(["selection", *remainder.names]): 1.0}
-        self.smoother = remainder.smoother(free)
+        self.smoother = remainder.smoother(self.free)
 
     def choose(self, y: Array) -> Smoother:
         return self.smoother
 
     def for_prediction(self, target: Array) -> Smoother:
         """For a new row noise costs as much as bias, so the ridges are tuned for this target."""
-        free, ridges = self.smoother.bases[:3], self.smoother.bases[3:]
+        free, ridges = self.free, self.smoother.bases[len(self.free) :]
         model = BasisModel(free, [[basis] for basis in ridges])
         return tuned(self.sample, model, self.sample.target(target)).smoother
 
@@ -96,9 +96,10 @@ class Auto(SmoothingLearner):
         shaped = self._shaped(selection)[0]
         if len(shaped) > 1 and propose.curvable[shaped].any():
             selection.add_indices(pursue(selection.model, shaped, selection.r, selection.targets))
-        # An index waits to interact, or it would stand in for a product of its columns.
-        for interacting in self.p, len(propose.x):
-            selection.grow(ROUNDS, interacting)
+        # Surfaces and then indices wait their turn, or they would stand in for a plain box.
+        selection.grow(1, self.p, surfaces=False)
+        for rounds, interacting in (ROUNDS - 1, self.p), (ROUNDS, len(propose.x)):
+            selection.grow(rounds, interacting)
             selection.settle()
         return selection
 

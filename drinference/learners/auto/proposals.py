@@ -51,11 +51,16 @@ class Proposer:
         self._dummies = self.bins.dummies(range(len(self.x)))
 
     def __call__(
-        self, residuals: Array, terms: list[Product], newest: list[Product], interacting: int
+        self,
+        residuals: Array,
+        terms: list[Product],
+        newest: list[Product],
+        interacting: int,
+        surfaces: bool,
     ) -> list[Candidate]:
         """Propose terms, given whitened residuals, (targets, n), and the terms chosen so far.
 
-        Only the first `interacting` variables may enter products.
+        Only the first `interacting` variables may enter products, and splines only with `surfaces`.
         """
         sample, count = self.sample, len(residuals)
         # Fixed effects take this share from a term's sum of squares, which the scans cannot see.
@@ -86,7 +91,8 @@ class Proposer:
         if len(active) > 1:
             self._prepare(active)
             pairs = self._pairs(r, active)
-            found += self._surfaces(pairs, terms)
+            found += (self._surface(pair, (1, 1)) for pair in pairs)
+            found += self._surfaces(pairs, terms) if surfaces else ()
             found += self._products(r, active, terms, pairs[:2])
             found += self._finer(newest)
         return found
@@ -183,13 +189,14 @@ class Proposer:
 
     def _surfaces(self, pairs: list[tuple[int, int]], terms: list[Product]) -> Iterator[Candidate]:
         sized = [(pair, size) for pair in pairs[:2] for size in [(2, 2), (1, 4), (4, 1), (4, 4)]]
-        sized += [(pair, (1, 1)) for pair in pairs]
         # A wavy surface can hide from the screen of pairs, but it bends both of its columns.
         bent = list(dict.fromkeys(t[0].variable for t in terms if len(t) == 1 and t[0].splines))
         if len(bent) > 1:
             sized.append(((bent[0], bent[1]), (4, 4)))
-        for pair, size in sized:
-            yield Candidate(with_lower_terms(map(self._spline, pair, size)), 2 * self.per_column)
+        return (self._surface(pair, size) for pair, size in sized)
+
+    def _surface(self, pair: tuple[int, int], size: tuple[int, int]) -> Candidate:
+        return Candidate(with_lower_terms(map(self._spline, pair, size)), 2 * self.per_column)
 
     def _finer(self, terms: list[Product]) -> Iterator[Candidate]:
         """Propose each product again, with one of its lines or splines made more flexible."""

@@ -66,11 +66,11 @@ class Selection:
             self.indices = weights
             self.propose.extend(weights @ self.propose.x)
 
-    def grow(self, rounds: int, interacting: int) -> None:
+    def grow(self, rounds: int, interacting: int, surfaces: bool = True) -> None:
         """Add terms for some rounds, or until a round finds none."""
         for _ in range(rounds):
             before = len(self.terms)
-            self._add(self.propose(self.r, self.terms, self._new, interacting))
+            self._add(self.propose(self.r, self.terms, self._new, interacting, surfaces))
             self._new = self.terms[before:]
             used = {shape for part in self.rows for shape in part}
             self._known = {shape: f for shape, f in self._known.items() if shape in used}

@@ -13,7 +13,7 @@ from .selection import Selection
 from .terms import width
 
 MOST_COLUMNS = 3  # in more, a row's nearest neighbours are not near
-MOST_RATIO = 6  # of the two sides' χ², so that noise on one side is not taken for a bend
+LEAST_BALANCE = 0.1  # beside the leading column's: with less, the weaker side's bend is noise
 LEAST_UNITS = 200  # among fewer, the neighbours are most of the map
 LEAST_WIDTH = 0.1  # as a variance: columns that move together make a line, and no map
 LEAST_VALUES = 40  # with fewer, a spline can pass through every one
@@ -29,7 +29,8 @@ def main_surface(selection: Selection, kernel_size: float) -> Surface | None:
     sample, bent = selection.sample, bends(selection)
     # Only a column that bends both sides can confound.
     less, more = np.sort([bent[:, :-1].sum(axis=1), bent[:, -1]], axis=0)
-    chi2 = np.sqrt(less * np.minimum(more, MOST_RATIO * less))
+    balance = less / (more + 1e-9)
+    chi2 = np.sqrt(less * more) * (balance > LEAST_BALANCE * balance[less.argmax()])
     fine = [len(values) > LEAST_VALUES for values in sample.distinct[: len(chi2)]]
     columns = sorted(best(chi2 * fine, MOST_COLUMNS, above=LEAST_SHARE * chi2.max()))
     if len(columns) < 2 or chi2[columns].sum() < max(MOST_OF_FIT * chi2.sum(), LEAST_CHI2):

@@ -1,0 +1,58 @@
+"""Reading a model's data again with other keywords, as `fit(cluster=...)` must."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from .design import Array, Design
+from .errors import OptionError
+from .formula import Encoder
+
+
+@dataclass(frozen=True)
+class Source:
+    """The formula and data behind a model, with the keywords that describe the rows."""
+
+    build: Callable[..., tuple[Design, Encoder]]
+    keywords: dict[str, Any]
+
+    def changed(self, changes: dict[str, Any], design: Design, encoder: Encoder) -> "Source":
+        keywords = dict(self.keywords)
+        if changes.keys() & {"cluster", "hac"}:  # either replaces the other
+            keywords |= {"cluster": None, "hac": None}
+        for name, value in changes.items():
+            keywords[name] = encoder.widened(value) if name in ("cluster", "time") else value
+        if not encoder.formula:
+            return replace(self, keywords=keywords)
+        # A column that is no longer a cluster must not join the controls of a `.`.
+        assert isinstance(self.build, partial)
+        reserved = [*self.build.keywords["reserved"], *(factor.name for factor in design.clusters)]
+        return Source(partial(self.build, reserved=reserved), keywords)
+
+
+def check_same_data(old: Design, new: Design) -> None:
+    """Refuse if a column has other values in the rows that the two designs share."""
+    _, mine, theirs = np.intersect1d(old.rows, new.rows, return_indices=True)
+    before, after = _columns(old), _columns(new)
+    for name in before.keys() & after.keys():
+        if not np.array_equal(before[name][mine], after[name][theirs]):
+            raise OptionError(
+                f"The data have changed since the model was built, in {name}. Call drplm() again."
+            )
+
+
+def _columns(design: Design) -> dict[str, Array]:
+    every: Any = design.treatments, design.instruments, design.controls
+    named = (pair for each in filter(None, every) for pair in zip(each.names, each.values.T))
+    return {design.outcome_name: design.y} | dict(named)
+
+
+def moved_labels(labels: Array, old: Design, new: Design) -> Array:
+    """Return the labels of one design's rows for those of another."""
+    if not np.isin(new.rows, old.rows).all():
+        raise OptionError("These keywords bring in rows that have no fold. Give folds= again.")
+    order = old.rows.argsort()
+    return labels[order[np.searchsorted(old.rows, new.rows, sorter=order)]]
