@@ -1,7 +1,9 @@
 """Who does the work, and the bar that shows how far it has come."""
 
 import sys
+from collections import deque
 from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import AbstractContextManager, contextmanager
 from functools import cache
 from typing import Any, TypeVar
@@ -28,6 +30,20 @@ def _alone(function: Callable[..., T], *task: Any) -> T:
     """Run a task on one worker. Under Dask a forest would spread further, and sum in any order."""
     with parallel_config(backend="sequential"), single_threaded_blas():
         return function(*task)
+
+
+def _on_threads(
+    function: Callable[..., T], tasks: Iterable[tuple[Any, ...]], threads: int
+) -> Iterator[T]:
+    """Run a few tasks ahead of the reader. joblib polls for results, which a short pass notices."""
+    with ThreadPoolExecutor(threads) as pool:
+        running: deque[Future[T]] = deque()
+        for task in tasks:
+            running.append(pool.submit(function, *task))
+            if len(running) > 2 * threads:
+                yield running.popleft().result()
+        while running:
+            yield running.popleft().result()
 
 
 def wants_bar(progress: bool | str) -> bool:
@@ -84,10 +100,11 @@ class Workers:
     ) -> Iterator[T]:
         """Yield function(*task) for each of `count` tasks. `threads` is for numpy work."""
         n_jobs = self.n_jobs
-        if threads and n_jobs is None and effective_n_jobs(None) == 1:
-            n_jobs = self.threads
-        if count == 1 or effective_n_jobs(n_jobs) == 1:
-            results: Iterable[T] = (function(*task) for task in tasks)
+        alone = count == 1 or effective_n_jobs(n_jobs) == 1
+        if alone and threads and count > 1 and self.threads > 1:
+            results: Iterable[T] = _on_threads(function, tasks, self.threads)
+        elif alone:
+            results = (function(*task) for task in tasks)
         else:
             prefer = "threads" if threads else None
             # The multiprocessing backend can only hand back all its results at once.

@@ -173,3 +173,14 @@ def test_dates_with_effects_of_their_own_are_absorbed():
     assert drplm("y ~ a | date", df).params["a"] == pytest.approx(
         ols.params["a"], abs=ols.bse["a"] / 2
     )
+
+
+def test_routes_are_absorbed_though_most_have_a_single_carrier():
+    rng = np.random.default_rng(0)
+    route = np.r_[np.arange(3000) % 170 + 30, np.arange(3000) % 30]
+    share, distance = rng.random(200) * (np.arange(200) < 30), rng.permutation(5000)[:200]
+    df = pd.DataFrame({"distance": distance[route], "a": 1.0 * (rng.random(6000) < share[route])})
+    df["y"] = df.a + 3 * share[route] + rng.normal(size=6000)
+    ols = smf.ols("y ~ a + C(distance)", df).fit()
+    found = drplm("y ~ a | distance", df).params["a"]
+    assert found == pytest.approx(ols.params["a"], abs=ols.bse["a"] / 2)

@@ -18,7 +18,7 @@ LEAST_LEVELS = 10  # a spline can pass through fewer
 MOST_LEVELS = 0.8  # for each row: with more, OLS would leave next to nothing to compare
 TREATMENT_Z, OUTCOME_Z = 3, 2  # by chance, about one smooth column in 10,000 passes both
 LARGEST_Z = 3  # of one value, so that a single jump or spike does not make a code
-LEAST_VARIED = 0.2  # of the values: ties among 160 schools' sizes come to a twentieth
+LEAST_VARIED = 0.2  # of the rows: ties among 160 schools' sizes hold about a tenth
 LEAST_LEFT = 1e-3  # of a treatment's variance: with less, the code stands for the treatment itself
 
 
@@ -72,17 +72,17 @@ def _has_contrasts(codes: Codes, design: Design) -> bool:
     A school's size singles out its pupils as its id does. But two schools of one size are no
     comparison to rest an effect on.
     """
-    cells = pd.factorize(codes.rows * design.n_units + design.units)[0]
-    if design.cluster and (cells.max() + 1) * MOST_LEVELS < len(codes.levels):
-        return not codes.fractional and not any(
-            constant_within(a, cells) for a in design.exogenous.values.T
-        )
+    if design.cluster:
+        cells = pd.factorize(codes.rows * design.n_units + design.units)[0]
+        if (cells.max() + 1) * MOST_LEVELS < len(codes.levels):
+            fixed = any(constant_within(a, cells) for a in design.exogenous.values.T)
+            return not (codes.fractional or fixed)
     if not codes.fractional and np.ptp(codes.levels) < 2 * len(codes.levels):
         return True  # numbered in turn, as no amount is by chance
     one = np.empty((len(codes.levels), design.exogenous.values.shape[1]))
     one[codes.rows] = design.exogenous.values
     varied = np.bincount(codes.rows, (one[codes.rows] != design.exogenous.values).any(axis=1)) > 0
-    return bool(varied.sum() >= max(LEAST_LEVELS, LEAST_VARIED * len(varied)))
+    return bool(varied.sum() >= LEAST_LEVELS and varied[codes.rows].mean() >= LEAST_VARIED)
 
 
 def _least_left(columns: Array, within: Within) -> float:

@@ -7,6 +7,7 @@ treatment and the outcome, which is the kind that confounds, is found sooner tha
 import heapq
 from collections import Counter
 from collections.abc import Iterable, Sequence
+from functools import cache
 
 import numpy as np
 from scipy.linalg import lapack
@@ -42,6 +43,7 @@ class Selection:
         self.indices = np.empty((0, len(propose.x)))
         self._known: dict[Shape, Array] = {}
         self._new: list[Product] = []
+        self._parts_of = cache(parts)
         self._whiten(self.model.residuals(targets))
 
     @property
@@ -49,7 +51,7 @@ class Selection:
         return Terms(tuple(self.rows), self.indices)
 
     def _parts(self, terms: Iterable[Product]) -> tuple[Product, ...]:
-        every = dict.fromkeys(part for term in terms for part in parts(term))
+        every = dict.fromkeys(part for term in terms for part in self._parts_of(term))
         return tuple(part for part in every if not (self.propose.has_lines and is_line(part)))
 
     def _whiten(self, r: Array) -> None:

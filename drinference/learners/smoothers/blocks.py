@@ -42,7 +42,9 @@ class Passes:
         self.task, self.columns, self.smoother = task, columns, smoother
         self.m = len(smoother.penalty)
         n, most = task.design.n, max(BLOCK_CELLS // max(self.m, columns.p), 8 * self.m)
-        self.step = ceil(n / ceil(n / most))
+        self.step = (
+            ceil(n / (2 * ceil(n / most / 2))) if 2 * n > most else n
+        )  # even, for two threads
         self.effects: Array | None = None
         if (within := task.effects.within) is not None:
             sums = np.zeros((within.size, self.m))

@@ -18,7 +18,7 @@ from .solve import RANK_TOLERANCE, orthonormal
 from .splines import distinct
 
 # A shape too faint to find in c √n rows biases θ by about a fixed small share of its error, 1 / √n.
-ROWS_PER_ROOT_N, LEAST_ROWS, ROWS_PER_COLUMN = 50, 8000, 25
+ROWS_PER_ROOT_N, LEAST_ROWS, ROWS_PER_COLUMN = 40, 8000, 25
 FOLDS = 5
 THREADS_FROM, STRETCH = 5e7, 2048
 
