@@ -26,10 +26,10 @@ class Problem:
     table: pd.DataFrame | None = None  # the same rows, with factors in the place of their dummies
 
     def head(self, rows: int) -> "Problem":
-        """Return a small part. Without a panel it is spread out, as real data may be sorted."""
-        step = 1 if self.panel else max(1, len(self.data) // rows)
-        part = self.data.iloc[: rows * step : step].reset_index(drop=True)
-        return replace(self, data=part, table=None, controls=self.controls[:20])
+        """Return a small problem of the same kind. So few real rows might have no treated one."""
+        if self.table is not None:
+            return synthetic(rows)
+        return replace(self, data=self.data[:rows].copy())
 
 
 def synthetic(n: int, p: int = 20) -> Problem:

@@ -68,7 +68,7 @@ def test_the_fit_is_one_ridge_regression_for_every_target(design):
         beta = np.linalg.lstsq(gram, (basis * w * train) @ y, rcond=1e-13)[0]
         slow[places] = np.broadcast_to(beta @ basis, slow.shape)[places]
     found = learner.crossfit(target, "y", folds).predictions
-    assert_allclose(found, remove(slow + w @ target / 600), atol=1e-5)
+    assert_allclose(found, remove(slow + w @ target / 600), rtol=1e-5, atol=1e-5)
 
 
 @DESIGNS

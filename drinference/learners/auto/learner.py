@@ -27,8 +27,8 @@ ROUNDS = 4  # in each of the two stages of the search
 FAINT_EVIDENCE = 3  # for a ridge, in χ²: many weak controls confound before they show clearly
 LEAST_CURVES, CURVE_DF = 8, 4
 MOST_SHAPED = 30  # columns in an index or the kernel
-# The kernel's centres. Past 20,000 rows they share a budget of cells, down to the least count.
-CENTRES_PER_ROOT_N, LEAST_CENTRES, MOST_CENTRES, KERNEL_CELLS = 6, 60, 250, 5e6
+# The kernel's centres. Past 12,000 rows they share a budget of cells, down to the least count.
+CENTRES_PER_ROOT_N, LEAST_CENTRES, MOST_CENTRES, KERNEL_CELLS = 6, 40, 250, 3e6
 
 
 class Auto(SmoothingLearner):

@@ -101,6 +101,7 @@ class Search:
 
     def turned(self, found: Found) -> Found:
         """Improve the direction by Gauss–Newton steps, on the mix of targets that bends most."""
+        last = np.inf
         for _ in range(MOST_STEPS):
             mix = np.linalg.eigh(found.beta.T @ found.net.products(self.r))[1][:, -1]
             slope = found.splines.slope(found.direction @ self.x, found.beta @ mix)
@@ -112,6 +113,8 @@ class Search:
             improvement = trial.gain - found.gain
             if improvement > 0:
                 found = trial
-            if improvement < max(1, 0.002 * found.gain):
+            # Near a true index the steps shrink fast. Where they creep, there is none to reach.
+            if improvement < max(1, (0.05 if improvement > last / 2 else 0.002) * found.gain):
                 break
+            last = improvement
         return found

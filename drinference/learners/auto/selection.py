@@ -20,7 +20,8 @@ from .proposals import KNOT_COST, Candidate, Proposer
 from .span import NEW_DIRECTION, Net, Span
 from .terms import Product, Shape, Terms, evaluate, is_line, parts, width
 
-MOST_FUNCTIONS, ROWS_PER_FUNCTION = 200, 6
+# The passes cost the square of the functions for each row, so past 45,000 rows there are fewer.
+MOST_FUNCTIONS, FEWER_FUNCTIONS, CELLS, ROWS_PER_FUNCTION = 200, 150, 9e6, 6
 # In χ², for each function, beyond the 1 that noise gains in each target. At 1 the search takes
 # much noise, and at 2 it misses parts of a decision tree.
 PRICE = 1.5
@@ -35,7 +36,8 @@ class Selection:
     def __init__(self, propose: Proposer, base: Sequence[Basis], targets: Array) -> None:
         self.propose, self.sample, self.targets = propose, propose.sample, targets
         self.base = self.sample.clean(stacked(base, self.sample.z))
-        room = min(self.sample.dof // ROWS_PER_FUNCTION, MOST_FUNCTIONS)
+        most = int(np.clip(CELLS / self.sample.n_all, FEWER_FUNCTIONS, MOST_FUNCTIONS))
+        room = min(self.sample.dof // ROWS_PER_FUNCTION, most)
         self.model = Span(self.sample, self.base, room)
         self.terms: list[Product] = []
         self.rows: dict[Product, Array] = {}  # where the model has each part of a term

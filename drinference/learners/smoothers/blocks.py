@@ -1,7 +1,8 @@
-"""Cross-fitting a linear smoother in blocks of rows, so that its whole basis is never held."""
+"""Cross-fitting a linear smoother in blocks of rows, so that a large basis is never held."""
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from functools import cached_property
 from math import ceil
 from typing import Any
 
@@ -12,14 +13,16 @@ from ...design import Array
 from ...sampling import Folds
 from ...sampling.folds import Layout
 from ..base import Predictor, Task
+from .bases import stacked
 from .columns import Columns
 from .tuning import Smoother
 
 BLOCK_CELLS = 1_000_000
 GRAM_CELLS = 20_000_000
+KEPT_CELLS = 20_000_000  # of the basis, which the later passes need not build again
 
 
-@dataclass(frozen=True)
+@dataclass
 class Block:
     """All that a worker needs to build the basis on some rows."""
 
@@ -30,46 +33,46 @@ class Block:
     dummies: sparse.csr_array | None = None  # of those levels
     effects: Array | None = None  # those effects, for each basis function
 
-    def basis(self, *below: Array) -> Array:
-        z = self.columns(self.x)
-        return np.vstack([*(basis(z) for basis in self.smoother.bases), *below])
+    @cached_property
+    def basis(self) -> Array:
+        return stacked(self.smoother.bases, self.columns(self.x))
 
 
 class Passes:
     """The passes over the data for one smoother. The blocks do not depend on the workers."""
 
-    def __init__(self, task: Task, columns: Columns, smoother: Smoother) -> None:
-        self.task, self.columns, self.smoother = task, columns, smoother
+    def __init__(self, task: Task, columns: Columns, smoother: Smoother, folds: Folds) -> None:
+        self.task, self.columns, self.smoother, self.folds = task, columns, smoother, folds
         self.m = len(smoother.penalty)
+        self.layouts = list(folds.layouts(GRAM_CELLS // self.m**2))
         n, most = task.design.n, max(BLOCK_CELLS // max(self.m, columns.p), 8 * self.m)
-        self.step = (
-            ceil(n / (2 * ceil(n / most / 2))) if 2 * n > most else n
-        )  # even, for two threads
+        count = 2 * ceil(n / most / 2) if 2 * n > most else 1  # even, for two threads
+        self.spans = np.array_split(self.layouts[0].order, count)
+        self._kept: dict[int, Block] = {}
         self.effects: Array | None = None
         if (within := task.effects.within) is not None:
-            sums = np.zeros((within.size, self.m))
-            w = within.weights
-            for _, (levels, part) in self._map(_level_sums, np.arange(n), lambda rows: [w[rows]]):
+            sums, w = np.zeros((within.size, self.m)), within.weights
+            for _, (levels, part) in self._map(_level_sums, lambda rows: [w[rows]]):
                 sums[levels] += part
             self.effects = within.solve(sums)
 
     def _map(
-        self, function: Callable[..., Any], order: Array, extra: Callable[[Array], Any]
+        self, function: Callable[..., Any], extra: Callable[[Array], Any]
     ) -> Iterator[tuple[Array, Any]]:
-        """Yield the rows of each block, in the given order, with the function's result on them."""
-        spans = np.split(order, range(self.step, len(order), self.step))
-        tasks = ((self._block(rows), *extra(rows)) for rows in spans)
-        return zip(
-            spans, self.task.workers.map(function, tasks, len(spans), threads=True), strict=True
-        )
+        """Yield the rows of each block, with the function's result on them."""
+        tasks = ((self._block(i), *extra(rows)) for i, rows in enumerate(self.spans))
+        results = self.task.workers.map(function, tasks, len(self.spans), threads=True)
+        return zip(self.spans, results, strict=True)
 
-    def _block(self, rows: Array) -> Block:
-        levels = dummies = effects = None
-        if (within := self.task.effects.within) is not None:
-            levels, dummies = within.local(rows)
-            effects = None if self.effects is None else self.effects[levels]
-        x = self.task.design.controls.values[rows]
-        return Block(x, self.columns, self.smoother, levels, dummies, effects)
+    def _block(self, i: int) -> Block:
+        design, within, rows = self.task.design, self.task.effects.within, self.spans[i]
+        if (block := self._kept.get(i)) is None:
+            local = () if within is None else within.local(rows)
+            block = Block(design.controls.values[rows], self.columns, self.smoother, *local)
+        if (i + 1) * len(rows) * self.m < KEPT_CELLS:
+            self._kept[i] = block
+        block.effects = None if self.effects is None else self.effects[block.levels]
+        return block
 
     def _grams(self, y: Array, layout: Layout, signs: Array | None = None) -> Array:
         """Return the Gram matrix of the basis, the targets y and any signs, in each cell."""
@@ -81,26 +84,27 @@ class Passes:
             own = None if weights is None else weights[rows]
             return y[:, rows], signs[:, rows], own, layout.cells[rows]
 
-        for _, parts in self._map(_grams, layout.order, extra):
+        for _, parts in self._map(_grams, extra):
             for cell, part in parts.items():
                 grams[cell] += part
         return grams
 
-    def crossfit(self, y: Array, folds: Folds, signs: Array) -> tuple[Array, Array]:
+    def crossfit(self, y: Array, signs: Array) -> tuple[Array, Array]:
         """Return out-of-fold predictions of y, (targets, splits * copies, n).
 
         Also return the weighted mean square of the fitted values of `signs`, fitted on all rows.
         """
         (count, n), fit, copies = y.shape, self.smoother.coefficients, slice(0, 0)
-        predictions, squares = np.empty((count, folds.splits * folds.copies, n)), np.zeros(n)
-        for layout in folds.layouts(GRAM_CELLS // self.m**2):
+        fits_of_a_row = self.folds.splits * self.folds.copies
+        predictions, squares = np.empty((count, fits_of_a_row, n)), np.zeros(n)
+        for layout in self.layouts:
             grams, own = self._grams(y, layout, signs), slice(self.m + count)
             betas, whole = fit(grams[:, own, own], layout.training, n), np.zeros((0, self.m))
             if len(signs):
                 whole = fit(grams.sum(axis=0)[None], np.ones((1, 1)), n)[count:, 0]
             copies, signs = slice(copies.stop, copies.stop + len(layout.fits)), signs[:0]
             for rows, (fits, square) in self._predictions(betas, whole, layout):
-                predictions[:, copies, rows[0] : rows[-1] + 1] = fits
+                predictions[:, copies, rows] = fits
                 squares[rows] += square
         return predictions, self.task.design.w * squares
 
@@ -110,16 +114,17 @@ class Passes:
         def extra(rows: Array) -> tuple[Array, ...]:
             return betas, whole, layout.fits[:, layout.cells[rows]]
 
-        return self._map(_predictions, np.arange(self.task.design.n), extra)
+        return self._map(_predictions, extra)
 
     def predictor(self, y: Array) -> Predictor:
-        (layout,) = Folds.none(len(y)).layouts(1)
+        """Fit on the first training set, which is all the rows if there is one fold."""
+        layout, step = self.layouts[0], len(self.spans[0])
         beta = self.smoother.coefficients(self._grams(y[None], layout), layout.training, len(y))
 
         def predict(x: Array, units: sparse.csr_array | None) -> Array:
-            blocks = np.split(x, range(self.step, len(x), self.step))
+            blocks = np.split(x, range(step, len(x), step))
             return np.concatenate(
-                [beta[0, 0] @ Block(b, self.columns, self.smoother).basis() for b in blocks]
+                [beta[0, 0] @ Block(b, self.columns, self.smoother).basis for b in blocks]
             )
 
         return predict
@@ -127,26 +132,30 @@ class Passes:
 
 def _level_sums(block: Block, weights: Array) -> tuple[Array | None, Array]:
     assert block.dummies is not None
-    weighted = np.multiply(block.basis().T, weights[:, None], order="C")
+    weighted = np.multiply(block.basis.T, weights[:, None], order="C")
     return block.levels, block.dummies.T @ weighted
 
 
 def _grams(
     block: Block, y: Array, signs: Array, weights: Array | None, cells: Array
 ) -> dict[int, Array]:
-    """Return the weighted Gram matrix of the basis and the targets in each cell, given in order."""
-    matrix = block.basis(y, signs)
-    if block.dummies is not None and block.effects is not None:
-        matrix[: block.effects.shape[1]] -= (block.dummies @ block.effects).T
+    """Return the weighted Gram matrix of the basis and the targets in each cell."""
+    m, matrix = len(block.basis), np.empty((len(block.basis) + len(y) + len(signs), len(cells)))
+    effects = 0 if block.dummies is None else (block.dummies @ block.effects).T
+    np.subtract(block.basis, effects, out=matrix[:m])
+    matrix[m : m + len(y)], matrix[m + len(y) :] = y, signs
     if weights is not None:
-        matrix[: len(matrix) - len(signs)] *= np.sqrt(weights)
+        matrix[: m + len(y)] *= np.sqrt(weights)
+    if (np.diff(cells) < 0).any():
+        order = cells.argsort(kind="stable")
+        matrix, cells = matrix.take(order, axis=1), cells[order]
     present, starts = np.unique(cells, return_index=True)
     return {cell: part @ part.T for cell, part in zip(present, np.split(matrix, starts[1:], 1))}
 
 
 def _predictions(block: Block, betas: Array, whole: Array, chosen: Array) -> tuple[Array, Array]:
     every = np.vstack([whole, *betas])
-    fits = every @ block.basis()
+    fits = every @ block.basis
     if block.dummies is not None and block.effects is not None:
         fits -= (block.dummies @ (block.effects @ every.T)).T
     probes, fits = fits[: len(whole)], fits[len(whole) :].reshape(len(betas), -1)

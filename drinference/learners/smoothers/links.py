@@ -59,9 +59,11 @@ def crossfit_family(
         # Scaled so that the penalties keep the weight that they were tuned to have.
         own = weights * variance / np.average(variance, weights=weights)
         effects = task.effects.reweighted(own)
-        passes = Passes(replace(task, design=effects.design, effects=effects), columns, smoother)
+        passes = Passes(
+            replace(task, design=effects.design, effects=effects), columns, smoother, folds
+        )
         within = effects.remove(working)
-        fits = passes.crossfit(within[None], folds, np.empty((0, len(y))))[0][0]
+        fits = passes.crossfit(within[None], np.empty((0, len(y))))[0][0]
         return (working - within + fits - index).clip(-reach, reach)
 
     for _ in range(MOST_STEPS * (family != "gaussian")):

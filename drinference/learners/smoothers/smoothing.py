@@ -71,7 +71,7 @@ class SmoothingLearner(Learner):
         count = PROBES * (self.flexible and self._leverage is None)
         rng = np.random.default_rng([0, 4])
         signs = 2 * rng.integers(0, 2, (count, design.n), dtype=np.int8) - 1
-        fits, leverage = Passes(self.task, self.sample.columns, smoother).crossfit(y, folds, signs)
+        fits, leverage = Passes(self.task, self.sample.columns, smoother, folds).crossfit(y, signs)
         if count:
             self._leverage = np.minimum(leverage, 1)
         fits += means[:, None]
@@ -84,7 +84,8 @@ class SmoothingLearner(Learner):
 
     def predictor(self, target: Array, label: str) -> Predictor:
         mean, y = self._centred(target)
-        fitted = Passes(self.task, self.sample.columns, self.for_prediction(target)).predictor(y)
+        smoother, whole = self.for_prediction(target), Folds.none(len(y))
+        fitted = Passes(self.task, self.sample.columns, smoother, whole).predictor(y)
         low, high = target.min(), target.max()
         binary = ((target == low) | (target == high)).all() and self.task.effects.within is None
         limits = (low, high) if binary and self.flexible else (-np.inf, np.inf)

@@ -1,7 +1,5 @@
 """Penalised least squares from Gram matrices. The targets are the last rows and columns of each."""
 
-from functools import reduce
-
 import numpy as np
 from scipy import linalg
 from scipy.linalg import lapack
@@ -56,13 +54,17 @@ def fold_coefficients(grams: Array, training: Array, penalty: Array, n: float) -
     betas = np.zeros((len(total) - m, len(training), m))
     if not (size := len(keep)):
         return betas
+    wanted = np.r_[keep, m : len(total)]
     if size < m:
-        grams, total = (submatrix(each, np.r_[keep, m : len(total)]) for each in (grams, total))
-        penalty = submatrix(penalty, keep)
+        total, penalty = submatrix(total, wanted), submatrix(penalty, keep)
     free = size - penalised.sum()
     least = UNSEEN * total[:free, :free]
     for fit, cells in enumerate(training):
-        gram = reduce(np.add, (grams[cell] for cell in np.flatnonzero(cells)))
+        first, *others = np.flatnonzero(cells)
+        gram = grams[first].copy()
+        for cell in others:
+            gram += grams[cell]
+        gram = submatrix(gram, wanted) if size < m else gram
         if lapack.dpotrf((gram[:free, :free] - least).T, overwrite_a=True, clean=False)[1]:
             # The training rows miss some direction: a small box, say, or a far outlier. A trace of
             # the other rows then fits it as OLS does, where a guess would leave its confounding.
