@@ -53,8 +53,7 @@ CASES = {
     "pooled_folds": [("linear", 100, 150), ("savings", 300, 100), ("weights", 1000, 40)],
     "paired_halves": [("linear", 100, 150), ("savings", 300, 100)],
     "leverage_weights": [("savings", 300, 100), ("skewed", 300, 100), ("production", 300, 100)],
-    "whole_fits": [("dense 200", 300, 24)],
-    "full_scatter": [("dense 40", 100, 100), ("dense 200", 300, 24)],
+    "whole_fits": [("dense 40", 100, 100), ("dense 200", 300, 24)],
     "shrinkage_bias": [("dense 200", 100, 40)],
     "compare_neighbours": [("districts", 1000, 40), ("curved", 1000, 40), ("savings", 2500, 40)],
 }
@@ -66,9 +65,7 @@ def replicate(step: str, name: str, n: int, number: int) -> list[list[float]]:
     """Return the paired figures' row with the step, and without it."""
     draw = (DESIGNS | OWN)[name](np.random.default_rng([0, n, number]), n)
     design = DRPLM.from_formula(draw.formula, draw.frame(), **draw.keywords).design
-    left_out = patch.object(Corrected, step, False)
-    if hasattr(steps, step):
-        left_out = patch.object(steps, step, lambda *arguments: IDLE.get(step))
+    left_out = patch.object(steps, step, lambda *arguments: IDLE.get(step))
     with warnings.catch_warnings():
         warnings.simplefilter("ignore")
         fit = Fit(design, Options(progress=False))

@@ -22,7 +22,7 @@ REPLICATIONS = 30
 
 def faint_curves(rng: np.random.Generator, n: int) -> Draw:
     x = rng.normal(size=(n, 20))
-    return continuous(rng, x, m := 0.025 * (x**2).sum(axis=1), m)
+    return continuous(rng, x, m := x**2 @ np.r_[0.5, 0.5, [0.025] * 18], m)
 
 
 def nothing(*arguments: Any) -> tuple:
@@ -33,7 +33,7 @@ OWN = {"faint curves": faint_curves, "dense 100": dense(100)}
 # What is replaced, by what, and the designs with their rows.
 MEMBERS: dict[str, tuple[Any, str, Any, list[tuple[str, int]]]] = {
     "products": (Proposer, "_products", nothing, [("triage", 1000), ("hotels, trees", 2500)]),
-    "surfaces": (Proposer, "_surfaces", nothing, [("ripples", 1000), ("grades", 1000)]),
+    "surfaces": (Proposer, "_surfaces", nothing, [("ripples", 1000), ("grades", 60_000)]),
     "placing steps": (selection, "moved_steps", lambda *arguments: {}, [("steps", 50_000)]),
     "indices": (learner, "pursue", nothing, [("network", 1000), ("questionnaire", 1000)]),
     "splines": (learner.Auto, "_curves", nothing, [("faint curves", 6000)]),

@@ -10,7 +10,7 @@ from numpy.testing import assert_allclose
 from drinference import DRInferenceWarning, drplm
 from drinference.estimands.linear import steps
 from drinference.estimands.linear.corrected import Corrected
-from drinference.simulation import designs
+from drinference.simulation import designs, extensions
 from drinference.simulation.draw import continuous
 
 
@@ -82,6 +82,16 @@ def test_leverage_weights_keep_a_rare_corner_from_adding_noise(monkeypatch):
     assert (weighted < [1, 0.95] * errors()[0]).all()
 
 
+def test_leverage_weights_do_not_undo_weights_that_depend_on_the_outcome(monkeypatch):
+    def estimates():
+        draws = (extensions.weights(np.random.default_rng(seed), 1000) for seed in range(6))
+        return np.mean([fit(d, **d.keywords).tidy().iloc[0, :2] for d in draws], axis=0)
+
+    weighted, error = estimates()
+    monkeypatch.setattr(steps, "leverage_weights", lambda *arguments: 1.0)
+    assert weighted == pytest.approx(estimates()[0], abs=0.25 * error)
+
+
 def test_many_coefficients_are_fitted_on_whole_folds_and_paid_for(monkeypatch):
     monkeypatch.setattr(Corrected, "jackknife", False)
     res, standard = (fit(dense(100, 39), learner="ols", method=m) for m in ("dr", "dml"))
@@ -89,7 +99,7 @@ def test_many_coefficients_are_fitted_on_whole_folds_and_paid_for(monkeypatch):
     assert_allclose(res.params, standard.params)
     splits = standard._fit.estimate
     d = 40 / 80
-    assert_allclose(res.bse**2, splits.split_covs.mean() / (1 - d) + splits.split_params.var())
+    assert_allclose(res.bse**2, splits.split_covs.mean() / (1 - d) + splits.split_params.var() / 4)
 
 
 def test_with_many_dense_controls_the_default_is_as_unbiased_as_ols():

@@ -57,11 +57,6 @@ class Estimand(ABC):
         return 1
 
     @property
-    def full_scatter(self) -> bool:
-        """Whether the variance has the scatter of the splits, or only that of their mean."""
-        return False
-
-    @property
     def adjustments(self) -> tuple[Adjustment, ...]:
         return ()
 

@@ -29,7 +29,7 @@ def solve(estimand: Estimand, sampling: Sampling) -> Estimate:
     z = _times(bread, score.z.reshape(*score.psi.shape[:2], -1)).reshape(score.z.shape)
     covs = (sampling.jackknife if estimand.jackknife else sampling.textbook)(influence, z, score.v)
     thetas, covs = _by_split(theta.T, estimand), estimand.inflation * _by_split(covs, estimand)
-    params, cov = pool(thetas, covs, estimand.full_scatter)
+    params, cov = pool(thetas, covs)
     freedom, adjustments = Freedom(sampling.df), estimand.adjustments
     if estimand.jackknife:
         pull = sampling.weights * z.mean(axis=(1, 2))
@@ -47,11 +47,11 @@ def root(score: Score, sampling: Sampling) -> Array:
     return score.theta + np.einsum("rij,rj->ir", bread, sampling.total(score.psi))
 
 
-def pool(values: Array, covs: Array, full_scatter: bool = False) -> tuple[Array, Array]:
+def pool(values: Array, covs: Array) -> tuple[Array, Array]:
     """Return the mean over the splits, and their mean covariance plus its chance error."""
     mean, count = values.mean(axis=0), len(values)
     scatter = (values - mean).T @ (values - mean) / count
-    return mean, covs.mean(axis=0) + scatter / (1 if full_scatter else max(count - 1, 1))
+    return mean, covs.mean(axis=0) + scatter / max(count - 1, 1)
 
 
 def moments(
@@ -62,7 +62,7 @@ def moments(
     if estimand is None:
         return pool(totals, covs)
     covs = estimand.inflation * _by_split(covs, estimand)
-    return pool(_by_split(totals, estimand), covs, estimand.full_scatter)
+    return pool(_by_split(totals, estimand), covs)
 
 
 def score_test(score: Score, sampling: Sampling, estimand: Estimand) -> float:

@@ -101,10 +101,6 @@ class Corrected(Smoothed):
         return 1 + sum(step.variance for step in (self.whole_fits, self.shrinkage) if step)
 
     @property
-    def full_scatter(self) -> bool:
-        return bool(self.whole_fits)
-
-    @property
     def adjustments(self) -> tuple[Adjustment, ...]:
         found = (self.whole_fits, self.shrinkage, self.neighbours)
         named = (

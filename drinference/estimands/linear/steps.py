@@ -77,7 +77,8 @@ def leverage_weights(fits: Nuisances, folds: Folds) -> Array | float:
     learners = fits.treatment_learner, fits.outcome_learner
     share = folds.copies * folds.plan[0].mean()  # the two halves' noise is averaged
     known = [h for learner in learners if (h := learner.leverage(folds)) is not None]
-    return np.prod([(1 - h) / (1 - h + h / share) for h in known], axis=0)
+    # A row's own weight is taken out of its leverage, because it may depend on the outcome.
+    return np.prod([(1 - h) / (1 - h + h / fits.design.w / share) for h in known], axis=0)
 
 
 def whole_fits(fits: Nuisances) -> Widening | None:
@@ -85,8 +86,8 @@ def whole_fits(fits: Nuisances) -> Widening | None:
 
     The two sides then share their noise, which G and M would turn into a bias, so the score is
     left uncorrected. That noise also correlates the folds' scores by about d, which the sandwich
-    cannot see. Each split's variance still runs small, so their scatter counts in full. And the
-    slope must come from m̂'s own terms, because noise that only Out(A) has would inflate it.
+    cannot see. And the slope must come from m̂'s own terms, because noise that only Out(A) has
+    would inflate it.
     """
     if fits.task.folds.count == 1:
         return None
