@@ -91,7 +91,7 @@ def peer(frame: pd.DataFrame) -> tuple[float, float]:
     return fit.coef[0], 1.96 * fit.se[0]
 
 
-def main(reps: int = 30, n: int = 2500) -> None:
+def main(reps: int = 24, n: int = 2500) -> None:
     rows = [["Table", "Truth", "drinference", "DoubleML, LightGBM"]]
     for name in REGRESSIONS:
         for kind in ("trees", "network"):

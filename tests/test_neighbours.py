@@ -95,8 +95,9 @@ def test_a_surface_that_only_the_outcome_has_does_not_displace_the_confounding_o
     assert compared(fit(draw)) == "x0, x1"
 
 
-def test_it_is_made_with_few_clusters():
-    draw = districts(n=4000)
+@pytest.mark.parametrize("seed", range(5))
+def test_it_is_made_with_few_clusters(seed):
+    draw = districts(seed, n=4000)
     assert compared(fit(draw, draw.frame().assign(g=np.arange(4000) % 30), cluster="g"))
 
 

@@ -19,9 +19,10 @@ LEAST_WIDTH = 0.1  # as a variance: columns that move together make a line, and 
 LEAST_VALUES = 40  # with fewer, a spline can pass through every one
 LEAST_SHARE = 0.15  # of the first column's χ²: a column with less would only blur the neighbours
 MOST_OF_FIT, LEAST_CHI2 = 0.9, 25  # with less, most of what is missed lies in other columns
-# The least k / √n, over (d + 1)², with which the neighbours' noise grows in d columns. The
-# "districts" design, where their help is needed, stays above it in nearly every sample.
-LEAST_DETAIL = 0.045
+# The least k / √n, over (d + 1)², with which the neighbours' noise grows in d columns. Maps
+# with borders stay above it in nearly every sample, even where few clusters cut the search short.
+# Below it they would keep a bias of one or two standard errors.
+LEAST_DETAIL = 0.03
 
 
 def main_surface(selection: Selection, kernel_size: float) -> Surface | None:
