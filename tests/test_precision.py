@@ -74,6 +74,15 @@ def test_ids_as_fixest_users_write_them(design):
     assert "The values of nr act as labels" in res.summary().extra_txt
 
 
+@pytest.mark.parametrize("seed", range(3))
+def test_a_count_that_is_noisier_at_its_rare_values_is_no_code(seed):
+    rng = np.random.default_rng(seed)
+    count = (rng.random(1500) < 0.5) * rng.exponential(60, 1500).round()
+    d, noise = rng.normal(size=(2, 1500)) * (1 + count / 10)
+    df = pd.DataFrame({"count": count, "d": d + count / 20}).assign(y=lambda f: f.d + noise)
+    assert "act as labels" not in drplm("y ~ d | count", df, repeats=1).summary().extra_txt
+
+
 def industries(n=3000):
     rng = np.random.default_rng(1)
     industry = rng.integers(0, 300, n)

@@ -5,11 +5,13 @@ A code's does not, and no curve can follow it.
 """
 
 from collections.abc import Sequence
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 from scipy import sparse
+from scipy.ndimage import uniform_filter1d
 
 from ..design import Array, Design, constant_within
 from .within import Within, indicators
@@ -131,7 +133,12 @@ def _confounds(a: Array, y: Array, levels: Array, level: Array, design: Design) 
             owner = cells // design.n_units
     sizes = np.bincount(owner)
     means = indicators([owner], [len(levels)]).T @ values / sizes[:, None]
-    noise = np.sum((values - means[owner]) ** 2, axis=0) / (len(owner) - len(levels))
+    squares = indicators([owner], [len(levels)]).T @ (values - means[owner]) ** 2
+    # A count is noisiest among its rare large values. Beside the pooled noise they would seem to
+    # jump, so each value also answers to the noise of the tenth of the values around it.
+    near = partial(uniform_filter1d, size=max(len(levels) // 10, 3), axis=0)
+    local = near(squares) / np.maximum(near(sizes - 1.0), 1e-6)[:, None]
+    noise = np.maximum(local, squares.sum(axis=0) / (len(owner) - len(levels)))[1:-1]
 
     # Each mean less the line through its neighbours', in standard errors.
     right = (np.diff(levels)[:-1] / (levels[2:] - levels[:-2]))[:, None]
