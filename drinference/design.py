@@ -160,6 +160,11 @@ class Design:
         return self.n if self.cluster is None else self.cluster.count
 
     @property
+    def dependent(self) -> bool:
+        """Whether the standard errors allow rows to depend on each other."""
+        return bool(self.clusters or self.time and self.time.hac is not None)
+
+    @property
     def unit_name(self) -> str:
         """What `n_units` counts."""
         if self.cluster is None:

@@ -25,7 +25,7 @@ from .sampling import (
     make_folds,
     sampling_of,
     training_sets,
-    with_copies_together,
+    with_repeats_together,
 )
 from .workers import Workers, single_threaded_blas
 
@@ -38,8 +38,8 @@ class Fit:
         self.seed = draw_seed(options.random_state)
         as_given = METHODS[options.method].as_given
         own_folds = not isinstance(options.folds, Integral)
-        copies = design.as_given() if as_given else with_copies_together(design)
-        seen = design if own_folds and not as_given else copies
+        grouped = design.as_given() if as_given else with_repeats_together(design)
+        seen = design if own_folds and not as_given else grouped
         self.folds = make_folds(seen, options.folds, options.repeats, self.seed)
         self._estimands: dict[str, LinearModel] = {}
         self._estimates: dict[str, Estimate] = {}
@@ -52,7 +52,7 @@ class Fit:
             else:
                 training = training_sets(self.folds, seen, self.seed) if own_folds else []
                 self.effects = Effects(
-                    design, training, copies if reads_codes(options.learners) else None
+                    design, training, grouped if reads_codes(options.learners) else None
                 )
             self.sampling = self._sampling()
             self.task = Task(seen, self.effects, self.folds, self.seed, workers)

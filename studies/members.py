@@ -14,6 +14,7 @@ from real import World, ours, world
 
 from drinference.learners.auto import learner, ridges, selection
 from drinference.learners.auto.proposals import Proposer
+from drinference.learners.auto.pursuit import Search
 from drinference.simulation import DESIGNS
 from drinference.simulation.draw import Draw, continuous
 
@@ -36,7 +37,8 @@ MEMBERS: dict[str, tuple[Any, str, Any, list[tuple[str, int]]]] = {
     "surfaces": (Proposer, "_surfaces", nothing, [("ripples", 1000), ("grades", 60_000)]),
     "placing steps": (selection, "moved_steps", lambda *arguments: {}, [("steps", 50_000)]),
     "indices": (learner, "pursue", nothing, [("network", 1000), ("questionnaire", 1000)]),
-    "splines": (learner.Auto, "_curves", nothing, [("faint curves", 6000)]),
+    "S-shaped starts": (Search, "steepest", lambda self: self.turning()[0], [("network", 1000)]),
+    "splines": (learner.Auto, "_curves", nothing, [("faint curves", 20_000)]),
     "kernel": (learner.Auto, "_kernel", nothing, [("referrals", 1000), ("computers, trees", 2500)]),
     "ridge": (learner.Auto, "_add_ridge", nothing, [("dense 100", 500)]),
     "undersmoothing": (

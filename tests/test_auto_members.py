@@ -3,6 +3,7 @@
 import numpy as np
 import pandas as pd
 import pytest
+import scipy.linalg
 import statsmodels.api as sm
 from numpy.testing import assert_allclose
 from scipy.stats import multivariate_normal
@@ -64,8 +65,10 @@ def test_the_fit_is_one_ridge_regression_for_every_target(design):
     target = np.random.default_rng(0).normal(size=600) + draw.m
     y, slow = remove(target - w @ target / 600), np.empty((10, 600))
     for train, places in folds.pairs():
-        gram = (basis * w * train) @ basis.T + smoother.penalty
-        beta = np.linalg.lstsq(gram, (basis * w * train) @ y, rcond=1e-13)[0]
+        free = scipy.linalg.orth((basis[smoother.penalty.diagonal() == 0] * w**0.5).T, 1e-8)
+        unseen = np.linalg.eigvalsh(free[train].T @ free[train])[0] < 0.1
+        weighted = basis * w * np.where(train, 1, 0.1 * unseen)
+        beta = np.linalg.lstsq(weighted @ basis.T + smoother.penalty, weighted @ y, rcond=1e-13)[0]
         slow[places] = np.broadcast_to(beta @ basis, slow.shape)[places]
     found = learner.crossfit(target, "y", folds).predictions
     assert_allclose(found, remove(slow + w @ target / 600), rtol=1e-5, atol=1e-5)

@@ -193,3 +193,30 @@ def test_routes_are_absorbed_though_most_have_a_single_carrier():
     ols = smf.ols("y ~ a + C(distance)", df).fit()
     found = drplm("y ~ a | distance", df).params["a"]
     assert found == pytest.approx(ols.params["a"], abs=ols.bse["a"] / 2)
+
+
+def teachers(seed, spoil=lambda looks: looks):
+    """Five courses each of 100 teachers, whose own shock no control explains."""
+    rng, teacher = np.random.default_rng(seed), np.arange(500) // 5
+    looks, shock = rng.normal(size=(2, 100))
+    traits = {"age": rng.integers(30, 65, 100), "tenure": rng.integers(0, 2, 100)}
+    df = pd.DataFrame(traits).assign(d=spoil(looks), shock=shock).iloc[teacher]
+    df = df.assign(x=rng.normal(size=500)).sort_values("age")
+    return df.assign(y=df.d + df.shock + df.x + rng.normal(size=500))
+
+
+@pytest.mark.parametrize("seed", range(4))
+@pytest.mark.parametrize("spoil", [lambda d: d, lambda d: d.round(2), lambda d: d.clip(-1.3)])
+def test_units_that_were_not_declared_are_not_memorised(seed, spoil):
+    df = teachers(seed, spoil)
+    res, ols = drplm("y ~ d | age + tenure + x", df), smf.ols("y ~ d + age + tenure + x", df).fit()
+    assert res.params["d"] == pytest.approx(ols.params["d"], abs=ols.bse["d"])
+    assert res.bse["d"] < 1.4 * ols.bse["d"]
+    assert "name the units in cluster=" in " ".join(res.summary().extra_txt.split())
+
+
+@pytest.mark.parametrize("bracket", [lambda age: age > 64, lambda age: age // 10])
+def test_a_bracket_of_the_treatment_makes_no_units(bracket):
+    df = rows(3000).assign(d=np.random.default_rng(0).integers(18, 90, 3000))
+    df = df.assign(b=1.0 * bracket(df.d)).sort_values("x")
+    assert "groups that share" not in drplm("y ~ d | x + b", df, repeats=1).summary().extra_txt

@@ -71,7 +71,7 @@ def test_leverage_weights_keep_a_rare_corner_from_adding_noise(monkeypatch):
         found = []
         for seed in range(12):
             rng = np.random.default_rng(seed)
-            x = rng.lognormal(size=(500, 3))
+            x = rng.lognormal(sigma=1.5, size=(200, 3))
             res = fit(continuous(rng, x, np.sqrt(x).prod(axis=1), np.log1p(x).prod(axis=1) * 3))
             found.append((res.params["a"] - 1, res.bse["a"]))
         return np.linalg.norm(found, axis=0), said(res)
@@ -79,7 +79,7 @@ def test_leverage_weights_keep_a_rare_corner_from_adding_noise(monkeypatch):
     weighted, notes = errors()
     assert "leverage weights" in notes
     monkeypatch.setattr(steps, "leverage_weights", lambda *arguments: 1.0)
-    assert (weighted < [1, 0.95] * errors()[0]).all()
+    assert (weighted < [0.9, 1] * errors()[0]).all()
 
 
 def test_leverage_weights_do_not_undo_weights_that_depend_on_the_outcome(monkeypatch):

@@ -57,9 +57,8 @@ def find_codes(design: Design, blocks: Sequence[sparse.csr_array]) -> list[Codes
         # Several fractions are measures of one thing, as a stone's length and width are.
         if codes.fractional and any(each.fractional for each in found):
             continue
-        if _confounds(*residuals, codes.levels, codes.rows, design) and _has_contrasts(
-            codes, design
-        ):
+        cells = _cells(codes, design)
+        if _confounds(*residuals, codes, cells) and _has_contrasts(codes, cells, design):
             more = [*blocks, *(each.dummies() for each in (*found, codes))]
             within = Within(more, design.w)
             if all(_least_left(r.values, within) > LEAST_LEFT for r in regressors):
@@ -68,17 +67,26 @@ def find_codes(design: Design, blocks: Sequence[sparse.csr_array]) -> list[Codes
     return found
 
 
-def _has_contrasts(codes: Codes, design: Design) -> bool:
+def _cells(codes: Codes, design: Design) -> Array | None:
+    """Number the pairs of a value and a cluster, if there are clusters."""
+    if design.cluster is None:
+        return None
+    return pd.factorize(codes.rows * design.n_units + design.units)[0]
+
+
+def _spans_clusters(codes: Codes, cells: Array) -> bool:
+    return bool((cells.max() + 1) * MOST_LEVELS >= len(codes.levels))
+
+
+def _has_contrasts(codes: Codes, cells: Array | None, design: Design) -> bool:
     """Say whether rows that share a value differ in the treatment by more than chance ties.
 
     A school's size singles out its pupils as its id does. But two schools of one size are no
     comparison to rest an effect on.
     """
-    if design.cluster:
-        cells = pd.factorize(codes.rows * design.n_units + design.units)[0]
-        if (cells.max() + 1) * MOST_LEVELS < len(codes.levels):
-            fixed = any(constant_within(a, cells) for a in design.exogenous.values.T)
-            return not (codes.fractional or fixed)
+    if cells is not None and not _spans_clusters(codes, cells):
+        fixed = any(constant_within(a, cells) for a in design.exogenous.values.T)
+        return not (codes.fractional or fixed)
     if not codes.fractional and np.ptp(codes.levels) < 2 * len(codes.levels):
         return True  # numbered in turn, as no amount is by chance
     one = np.empty((len(codes.levels), design.exogenous.values.shape[1]))
@@ -123,14 +131,13 @@ def _residuals(design: Design, within: Within | None) -> tuple[Array, Array]:
     return q[:, :-1], q[:, -1:]
 
 
-def _confounds(a: Array, y: Array, levels: Array, level: Array, design: Design) -> bool:
+def _confounds(a: Array, y: Array, codes: Codes, cells: Array | None) -> bool:
     # Rows of one cluster are alike anyway, so they count as one, unless each value has its own.
-    values, owner = np.hstack([a, y]), level
-    if design.cluster:
-        cell, cells = pd.factorize(level * design.n_units + design.units)
-        if len(cells) * MOST_LEVELS >= len(levels):
-            values = indicators([cell], [len(cells)]).T @ values / np.bincount(cell)[:, None]
-            owner = cells // design.n_units
+    values, levels, owner = np.hstack([a, y]), codes.levels, codes.rows
+    if cells is not None and _spans_clusters(codes, cells):
+        values = indicators([cells], [cells.max() + 1]).T @ values / np.bincount(cells)[:, None]
+        owner = np.empty(len(values), dtype=np.intp)
+        owner[cells] = codes.rows
     sizes = np.bincount(owner)
     means = indicators([owner], [len(levels)]).T @ values / sizes[:, None]
     squares = indicators([owner], [len(levels)]).T @ (values - means[owner]) ** 2

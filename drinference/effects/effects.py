@@ -38,7 +38,7 @@ class Effects:
     """The factors of `absorb=`, and the controls that the folds cannot learn.
 
     With `search`, those include what some units, or the rows marked in `training`, do not show.
-    `read_codes` is the design as the learners see it, with any copies as clusters. Given that, a
+    `read_codes` is the design as the learners see it, with any repeats as clusters. Given that, a
     numeric control whose values act as labels counts as a factor too.
     """
 

@@ -59,7 +59,8 @@ def group_rule(column: Array, design: Design) -> list[int]:
     for used, cells in candidates:
         if constant_within(values, cells):
             # Rows of one cluster are one piece of evidence, and so are copies of one row.
-            rows = pd.DataFrame({"cell": cells, "unit": design.units, "y": design.y})[unusual]
+            units = design.units if design.dependent else np.arange(design.n)
+            rows = pd.DataFrame({"cell": cells, "unit": units, "y": design.y})[unusual]
             rows = rows.drop_duplicates(["cell", "unit"]).drop_duplicates(["cell", "y"])
             if len(rows) >= max(MIN_BITS, GROUP_ROWS * rows["cell"].nunique()):
                 return used

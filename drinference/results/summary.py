@@ -171,6 +171,11 @@ def _error_notes(fit: Fit) -> Iterator[str]:
     yield note
     if (serial := serial_correlation(fit)) and serial.clear:
         yield serial.message
+    if design.cluster is None and (repeats := fit.task.design.cluster):
+        yield (
+            f"The rows fall into {repeats.count:,} {repeats.name}. The standard errors take them "
+            "to be independent, as OLS does. If they are not, name the units in cluster=."
+        )
     coded = [factor.name for factor in fit.effects.coded_factors]
     for name in (factor.name for factor in design.clusters):
         if name in design.controls.names and name not in coded:

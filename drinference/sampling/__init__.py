@@ -4,8 +4,8 @@ from ..design import Design
 from ..effects import Effects, control_leverage
 from .base import Sampling, critical_value, slope_of
 from .clusters import Clusters
-from .copies import with_copies_together
 from .folds import Folds, deal, leave_one_out
+from .repeats import with_repeats_together
 from .rows import IndependentRows
 from .series import TimeSeries
 from .splitting import halved, make_folds, training_sets
@@ -22,7 +22,7 @@ __all__ = [
     "sampling_of",
     "slope_of",
     "training_sets",
-    "with_copies_together",
+    "with_repeats_together",
 ]
 
 

@@ -48,6 +48,8 @@ class Clusters(Sampling):
         trace = self.sums(row_leverage(z, v))
         changes = sums / remaining(trace)[:, owner]
         heavy = np.flatnonzero((abs(trace).max(axis=0) > SLIGHT) & (len(z) > 1))
+        if not len(heavy):
+            return changes
         # In the columns' own scales, which may differ by many powers of ten.
         size, rows_of = np.sqrt(np.einsum("krpn,krpn->k", v, v)), self._summing.tocsc()
         for cluster in heavy:

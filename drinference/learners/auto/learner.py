@@ -70,7 +70,7 @@ class Auto(SmoothingLearner):
         """For a new row noise costs as much as bias, so the ridges are tuned for this target."""
         free, ridges = self.free, self.smoother.bases[len(self.free) :]
         model = BasisModel(free, [[basis] for basis in ridges])
-        return tuned(self.sample, model, self.sample.target(target)).smoother
+        return tuned(self.sample, model, self.sample.target(target))
 
     def _targets(self) -> Array:
         """Return the instruments and treatments that the controls best predict, and the outcome."""

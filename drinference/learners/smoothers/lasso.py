@@ -11,7 +11,7 @@ from sklearn.linear_model import lasso_path
 from ...design import Array
 from .bases import Lines, constant
 from .smoothing import SmoothingLearner
-from .tuning import Smoother, Tuner
+from .tuning import Smoother, by_fold
 
 PENALTIES = 25
 
@@ -22,7 +22,7 @@ class Lasso(SmoothingLearner):
     def choose(self, y: Array) -> Smoother:
         sample = self.sample
         p, bases = len(sample.z), (constant, Lines(range(len(sample.z))))
-        grams = Tuner(sample, bases, y).grams
+        grams = np.stack([part @ part.T for part in by_fold(sample, bases, y)])
         total = grams.sum(axis=0)
         largest = abs(total[1:-1, -1]).max() / sample.n + 1e-12
         alphas = largest * np.geomspace(1, 1e-3 if 2 * p < sample.n else 2e-2, PENALTIES)

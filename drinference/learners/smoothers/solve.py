@@ -7,7 +7,9 @@ from scipy.linalg import lapack
 from ...design import Array
 
 RANK_TOLERANCE = 1e-11  # of a function's sum of squares
-UNSEEN = 0.01  # the share of the information on a direction below which training says nothing
+# The share of the information on a direction below which training only guesses at it. With 0.01,
+# wild guesses lengthen intervals by a third on 30 rows. With 0.2, they cover 0.92 on 100 rows.
+UNSEEN = 0.1
 MAX_ROUNDS = 25
 
 
@@ -66,7 +68,7 @@ def fold_coefficients(grams: Array, training: Array, penalty: Array, n: float) -
             gram += grams[cell]
         gram = submatrix(gram, wanted) if size < m else gram
         if lapack.dpotrf((gram[:free, :free] - least).T, overwrite_a=True, clean=False)[1]:
-            # The training rows miss some direction: a small box, say, or a far outlier. A trace of
+            # The training rows miss some direction: a small box, say, or a far outlier. A share of
             # the other rows then fits it as OLS does, where a guess would leave its confounding.
             gram = gram + UNSEEN * (total - gram)
         system = gram[:size, :size] + penalty

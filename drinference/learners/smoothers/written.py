@@ -41,10 +41,7 @@ class Written(SmoothingLearner):
                 )
 
     def choose(self, y: Array) -> Smoother:
-        if self.model.groups:
-            return tuned(self.sample, self.model, y).smoother
-        size = len(stacked(self.model.free, self.sample.z[:, :1]))
-        return Smoother(self.model.bases, np.zeros((size, size)))
+        return tuned(self.sample, self.model, y)
 
 
 def written_model(sample: TuningSample, smooths: tuple[Smooth, ...]) -> BasisModel:
