@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
+import pandas as pd
 from numpy.typing import NDArray
 from scipy import sparse
 
@@ -17,6 +18,11 @@ def constant_within(values: Array, groups: Array) -> bool:
     one = np.empty((groups.max() + 1, *values.shape[1:]), dtype=values.dtype)
     one[groups] = values
     return bool((one[groups] == values).all())
+
+
+def crossed(first: Array, second: Array) -> Array:
+    """Number the pairs of two groupings' codes, as they first appear."""
+    return pd.factorize(first * (second.max() + 1) + second)[0]
 
 
 @dataclass(frozen=True)
@@ -109,6 +115,7 @@ class Factor:
     name: str
     codes: Array  # (n,), with every integer from 0 to count - 1 in use
     levels: Any = None  # what the user calls each group
+    trends: tuple[Array, ...] = ()  # as a fixed effect: columns with a slope in each group
 
     @property
     def count(self) -> int:
@@ -131,6 +138,16 @@ class Time:
 
 
 @dataclass(frozen=True)
+class Timeline:
+    """The periods of an event study, in order."""
+
+    name: str
+    periods: tuple[Any, ...]
+    columns: tuple[int | None, ...]  # each period's treatment column, or None for a reference
+    start: int  # the position of the first period after the leads
+
+
+@dataclass(frozen=True)
 class Design:
     """The rows used in a fit. No array here shares memory with the user's data."""
 
@@ -149,6 +166,9 @@ class Design:
     absorb: tuple[Factor, ...] = ()
     clusters: tuple[Factor, ...] = ()  # none, one or two, for the standard errors
     time: Time | None = None
+    as_written: tuple[str, ...] = ()  # the control terms that a treatment is a product of
+    omitted: tuple[str, ...] = ()  # treatment terms and columns that the fixed effects absorb
+    timeline: Timeline | None = None
 
     @property
     def n(self) -> int:
@@ -191,6 +211,10 @@ class Design:
     def w(self) -> Array:
         """The weights, which are ones if none were given."""
         return np.ones(self.n) if self.weights is None else self.weights
+
+    @property
+    def overidentified(self) -> bool:
+        return len(self.exogenous.names) > len(self.treatments.names)
 
     @property
     def exogenous(self) -> Regressors:

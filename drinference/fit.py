@@ -7,6 +7,7 @@ from numbers import Integral
 from typing import Any
 
 import numpy as np
+from scipy import special
 
 from . import inference
 from .design import Array, Design
@@ -15,7 +16,6 @@ from .errors import OptionError
 from .estimands import METHODS, LearnerFit, LinearModel, Nuisances, Residuals, Smoothed
 from .estimands.linear.determined import identified
 from .estimands.linear.nuisances import by_split
-from .estimands.linear.strength import first_stage_f
 from .inference import Estimate, Freedom
 from .learners import MakeLearner, Task, make_learner, make_learners, reads_codes
 from .options import CLASSICAL, Options, draw_seed
@@ -188,6 +188,35 @@ class Fit:
                 )
         return self._sets[alpha]
 
-    @cached_property
-    def first_stage_f(self) -> Array:
-        return first_stage_f(self.estimand.instruments, self.estimand.residuals.v, self.sampling)
+    @property
+    def inverts_by_default(self) -> bool:
+        """Whether the default interval is the score test's, which allows for weak instruments."""
+        design = self.design
+        in_sample = design.overidentified and self.folds.count == 1
+        return bool(design.instruments) and len(design.treatments.names) == 1 and not in_sample
+
+    @property
+    def first_stage_f(self) -> dict[str, float]:
+        """The strength of the instruments for each treatment column that is not one of them."""
+        design = self.design
+        strengths = zip(design.treatments.names, self.estimand.first_stage_f)
+        return {name: f for name, f in strengths if name not in design.exogenous.names}
+
+    def overid_test(self) -> tuple[float, float, int, float]:
+        """Return Hansen's J or its F, the p-value, and the degrees of freedom of both kinds."""
+        design, small = self.design, self.estimand.jackknife
+        count, k = len(design.exogenous.names), len(design.treatments.names)
+        if not design.overidentified:
+            raise OptionError(
+                "This test needs more instruments than treatment columns. The model has "
+                f"{count if design.instruments else 0} for {k}."
+            )
+        df = self.chosen_df(min(self.sampling.small_df, design.n - 1)) if small else self.test_df
+        inference.check_rank(count, min(self.sampling.small_df, design.n - 1))
+        with single_threaded_blas():
+            j = self.estimand.hansen_j(self.estimate.params)
+        if np.isinf(df):
+            return j, float(special.chdtrc(count - k, j)), count - k, df
+        factor, df = inference.hotelling(count - k, df)
+        f = factor * j / (count - k)
+        return f, float(special.fdtrc(count - k, df, f)), count - k, df

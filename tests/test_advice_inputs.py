@@ -95,7 +95,7 @@ def test_fixed_effects_and_instruments_go_to_their_keywords(df):
     advice("absorb=", "y ~ d | x | firm", df)
     advice("absorb=", "y ~ d | x + (1 | firm)", df)
     assert_ols(fit("y ~ d | x", df, absorb="firm"), ols("y ~ d + x + C(firm)", df))
-    advice("list of them", "y ~ d | x", df, absorb="firm + year")
+    advice("It takes names", "y ~ d | x", df, absorb="C(firm) + C(year)")
     both = fit("y ~ d | x", df, absorb=["firm", "year"])
     assert_ols(both, ols("y ~ d + x + C(firm) + C(year)", df))
     advice("instruments=", "y ~ d | 1 ~ x", df)

@@ -116,7 +116,7 @@ def test_instruments_are_coded_like_treatments(df):
     z = design("y ~ a + a:x | x", df, instruments="z + z:x").instruments
     assert (z.names, z.base_names) == (("z", "z:x"), ("z",))
     with pytest.raises(OptionError, match="one column for each treatment"):
-        design("y ~ a | x", df, instruments=["z", "v"])
+        design("y ~ a + v | x", df, instruments="z")
 
 
 def test_dot_is_every_column_with_no_other_role(df):

@@ -40,7 +40,7 @@ def test_a_few_rows_are_coded_as_in_the_fit(df, controls):
         new = pickle.loads(pickle.dumps(encoder)).encode(df.iloc[rows].drop(columns="y"))
         np.testing.assert_allclose(new.controls, design.controls.values[rows], atol=1e-12)
         np.testing.assert_array_equal(new.treatments, design.treatments.values[rows])
-        np.testing.assert_array_equal(new.absorb[0], design.absorb[0].codes[rows])
+        np.testing.assert_array_equal(new.absorb[0].codes, design.absorb[0].codes[rows])
         assert new.index.equals(df.index[rows])
 
 

@@ -311,7 +311,7 @@ def test_the_dot_leaves_out_a_saved_index(tmp_path):
     frame.to_csv(tmp_path / "saved.csv")
     saved, clean = (drplm("y ~ a | .", d) for d in (pd.read_csv(tmp_path / "saved.csv"), frame))
     assert saved.params["a"] == pytest.approx(clean.params["a"])
-    with pytest.raises(OptionError, match="list of them"):
-        drplm("y ~ a | 1", frame, absorb="a + x")
+    with pytest.raises(OptionError, match="computed column"):
+        drplm("y ~ a | 1", frame, absorb="log(x)")
     by_id = drplm("y ~ a | x + g", frame.assign(g=frame.index % 40), cluster="g", learner="ols")
     assert 'absorb="g"' in str(by_id)

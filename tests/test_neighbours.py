@@ -114,7 +114,7 @@ def test_the_first_stage_f_is_that_of_the_instrument_that_is_used():
     frame = replace(draw, a=a).frame().assign(z=draw.a)
     corrected, standard = (fit(draw, frame, instruments="z", method=m)._fit for m in ("dr", "dml"))
     assert corrected.estimand.neighbours
-    assert corrected.first_stage_f < 0.9 * standard.first_stage_f
+    assert corrected.first_stage_f["a"] < 0.9 * standard.first_stage_f["a"]
 
 
 def test_the_noise_of_the_comparison_raises_no_alarm():

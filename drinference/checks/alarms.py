@@ -85,14 +85,22 @@ def _serial(fit: Fit, tables: Tables) -> Iterator[Check]:
         yield Check("serial correlation", term, widening, LEAST_WIDENING, clear, message)
 
 
+def weak_advice(fit: Fit) -> str:
+    """Say what can be trusted where the instruments are weak."""
+    if fit.design.overidentified and fit.folds.count == 1:
+        return "With folds=5, the score test allows for that."
+    if fit.inverts_by_default:
+        return "Rely on the interval and the score test."
+    own = len(fit.first_stage_f) == 1
+    move = " For an interval that allows for it, move the other columns to the controls." * own
+    return f"Rely on the score test alone.{move}"
+
+
 def _first_stage(fit: Fit, tables: Tables) -> Iterator[Check]:
-    trust = (
-        "conf_int() and score_test()" if len(fit.estimate.params) == 1 else "the joint score_test()"
-    )
     for term, f in tables["first_stage"]["F"].items():
         message = (
             f"The first stage for {term} is weak (F = {f:.1f}), so the estimate and its standard "
-            f"error can mislead. Rely on {trust}, which allow for that."
+            f"error can mislead. {weak_advice(fit)}"
         )
         yield _below("first stage", term, f, FIRST_STAGE_F, message)
 

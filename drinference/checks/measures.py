@@ -73,9 +73,8 @@ def splits(fit: Fit) -> pd.DataFrame:
 
 
 def first_stage(fit: Fit) -> pd.DataFrame:
-    if not fit.design.instruments:
-        return pd.DataFrame({"F": []}, _terms(fit)[:0])
-    return pd.DataFrame({"F": fit.first_stage_f}, _terms(fit))
+    strengths = fit.first_stage_f if fit.design.instruments else {}
+    return pd.Series(strengths, dtype=float).rename_axis("term").to_frame("F")
 
 
 def influential_rows(fit: Fit, index: pd.Index) -> pd.DataFrame:

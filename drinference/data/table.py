@@ -97,6 +97,8 @@ class Table:
         levels = [] if self.index is None else self.index.names
         self.levels = [name for name in levels if isinstance(name, str)]
         self.columns: dict[str, Column] = {}
+        self.time: str | None = None  # with `unit`, the columns by which lag() finds its rows
+        self.unit: str | None = None
 
     def row_labels(self, rows: Array | slice) -> pd.Index:
         return (pd.RangeIndex(self.n) if self.index is None else self.index)[rows]

@@ -13,7 +13,7 @@ import pandas as pd
 from scipy import sparse
 from scipy.ndimage import uniform_filter1d
 
-from ..design import Array, Design, constant_within
+from ..design import Array, Design, constant_within, crossed
 from .within import Within, indicators
 
 LEAST_LEVELS = 10  # a spline can pass through fewer
@@ -71,7 +71,7 @@ def _cells(codes: Codes, design: Design) -> Array | None:
     """Number the pairs of a value and a cluster, if there are clusters."""
     if design.cluster is None:
         return None
-    return pd.factorize(codes.rows * design.n_units + design.units)[0]
+    return crossed(codes.rows, design.units)
 
 
 def _spans_clusters(codes: Codes, cells: Array) -> bool:

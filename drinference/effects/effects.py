@@ -15,15 +15,16 @@ from .within import Within, indicators, side_by_side
 
 
 def written_blocks(
-    design: Design, levels: Sequence[Array] | None = None, absorbed: sparse.csc_array | None = None
+    design: Design, absorb: Sequence[Factor] | None = None, absorbed: sparse.csc_array | None = None
 ) -> list[sparse.csr_array]:
     """Return the dummies of `absorb=` and the absorbed controls, for the design's rows or others.
 
     The first block is the dummies of a factor. There are no blocks if nothing is absorbed.
     """
-    levels = [factor.codes for factor in design.absorb] if levels is None else levels
+    absorb = design.absorb if absorb is None else absorb
     absorbed = design.absorbed.values if absorbed is None else absorbed
-    blocks = [indicators([codes], [f.count]) for codes, f in zip(levels, design.absorb)]
+    blocks = [indicators([factor.codes], [len(factor.levels)]) for factor in absorb]
+    blocks += [b.multiply(t[:, None]).tocsr() for b, f in zip(blocks, absorb) for t in f.trends]
     ends = np.cumsum([0, *(len(list(run)) for _, run in groupby(design.absorbed.blocks))])
     blocks += [sparse.csr_array(absorbed[:, start:end]) for start, end in zip(ends, ends[1:])]
     if blocks and not design.absorb:
@@ -60,7 +61,9 @@ class Effects:
         self.within = Within(self.blocks, design.w) if self.blocks else None
         # A few rare levels leave most rows as they are. A panel's units change every row.
         many_rows = len(np.unique(design.absorbed.values.indices)) > design.n / 2
-        self.has_units = bool(design.absorb or self.codes or many_rows or self.directions.size)
+        self.has_units = bool(
+            design.absorb or design.as_written or self.codes or many_rows or self.directions.size
+        )
 
     def _ordered(self, written: list, coded: list) -> list[sparse.csr_array]:
         """Put first the factor that best stands for a panel's units."""
@@ -75,11 +78,11 @@ class Effects:
         return [*(blocks or constant), sparse.csr_array(centred @ self.directions)]
 
     def at(
-        self, levels: Sequence[Array], absorbed: sparse.csc_array, controls: Array
+        self, absorb: Sequence[Factor], absorbed: sparse.csc_array, controls: Array
     ) -> list[sparse.csr_array]:
         """Return the blocks on new rows."""
         coded = [codes.dummies(controls) for codes in self.codes]
-        return self._blocks(written_blocks(self.design, levels, absorbed), coded, controls)
+        return self._blocks(written_blocks(self.design, absorb, absorbed), coded, controls)
 
     def reweighted(self, weights: Array) -> "Effects":
         """Return the same effects under other weights."""

@@ -1,25 +1,24 @@
 """The steps from a formula and data to a checked design."""
 
 from collections.abc import Sequence
-from dataclasses import replace
 from typing import Any
 
-import numpy as np
-import pandas as pd
 from patsy import EvalEnvironment
 
 from ..data.table import Table
 from ..data.values import check_fill, shown, spelt
-from ..design import Array, Design, Factor
+from ..design import Array, Design
 from ..errors import DataError, FormulaError, IdentificationError, OptionError
 from ..identify import check_identified
+from .absorb import fixed_effects
 from .arms import check_labels
 from .coding import Part, Recipe, matrix
 from .controls import build_controls, variables
 from .dependence import read_dependence
+from .differences import find_differences
 from .encoder import Encoder
-from .expressions import Expression, Grouping
-from .groups import by_appearance, with_company
+from .expressions import Expression
+from .groups import with_company
 from .reach import depends_on_other_rows
 from .regressors import build_regressors
 from .roles import Keywords, read_model
@@ -59,12 +58,12 @@ def assemble(
 ) -> tuple[Design, Encoder]:
     used = codes([(model.outcome,), *model.treatments, *model.controls, *model.instruments])
     expressions = {code: Expression(code, table, env) for code in used}
-    declared = {f"absorb={name}": Grouping(name) for name in keywords.absorb}
-    expressions |= declared
+    for each in keywords.absorb:
+        expressions |= each.expressions
     sample = Sample(table, in_subset(table, subset), expressions)
     sample, dropped = usable(sample, keywords.names, keywords.weights, missing)
 
-    effects = fixed_effects(list(declared), sample)
+    effects = fixed_effects(keywords.absorb, sample)
     if effects and not (keep := with_company(list(effects.values()))).all():
         if not keep.any():
             factors = " and ".join(factor.name for factor in effects.values())
@@ -77,21 +76,21 @@ def assemble(
     absorb, rows = tuple(effects.values()), sample.positions
 
     y, outcome_name = read_outcome(model, sample)
-    treatments, treatment_recipes = build_regressors(
-        "treatment", model.treatments, model.controls, absorb, sample
-    )
-    instruments = None
+    differences = find_differences(model, absorb, sample)
+    treated = build_regressors("treatment", model.treatments, model, differences, absorb, sample)
+    treatments, instruments = treated.regressors, None
     if model.instruments:
-        instruments, _ = build_regressors(
-            "instrument", model.instruments, model.controls, absorb, sample
-        )
-        if len(instruments.names) != len(treatments.names):
+        instruments = build_regressors(
+            "instrument", model.instruments, model, differences, absorb, sample
+        ).regressors
+        if len(instruments.names) < len(treatments.names):
             raise OptionError(
-                f"instruments= needs one column for each treatment column. The treatments are "
-                f"{shown(treatments.names)}, and the instruments {shown(instruments.names)}."
+                "instruments= needs at least one column for each treatment column. The treatments "
+                f"are {shown(treatments.names)}, and the instruments {shown(instruments.names)}. "
+                "If a treatment column needs none, name it among the instruments too."
             )
     cluster, clusters, time = read_dependence(keywords, sample, absorb, treatments.values, y)
-    built = build_controls(model, cluster, sample, env)
+    built = build_controls(model, differences.as_written, cluster, sample, env)
     design = Design(
         y,
         outcome_name,
@@ -107,12 +106,18 @@ def assemble(
         absorb,
         clusters,
         time,
+        tuple(":".join(term) for term in model.controls if term in differences.as_written),
+        treated.omitted,
+        treated.timeline,
     )
     check_fill_values(design)
     check_identified(design)
 
-    recipes = [*treatment_recipes, *built.recipes, *(r.recipe for r in built.absorbed_recipes)]
-    needed = [*codes(recipe.term for recipe in recipes), *effects]
+    recipes = [*treated.recipes, *built.recipes, *(r.recipe for r in built.absorbed_recipes)]
+    needed = [
+        *codes(recipe.term for recipe in recipes),
+        *(c for e in effects for c in e.expressions),
+    ]
     encoder = Encoder(
         formula,
         table.index,
@@ -120,10 +125,10 @@ def assemble(
         rows,
         expressions={code: expressions[code] for code in needed},
         levels={code: sample.labels(code).levels for code in needed if sample.is_factor(code)},
-        treatments=tuple(treatment_recipes),
+        treatments=tuple(treated.recipes),
         controls=tuple(built.recipes),
         absorbed=tuple(built.absorbed_recipes),
-        absorb=tuple((c, np.argsort(pd.unique(sample.labels(c).codes))) for c in effects),
+        absorb={each: factor.levels for each, factor in effects.items()},
         unrepeatable=tuple(code for code in needed if depends_on_other_rows(code, sample)),
         array_columns=() if formula else tuple(codes(model.treatments + model.controls)),
     )
@@ -136,19 +141,6 @@ def check_fill_values(design: Design) -> None:
     for columns in filter(None, every):
         for name, column in zip(columns.names, columns.values.T):
             check_fill(name, column)
-
-
-def fixed_effects(candidates: Sequence[str], sample: Sample) -> dict[str, Factor]:
-    """Return the factor of each expression, less any that groups the rows as an earlier one."""
-    effects: dict[str, Factor] = {}
-    for code in candidates:
-        name = sample.expressions[code].factor_of or code
-        labels = sample.labels(code)
-        factor = by_appearance(name, labels.codes)
-        factor = replace(factor, levels=[labels.levels[i] for i in factor.levels])
-        if not any(np.array_equal(factor.codes, other.codes) for other in effects.values()):
-            effects[code] = factor
-    return effects
 
 
 def read_outcome(model: Model, sample: Sample) -> tuple[Array, str]:

@@ -17,7 +17,7 @@ from .limits import check_dense, check_smooths
 from .reach import own_variables
 from .sample import Sample
 from .sparsity import MANY_LEVELS, Support, plan, scaled, support
-from .terms import Model, SmoothTerm, codes
+from .terms import Model, SmoothTerm, Term, codes
 
 MAX_K = 200
 
@@ -30,14 +30,22 @@ class Built(NamedTuple):
 
 
 def build_controls(
-    model: Model, cluster: Factor | None, sample: Sample, env: EvalEnvironment
+    model: Model,
+    as_written: set[Term],
+    cluster: Factor | None,
+    sample: Sample,
+    env: EvalEnvironment,
 ) -> Built:
     """Return the columns that the learners see, and those that are removed exactly."""
     units = np.arange(sample.n) if cluster is None else cluster.codes
     n_units = int(units.max()) + 1
     drop_contrasts(model, sample)
     written, supports = read_columns(code_terms(model.controls, sample), sample, units, n_units)
-    blocks, hidden, dummies = plan(supports, units, n_units)
+    forced = {j for j, recipe in enumerate(written) if recipe.term in as_written}
+    for j in forced - set(supports):
+        column = matrix([written[j]], sample)[:, 0]
+        supports[j] = scaled(np.arange(sample.n), column - column.mean(), column.mean())
+    blocks, hidden, dummies = plan(supports, forced, units, n_units)
     chosen = {j: supports[j] for block in blocks for j in block}
     del supports
     sparse_recipes = [SparseRecipe(written[j], s.usual, s.unit) for j, s in chosen.items()]

@@ -52,10 +52,16 @@ def default_cluster(absorb: Sequence[Factor], time: str | None, a: Array, y: Arr
 
 
 def is_time(factor: Factor, time: str | None) -> bool:
-    levels = pd.Index(factor.levels, tupleize_cols=False)
+    """Say whether a factor is plainly the periods, or the cells of those and something else."""
+    if isinstance(factor.levels, pd.MultiIndex):
+        return any(_is_time(each.name, each, time) for each in factor.levels.levels)
+    return _is_time(factor.name, pd.Index(factor.levels, tupleize_cols=False), time)
+
+
+def _is_time(name: str, levels: pd.Index, time: str | None) -> bool:
     dated = isinstance(levels, pd.DatetimeIndex | pd.PeriodIndex)
     dated |= levels.dtype.kind in "iuf" and 1800 <= levels.min() <= levels.max() <= 2100
-    return factor.name == time or dated or factor.name.lower() in TIME_NAMES
+    return name == time or dated or name.lower() in TIME_NAMES
 
 
 def _persistence(residuals: Array, unit: Factor, time: Factor) -> float:

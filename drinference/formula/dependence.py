@@ -1,6 +1,5 @@
 """Which rows may depend on which, from `cluster`, `time`, `unit`, `hac` and `absorb`."""
 
-import re
 from collections.abc import Sequence
 from numbers import Integral
 from typing import NamedTuple
@@ -8,11 +7,11 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from ..data.values import shown
 from ..design import MIN_CLUSTERS, Array, Factor, Time
 from ..errors import DataError, OptionError
 from .default_cluster import default_cluster, is_time
 from .groups import by_appearance
+from .periods import in_order, steps_between
 from .roles import Keywords
 from .sample import Sample
 
@@ -20,7 +19,6 @@ from .sample import Sample
 # is about T^(1/3) periods long, as the window of a long-run variance is.
 LEAST_SPELLS = 50
 LEAST_FOR_AUTO = 21  # periods, which give three degrees of freedom
-YEAR_FIRST = re.compile(r"\d{4}[-/ :.\dQqMmWwT]*")  # as in 2001-03-31 or 2001Q1
 
 
 class Dependence(NamedTuple):
@@ -47,7 +45,11 @@ def read_dependence(
     if keywords.cluster is not None:
         clusters = [factor(name) for name in keywords.cluster]
     else:
-        clusters = [unit] if unit else default_cluster(absorb, keywords.time, a, y)
+        # A factor's trends are in its name, but are no part of it as a cluster.
+        plain = [
+            Factor(f.name.rpartition("[")[0], f.codes, f.levels) if f.trends else f for f in absorb
+        ]
+        clusters = [unit] if unit else default_cluster(plain, keywords.time, a, y)
     if len(clusters) == 2 and np.array_equal(clusters[0].codes, clusters[1].codes):
         del clusters[1]
     # With two ways, the folds follow the one with more clusters, which leaves them more to deal.
@@ -60,13 +62,8 @@ def _read_time(keywords: Keywords, sample: Sample, unit: Factor | None) -> Time:
     name, hac, periods = keywords.time or "the rows", keywords.hac, np.arange(sample.n)
     steps = np.ones(sample.n - 1, dtype=int)
     if keywords.time:
-        periods, values = pd.factorize(sample.table[name].labels(sample.rows), sort=True)
-        if isinstance(values, pd.Categorical) and not _sorts_in_time(values):
-            raise DataError(
-                f"time={name!r} holds text such as {shown(values, 3)}, which has no order in time. "
-                "Convert it with pd.to_datetime, or to numbers or an ordered Categorical."
-            )
-        steps = _steps(pd.Index(list(values) if isinstance(values, pd.Categorical) else values))
+        periods, times = in_order(name, sample.table[name].labels(sample.rows))
+        steps = steps_between(times)
     time = Time(name, periods, steps, unit, hac)
     least = (
         LEAST_FOR_AUTO
@@ -91,25 +88,3 @@ def _check_order(sample: Sample, absorb: Sequence[Factor]) -> None:
             "Without time=, hac= takes the rows to be one series in order, but these are "
             f"{'not in the order of their index' if disordered else 'a panel'}. Name the time."
         )
-
-
-def _steps(times: pd.Index) -> Array:
-    """Return how many periods lie between each of some sorted times and the next."""
-    numbers = getattr(times, "asi8", None) if times.dtype.kind not in "iuf" else times.to_numpy()
-    if numbers is None or len(times) < 2:
-        return np.ones(len(times) - 1, dtype=int)
-    steps = np.diff(numbers).astype(float)
-    steps = np.maximum(np.round(steps / np.quantile(steps, 0.5, method="lower")), 1)
-    if not isinstance(times, pd.PeriodIndex) and abs(numbers).max() > 9999:
-        # A jump that keeps coming is the calendar's: a weekend, or 199912 to 200001.
-        _, size, count = np.unique(steps, return_inverse=True, return_counts=True)
-        steps[count[size] > len(steps) / 15] = 1
-    return np.minimum(steps, len(times)).astype(int)
-
-
-def _sorts_in_time(values: pd.Categorical) -> bool:
-    labels = list(values)
-    if not values.ordered and any(isinstance(label, str) for label in labels):
-        aligned = len({len(str(label)) for label in labels}) == 1
-        return aligned and labels == sorted(labels) and all(map(YEAR_FIRST.fullmatch, labels))
-    return bool(values.ordered) or labels == sorted(labels)

@@ -9,8 +9,9 @@ from scipy import sparse
 
 from ..data.table import Table, aligned
 from ..data.values import count, shown
-from ..design import Array
+from ..design import Array, Factor
 from ..errors import DataError, FormulaError
+from .absorb import Absorb
 from .cells import SparseRecipe, absorbed_matrix
 from .coding import Recipe, matrix
 from .expressions import Expression
@@ -25,7 +26,7 @@ class NewRows:
     treatments: Array
     controls: Array
     absorbed: sparse.csc_array
-    absorb: tuple[Array, ...]
+    absorb: tuple[Factor, ...]
     index: pd.Index
     complete: Array
 
@@ -43,7 +44,7 @@ class Encoder:
     treatments: tuple[Recipe, ...]
     controls: tuple[Recipe, ...]
     absorbed: tuple[SparseRecipe, ...]
-    absorb: tuple[tuple[str, Array], ...]  # each factor's expression, and the code of each level
+    absorb: dict[Absorb, pd.Index]  # with the levels of each
     unrepeatable: tuple[str, ...]  # expressions whose value depends on the other rows
     array_columns: tuple[str, ...] = ()  # the meaning of a bare array's columns, with no formula
 
@@ -90,13 +91,12 @@ class Encoder:
         complete, index = ~sample.incomplete(), table.row_labels(slice(None))
         if not complete.any():
             treatments, controls = (np.empty((0, len(r))) for r in (self.treatments, self.controls))
-            absorb = tuple(codes[:0] for _, codes in self.absorb)
             absorbed = sparse.csc_array((0, len(self.absorbed)))
-            return NewRows(treatments, controls, absorbed, absorb, index, complete)
+            return NewRows(treatments, controls, absorbed, (), index, complete)
         sample = sample.narrowed(complete)
         for code in self.expressions:
             self.match(code, sample)
-        absorb = tuple(codes[sample.labels(code).codes] for code, codes in self.absorb)
+        absorb = tuple(each.like(levels, sample) for each, levels in self.absorb.items())
         treatments, controls = matrix(self.treatments, sample), matrix(self.controls, sample)
         absorbed = absorbed_matrix(self.absorbed, sample)
         return NewRows(treatments, controls, absorbed, absorb, index, complete)

@@ -22,7 +22,7 @@ from .steps import Steps
 class Expression:
     """Python code over columns. It keeps the caller's objects that it names, and no others."""
 
-    foreign = False
+    foreign = shifted = False
     words: frozenset[str] = frozenset()  # the names and attributes that it mentions
     strings: frozenset[str] = frozenset()
 
@@ -56,7 +56,7 @@ class Expression:
         )
         self.variables = tuple(dict.fromkeys(name for name, _ in self.inputs.values()))
         self.strings = frozenset(str(node.value) for node in resolver.strings)
-        self.foreign = resolver.foreign
+        self.foreign, self.shifted = resolver.foreign, resolver.shifted
         if not self.variables:
             raise FormulaError(f"{code} uses no column of the data. Leave it out.")
         if self.source in self.inputs:
@@ -120,11 +120,11 @@ class Expression:
 
 
 class Grouping(Expression):
-    """A column taken as categories, as `absorb=` and `cluster=` take it."""
+    """A column as `absorb=` takes it: as categories, or for a trend as it is."""
 
-    def __init__(self, name: str) -> None:
-        self.code, self.variables = name, (name,)
-        self.column, self.factor_of, self.objects, self.packed = None, name, {}, {}
+    def __init__(self, name: str, numeric: bool = False) -> None:
+        self.code, self.variables, self.objects, self.packed = name, (name,), {}, {}
+        self.column, self.factor_of = (name, None) if numeric else (None, name)
 
     def __call__(self, table: Table, rows: Array | slice, steps: Steps) -> Categories:
         return Categories(table[self.code].labels(rows))

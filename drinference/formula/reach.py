@@ -23,7 +23,8 @@ def own_variables(code: str, sample: Sample) -> tuple[str, ...]:
     if code not in sample.apart:
         backwards = np.arange(len(sample.compute(code).missing))[::-1]
         sample.apart[code] = (
-            "groupby" in expression.words
+            expression.shifted
+            or "groupby" in expression.words
             or (bool(expression.words & MISSING_TESTS) and is_indicator(code, sample))
             or changes(code, sample, backwards, may_be_missing=False)
         )

@@ -2,40 +2,59 @@
 
 import itertools
 from collections.abc import Sequence
+from typing import NamedTuple
 
 import numpy as np
 
 from ..data.values import shown
-from ..design import Array, Factor, Regressors, constant_within
+from ..design import Factor, Regressors, Timeline, constant_within
 from ..errors import FormulaError, IdentificationError
 from ..identify import MIN_ROWS
 from .arms import check_labels
 from .coding import Recipe, code_terms, matrix
 from .controls import standing_bare, variables
+from .differences import Differences, cells, written_factors
 from .limits import check_treatments
-from .sample import Labels, Sample
-from .terms import Term, codes
+from .sample import Sample
+from .terms import Model, Term, codes
+from .timeline import estimable, event_factor, read_timeline
+
+
+class Coded(NamedTuple):
+    regressors: Regressors
+    recipes: list[Recipe]
+    omitted: tuple[str, ...]
+    timeline: Timeline | None
 
 
 def build_regressors(
     role: str,
     terms: Sequence[Term],
-    controls: Sequence[Term],
+    model: Model,
+    differences: Differences,
     absorb: Sequence[Factor],
     sample: Sample,
-) -> tuple[Regressors, list[Recipe]]:
-    """Return the columns for `role`, which is "treatment" or "instrument", and their recipes."""
-    in_controls = set(variables(codes(controls), sample))
-    for term in terms:
+) -> Coded:
+    """Return the columns for `role`, which is "treatment" or "instrument"."""
+    controls, in_controls = model.controls, set(variables(codes(model.controls), sample))
+    groupings = [*absorb, *written_factors(controls, sample)]
+    omitted = [":".join(term) for term in terms if term in differences.absorbed]
+    terms = [term for term in terms if term not in differences.absorbed]
+    event = event_factor(terms, groupings, sample.table.time, sample)
+    for term in (term for term in terms if term not in differences.products):
         check_apart(role, term, controls, in_controls, sample)
-        check_main_effects(term, terms, in_controls, absorb, sample)
+        if event not in term:
+            check_main_effects(term, terms, in_controls, groupings, sample)
     known = known_given_controls(codes(terms), controls, sample)
     for code in codes(terms):
         if code not in known:
             check_labels(role, code, sample)
-    implied = implied_margins(terms, controls, known, absorb, sample)
-    recipes = code_terms(terms, sample, given=[*controls, *implied])
+    implied = implied_margins(terms, known, groupings, sample)
+    recipes = written = code_terms(terms, sample, given=[*controls, *implied])
     check_treatments(role, len(recipes), sample.n)
+    if event:
+        recipes = estimable(event, written, groupings, sample) or written
+        omitted += [recipe.name for recipe in written if recipe not in recipes]
     for term in terms:
         if not any(recipe.term == term for recipe in recipes):
             raise IdentificationError(
@@ -44,17 +63,22 @@ def build_regressors(
             )
     for code in (term[0] for term in terms if len(term) == 1 and sample.is_factor(term[0])):
         check_reference(code, recipes, sample)
-    values, names = matrix(recipes, sample), tuple(recipe.name for recipe in recipes)
+    timeline = read_timeline(event, written, recipes, sample) if groupings else None
+    return Coded(split_columns(recipes, known, sample), recipes, tuple(omitted), timeline)
 
+
+def split_columns(recipes: Sequence[Recipe], known: set[str], sample: Sample) -> Regressors:
+    """Take the parts of each column that are `known` from the controls as its modifier."""
+    values, names = matrix(recipes, sample), tuple(recipe.name for recipe in recipes)
     bases, modifiers = [], []
     for recipe in recipes:
         base = tuple(part for part in recipe.parts if part.code not in known) or recipe.parts
         bases.append(Recipe((), base))
         modifiers.append(Recipe((), tuple(part for part in recipe.parts if part not in base)))
     if not any(modifier.parts for modifier in modifiers):
-        return Regressors(values, names, values, names, tuple(range(len(names)))), recipes
+        return Regressors(values, names, values, names, tuple(range(len(names))))
     unique = list(dict.fromkeys(bases))
-    regressors = Regressors(
+    return Regressors(
         values,
         names,
         base=matrix(unique, sample),
@@ -62,36 +86,26 @@ def build_regressors(
         source=tuple(map(unique.index, bases)),
         modifier=matrix(modifiers, sample),
     )
-    return regressors, recipes
 
 
 def implied_margins(
-    terms: Sequence[Term],
-    controls: Sequence[Term],
-    known: set[str],
-    absorb: Sequence[Factor],
-    sample: Sample,
+    terms: Sequence[Term], known: set[str], groupings: Sequence[Factor], sample: Sample
 ) -> list[Term]:
     """Return the lower-order terms that are adjusted for without being written.
 
     patsy would add columns to span them, and those would have no variation of their own.
     """
-    factors = [term[0] for term in controls if len(term) == 1 and sample.is_factor(term[0])]
-    groupings = [f.codes for f in absorb] + [sample.labels(code).codes for code in factors]
     margins: list[Term] = []
     for term in (term for term in terms if len(term) > 1):
-        groups = [[c for c in term if constant_within(cells(c, sample), g)] for g in groupings]
+        groups = [
+            [c for c in term if constant_within(cells(c, sample), g.codes)] for g in groupings
+        ]
         # A boolean times a function of the controls, as in a + a:center(x), acts as 0/1 does.
         if all(code in known or sample.is_boolean(code) for code in term):
             groups.append([code for code in term if code in known])
         for group, size in itertools.product(groups, range(1, len(term))):
             margins += itertools.combinations(group, size)
     return margins
-
-
-def cells(code: str, sample: Sample) -> Array:
-    value = sample[code]
-    return value.codes if isinstance(value, Labels) else value.values
 
 
 def check_reference(code: str, recipes: Sequence[Recipe], sample: Sample) -> None:
@@ -123,30 +137,24 @@ def check_apart(
     used = set(variables(term, sample))
     if not used <= in_controls:
         return
-    # treated:post beside its main effects is a difference in differences. A linear model can
-    # fit it, and the fit refuses it where the learners are flexible.
-    if len(term) > 1 and all(two_valued(code, sample) for code in term):
-        return
     culprits = [":".join(t) for t in controls if used & set(variables(t, sample))]
     advice = f"Remove {', '.join(culprits[:5])} from the controls."
     if role == "treatment":
-        advice += " For an effect that varies with x, write a + a:x left of the |."
+        advice += (
+            " For an effect that varies with x, write a + a:x left of the |. For a difference in "
+            "differences, write treated:post."
+        )
     raise IdentificationError(
         f"The {role} {':'.join(term)} is also among the controls, or is computed from them alone, "
         f"so none of its variation is left. {advice}"
     )
 
 
-def two_valued(code: str, sample: Sample) -> bool:
-    value = sample[code]
-    return isinstance(value, Labels) or len(np.unique(value.values)) <= 2
-
-
 def check_main_effects(
     term: Term,
     terms: Sequence[Term],
     in_controls: set[str],
-    absorb: Sequence[Factor],
+    groupings: Sequence[Factor],
     sample: Sample,
 ) -> None:
     """Refuse a + a:x or a:C(g), where x or g is nowhere else and would lend its own effect."""
@@ -157,7 +165,7 @@ def check_main_effects(
         factors = [code for code in absent if sample.is_factor(code)]
         absent = factors if len(factors) < len(absent) else []
     for code in absent:
-        if not any(constant_within(cells(code, sample), factor.codes) for factor in absorb):
+        if not any(constant_within(cells(code, sample), factor.codes) for factor in groupings):
             raise FormulaError(
                 f"{':'.join(term)} would take up the effect of {code} itself, which is not in the "
                 f"model. Add {code} to the controls. If leaving it out is intended, write the "

@@ -11,6 +11,7 @@ from patsy import EvalEnvironment
 from ..data.table import Table
 from ..errors import FormulaError
 from .functions import NAMES, Remembered
+from .shifts import SHIFTS, Shift
 from .steps import MISSING_TESTS
 
 ACCESSORS = ("str", "dt", "cat")
@@ -42,6 +43,7 @@ class Resolver(ast.NodeTransformer):
         self.objects: dict[str, Any] = {}
         self.strings: list[ast.Constant] = []
         self.foreign = False  # whether it calls anything that might look at other rows
+        self.shifted = False  # whether it surely does, by lag() or its like
 
     def column(self, name: str, as_labels: bool = False) -> ast.Name:
         alias = f"_column{len(self.inputs)}"
@@ -107,11 +109,28 @@ class Resolver(ast.NodeTransformer):
             if isinstance(owner, ast.Attribute) and owner.attr in ACCESSORS:
                 name, owner = f"{owner.attr}.{name}", owner.value
             return step("method", name, aware, self.owner(owner), *arguments, keywords=keywords)
+        if name in SHIFTS and name not in self.local and self.is_ours(name):
+            return self.shift(name, arguments, keywords)
         if not isinstance(node.func, ast.Name) or name in self.local:
             return ast.Call(self.visit(node.func), arguments, keywords)
         if name in ("C", "factor", "I"):
             return ast.Call(self.function(name), arguments, keywords)
         return step("call", name, aware, self.function(name), *arguments, keywords=keywords)
+
+    def is_ours(self, name: str) -> bool:
+        """Without time=, the caller's own lag() is meant if there is one."""
+        return self.table.time is not None or not callable(self.env.namespace.get(name))
+
+    def shift(self, name: str, arguments: list[ast.expr], keywords: list[Any]) -> ast.Call:
+        time, unit = self.table.time, self.table.unit
+        if time is None:
+            raise FormulaError(
+                f"{self.code} needs to know the order of the rows. Name the column of periods with "
+                "time=, and in a panel that of the units with unit=."
+            )
+        self.shifted = True
+        order = [self.column(c, as_labels=True) if c else ast.Constant(None) for c in (time, unit)]
+        return ast.Call(self.outside(Shift(name, time, unit)), [*order, *arguments], keywords)
 
     def quoted(self, node: ast.expr) -> ast.Name:
         label = node.value if isinstance(node, ast.Constant) else None

@@ -11,6 +11,7 @@ from patsy import EvalEnvironment
 
 from ..data.table import Table, as_series
 from ..errors import FormulaError, OptionError
+from .absorb import Absorb, read_absorb
 from .expressions import Expression
 from .syntax import instrument_tree, marked, split
 from .terms import Model, Term, codes, expand, has_dot, identity, summands, unfold
@@ -22,14 +23,15 @@ class Keywords:
 
     cluster: tuple[str, ...] | None  # None leaves it to the default, and () says there is none
     weights: str | None
-    absorb: tuple[str, ...]
+    absorb: tuple[Absorb, ...]
     time: str | None
     unit: str | None
     hac: int | str | None
 
     @property
     def names(self) -> list[str]:
-        every = *(self.cluster or ()), self.weights, *self.absorb, self.time, self.unit
+        absorbed = (name for each in self.absorb for name in each.groups + each.trends)
+        every = *(self.cluster or ()), self.weights, *absorbed, self.time, self.unit
         return [name for name in every if name is not None]
 
 
@@ -55,9 +57,7 @@ def read_keywords(
             if found := table.find(str(value)):
                 return found
             if re.search(r"[+*/^~(]", str(value)):
-                several = ', or a list of them such as ["unit", "year"]' * (
-                    keyword in ("absorb", "cluster")
-                )
+                several = ', or a list of them such as ["unit", "year"]' * (keyword == "cluster")
                 raise OptionError(
                     f"{keyword}={value!r} is not a column. It takes a name{several}, and no "
                     "formula. Add any computed column to the data first."
@@ -71,23 +71,28 @@ def read_keywords(
                 return name
         return table.add(name, value, f"{keyword}=")
 
-    def columns(value: Any, keyword: str, most: int) -> tuple[str, ...]:
+    def listed(value: Any, most: int) -> list[Any]:
         if isinstance(value, pd.DataFrame):
-            value = [series for _, series in value.items()]
-        elif getattr(value, "ndim", 1) == 2:
-            value = list(value.T)
-        elif not isinstance(value, list | tuple) or len(value) > most:
-            value = [value]
-        return tuple(dict.fromkeys(filter(None, (column(each, keyword) for each in value))))
+            return [series for _, series in value.items()]
+        if getattr(value, "ndim", 1) == 2:
+            return list(value.T)
+        return list(value) if isinstance(value, list | tuple) and len(value) <= most else [value]
 
-    absorbed = columns(
-        absorb, "absorb", 10 if isinstance(absorb, Sized) and len(absorb) == table.n else table.n
-    )
-    clusters = () if cluster is False else columns(cluster, "cluster", 4) or None
+    absorbed: list[Absorb] = []
+    one_a_row = isinstance(absorb, Sized) and len(absorb) == table.n
+    for each in listed(absorb, 10 if one_a_row else table.n):
+        if isinstance(each, str) and not table.find(each):
+            absorbed += read_absorb(each, table)
+        elif name := column(each, "absorb"):
+            absorbed.append(Absorb((name,)))
+    clusters: tuple[str, ...] | None = ()
+    if cluster is not False:
+        named = filter(None, (column(each, "cluster") for each in listed(cluster, 4)))
+        clusters = tuple(dict.fromkeys(named)) or None
     if clusters and len(clusters) > 2:
         raise OptionError(f"cluster= takes one or two columns, but was given {len(clusters)}.")
-    others = column(time, "time"), column(unit, "unit")
-    return Keywords(clusters, column(weights, "weights"), absorbed, *others, hac)
+    table.time, table.unit = column(time, "time"), column(unit, "unit")
+    return Keywords(clusters, column(weights, "weights"), (*absorbed,), table.time, table.unit, hac)
 
 
 def _check_hac(hac: Any, cluster: Any, time: Any, unit: Any) -> None:

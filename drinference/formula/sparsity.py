@@ -82,8 +82,11 @@ def disjoint_blocks(supports: dict[int, Support], n: int) -> list[list[int]]:
     return blocks
 
 
-def plan(supports: dict[int, Support], units: Array, n_units: int) -> Plan:
-    """Absorb each rare column, and each factor that has many levels or a rare reference level."""
+def plan(supports: dict[int, Support], forced: set[int], units: Array, n_units: int) -> Plan:
+    """Absorb each rare column, and each factor that has many levels or a rare reference level.
+
+    The `forced` columns are absorbed and hidden in any case.
+    """
     n, blocks = len(units), disjoint_blocks(supports, len(units))
     rare = {j for j, column in supports.items() if is_rare(column.rows, units, n_units)}
 
@@ -108,6 +111,7 @@ def plan(supports: dict[int, Support], units: Array, n_units: int) -> Plan:
     hidden |= {
         j for j in chosen if many and (j in within_one or len(supports[j].rows) < LEAST_SEEN * n)
     }
+    chosen, hidden = chosen | forced, hidden | forced
     absorbed = filter(None, ([j for j in block if j in chosen] for block in blocks))
     return Plan(
         sorted(absorbed, key=lambda block: (not supports[block[0]].is_dummy, -len(block))),

@@ -31,8 +31,9 @@ class Rule(NamedTuple):
     def error(self) -> IdentificationError:
         return IdentificationError(
             f"{self}: rows that are alike in them never differ in it, so only the form in which "
-            "they are written could show its effect. If you trust that form, as at a cut-off or "
-            "with two groups and two periods, use learner='gam' or learner='ols'. If it is "
+            "they are written could show its effect. If you trust that form, as at a cut-off, use "
+            "learner='gam' or learner='ols'. For a difference in differences, write it as a "
+            "product of the group and the period, as in treated:post. If it is "
             "assigned to whole groups, give them to cluster=. If it is a policy set for many "
             "units by period, give those factors to absorb= in place of the controls."
         )
@@ -43,7 +44,7 @@ def determining_rule(design: Design, search: bool = True) -> Rule | None:
 
     Without `search` this looks only for a treatment of whole groups or cells, which is quick.
     """
-    for role, regressors in roles(design) if design.control_names else []:
+    for role, regressors in roles(design) if design.control_names and not design.as_written else []:
         for name, columns in rules(regressors, design, search):
             terms = set((design.controls.terms + design.absorbed.terms)[j] for j in columns)
             return Rule(f"{role} {name}", tuple(sorted(terms)))

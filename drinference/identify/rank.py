@@ -35,8 +35,16 @@ def check_identified(design: Design) -> None:
             'series write hac="auto" with time=.'
         )
     for role, regressors in roles(design):
-        for name, column in zip(regressors.names, regressors.values.T):
-            check_varies(f"The {role} {name}", column, design)
+        faults = [
+            thin_fault(f"The {role} {name}", column, design)
+            for name, column in zip(regressors.names, regressors.values.T)
+        ]
+        # A thin lead or lag gets a wide interval, and a thin instrument adds little to the others.
+        # Then it is all of them together that must vary.
+        if any(faults) and (design.timeline if role == "treatment" else design.overidentified):
+            faults = [thin_fault(f"Each {role}", abs(regressors.values).sum(axis=1), design)]
+        if any(faults):
+            raise IdentificationError(next(filter(None, faults)))
     # A relation that holds in every row holds in any sample, so a sample that passes is proof.
     blocks = written_blocks(design)
     within = Within(blocks, np.ones(design.n)) if blocks else None
@@ -51,7 +59,8 @@ def roles(design: Design) -> list[tuple[str, Regressors]]:
     return [(role, regressors) for role, regressors in both if regressors is not None]
 
 
-def check_varies(subject: str, column: Array, design: Design) -> None:
+def thin_fault(subject: str, column: Array, design: Design) -> str | None:
+    """Refuse a constant column, and describe one that varies in too few rows or clusters."""
     # If nearly all rows share a value, it is the median of the first few.
     usual = np.sort(column[: 2 * MIN_ROWS - 1])[MIN_ROWS - 1]
     differs = column != usual
@@ -62,7 +71,7 @@ def check_varies(subject: str, column: Array, design: Design) -> None:
             "Check subset= and the rows dropped for missing values."
         )
     if others < MIN_ROWS:
-        raise IdentificationError(
+        return (
             f"{subject} is {usual:g} in all but {others} of the {design.n:,} rows, and a standard "
             f"error needs at least {MIN_ROWS} such rows. Merge rare levels, or use more data."
         )
@@ -75,10 +84,11 @@ def check_varies(subject: str, column: Array, design: Design) -> None:
             )
             if not design.clusters:
                 where, advice = cluster.name, "One episode cannot show its own chance error."
-            raise IdentificationError(
+            return (
                 f"{subject} is the same in all but one of the {where}, so a standard error that "
                 f"allows for their dependence would be far too small. {advice}"
             )
+    return None
 
 
 def separated(columns: Array) -> Array:
@@ -174,13 +184,20 @@ def rank_fault(design: Design, within: Within | None, step: int) -> str | None:
     remaining = gram[p:, p:] if wide else left
     k = len(design.treatments.names)
     for start, (role, regressors) in zip((0, k), roles(design)):
-        for j in range(1, k):
+        for j in range(1, len(regressors.names)):
             own = remaining[start : start + j + 1, start : start + j + 1]
             if partial_out(own, j)[0][0, 0] < 10 * ROUNDING:
+                advice = f"Remove one of these {role}s."
+                if design.timeline and role == "treatment":
+                    advice = (
+                        "If every unit is treated at some time, an event study needs a second "
+                        "reference. Merge the far periods, as in C(years_since.clip(-5, 5)). If "
+                        "some never are, keep their rows, as in C(years_since.fillna(-1))."
+                    )
                 return (
                     f"The {role} {regressors.names[j]} is an exact linear function of "
                     f"{', '.join(regressors.names[:j])} and the controls, so their effects cannot "
-                    f"be told apart. Remove one of these {role}s."
+                    f"be told apart. {advice}"
                 )
     return None
 

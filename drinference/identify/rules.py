@@ -12,7 +12,7 @@ from scipy import sparse
 from scipy.sparse.csgraph import connected_components
 from scipy.special import entr, expit
 
-from ..design import Array, Design, constant_within
+from ..design import Array, Design, constant_within, crossed
 
 MIN_BITS = 150  # with fewer, a steep but valid propensity often separates the rows by chance
 GROUP_ROWS = 4  # a learner finds no step that sets apart a smaller group
@@ -176,7 +176,7 @@ def table_rule(event: Array, factors: list[tuple[list[int], Array]], clusters: A
     factors = sorted(factors, key=lambda factor: bits(event, factor[1]))[:10]
     nothing: tuple[list[int], Array] = ([], np.zeros(len(event), dtype=int))
     for (first, g), (second, h) in itertools.combinations([nothing, *factors], 2):
-        cells = pd.factorize(g * (h.max() + 1) + h)[0]
+        cells = crossed(g, h)
         if bits(event, cells) > 0:
             continue
         rows = np.flatnonzero(~pd.Index(cells * (clusters.max() + 1) + clusters).duplicated())

@@ -1,5 +1,6 @@
 """From any estimand's per-row scores to an estimate, its covariance and its tests."""
 
+from .bands import pointwise
 from .estimate import Adjustment, Estimate
 from .events import Events, events_of
 from .freedom import Freedom, check_rank, hotelling
@@ -18,6 +19,7 @@ __all__ = [
     "events_of",
     "hotelling",
     "moments",
+    "pointwise",
     "pool",
     "referred",
     "root",

@@ -26,6 +26,7 @@ class Estimate:
     influence: Array  # (n, k): about how much each row adds to params
     split_params: Array  # (splits, k)
     split_covs: Array  # (splits, k, k)
+    lone: Array  # (k,): whether one unit carries the effect, and so hides its own noise in it
     freedom: Freedom
     adjustments: tuple[Adjustment, ...] = ()
 

@@ -26,14 +26,18 @@ class Freedom:
     def joint(self, matrix: Array) -> tuple[float, float]:
         """Return the factor on χ² / k for some independent rows, and F's denominator df.
 
-        With `pull`, those are at most the df of the combination that has the fewest units.
+        With `pull`, the covariance counts as a Wishart matrix that varies as much in total, after
+        Pustejovsky and Tipton (2018): five treated clusters cannot show how ten effects covary.
+        The df are also at most those of the combination that has the fewest units.
         """
         if self.sampling is None or self.pull is None:
             return 1, self.nominal
-        factor, most = hotelling(len(matrix), self.nominal)
-        pull = np.linalg.qr((matrix @ self.pull).T)[0].T
-        crowding = (pull * self.sampling.concentration((pull**2).sum(axis=0))) @ pull.T
+        pull, in_unit = np.linalg.qr((matrix @ self.pull).T)[0].T, self.sampling.concentration
+        k, squares = len(pull), (pull**2).sum(axis=0)
+        crowding = (pull * in_unit(squares)) @ pull.T
         thinnest = np.linalg.eigh(crowding)[1][:, -1] @ pull
+        variation = np.trace(crowding) + sum(p @ in_unit(p) for row in pull for p in row * pull)
+        factor, most = hotelling(k, min(max(k * (k + 1) / variation, k), self.nominal))
         return factor, min(self.sampling.effective_df(thinnest), most)
 
 

@@ -60,6 +60,10 @@ class Estimand(ABC):
     def adjustments(self) -> tuple[Adjustment, ...]:
         return ()
 
+    def noise(self, theta: Array) -> float:
+        """Return the variance of the outcome's residual at θ, pooled over all rows."""
+        return 0
+
     def events(self, theta: Array) -> Events | None:
         """Describe the outcome's noise at θ, if the outcome is mostly one value."""
         return None

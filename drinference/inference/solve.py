@@ -11,6 +11,7 @@ from .freedom import Freedom, hotelling
 from .score import Estimand, Score
 
 NOTABLE = 1.1  # in the variance
+LONE = 0.7  # of the information: one treated cluster of five has 0.8, and each of two under 0.5
 RARE_EVENTS = Adjustment(
     "rare events",
     "Few rows that show the effect have an unusual outcome, so the standard error is raised above "
@@ -31,14 +32,18 @@ def solve(estimand: Estimand, sampling: Sampling) -> Estimate:
     thetas, covs = _by_split(theta.T, estimand), estimand.inflation * _by_split(covs, estimand)
     params, cov = pool(thetas, covs)
     freedom, adjustments = Freedom(sampling.df), estimand.adjustments
+    pull = sampling.weights * z.mean(axis=(1, 2))
+    lone = np.array([sampling.concentration(each).max() > LONE * each.sum() for each in pull**2])
     if estimand.jackknife:
-        pull = sampling.weights * z.mean(axis=(1, 2))
+        if lone.any():
+            pooled = estimand.noise(theta) * (pull**2).sum(axis=1)
+            cov = cov + np.diag(lone * np.maximum(pooled - cov.diagonal(), 0))
         freedom, plain = Freedom(sampling.small_df, sampling, pull), cov
         if events := estimand.events(theta):
             cov = floored(cov, pull, events)
             adjustments += (RARE_EVENTS,) * bool((cov > NOTABLE * plain).diagonal().any())
     rows = (sampling.weights * influence.mean(axis=1)).T
-    return Estimate(params, cov, rows, thetas, covs, freedom, adjustments)
+    return Estimate(params, cov, rows, thetas, covs, lone, freedom, adjustments)
 
 
 def root(score: Score, sampling: Sampling) -> Array:

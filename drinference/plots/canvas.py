@@ -1,5 +1,6 @@
 """What the plots share: the Axes, the colours, and means in bins."""
 
+import textwrap
 from collections.abc import Callable
 from typing import Any
 
@@ -26,13 +27,18 @@ def plain(text: str) -> str:
     return text.replace("$", r"\$")
 
 
+def wrapped(text: str, width: int) -> str:
+    """Break a long label over lines, so that the figure's edge cuts none of it off."""
+    return plain(textwrap.fill(text, width, break_on_hyphens=False))
+
+
 def axes(ax: Axes | None, title: str, xlabel: str, ylabel: str) -> Axes:
     """Return the user's Axes or a new one, labelled."""
     if ax is None:
         from matplotlib import pyplot
 
         ax = pyplot.subplots(layout="constrained")[1]
-    ax.set(title=plain(title), xlabel=plain(xlabel), ylabel=plain(ylabel))
+    ax.set(title=wrapped(title, 60), xlabel=wrapped(xlabel, 55), ylabel=wrapped(ylabel, 50))
     ax.locator_params(nbins=6)
     ax.spines[["top", "right"]].set_visible(False)
     return ax

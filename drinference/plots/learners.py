@@ -26,9 +26,9 @@ def plot_residuals(fit: Fit, term: str | None, ax: Axes | None) -> Axes:
     if design.instruments:
         # Against the whole residual the slope would be the confounded one.
         columns = _projected(columns, r.r_a, w)
-        xlabel = (
-            f"{term} as predicted by {', '.join(design.instruments.names)}, net of the controls"
-        )
+        names = design.instruments.names
+        by = ", ".join(names) if len(names) < 3 else "the instruments"
+        xlabel = f"{term} as predicted by {by}, net of the controls"
     x = own_residual(columns, w)[j].mean(axis=0)
     left = fit.residuals.r_y.mean(axis=0)
     title = "Residual on residual" + (", other treatments held fixed" if len(columns) > 1 else "")
@@ -105,7 +105,8 @@ def plot_correction(fit: Fit, term: str | None, ax: Axes | None) -> Axes:
     model = fit.correction
     r, groups = model.residuals.at(fit.estimate.params[:, None]), model.groups
     correction, (g_hat, m_hat) = list(model.regressions(r))[j], model.indices(r)
-    a, y = design.exogenous.names[j], design.outcome_name
+    a = "the first stage" if design.overidentified else design.exogenous.names[j]
+    y = design.outcome_name
     ax = axes(
         ax,
         "Patterns left in the residuals (thin lines: each fold)",

@@ -27,6 +27,8 @@ class ChecksMixin:
 
         def compare(self) -> DataFrame: ...
 
+        def tidy(self, alpha: float = 0.05, *, joint: bool = False) -> DataFrame: ...
+
     def diagnostics(self) -> Diagnostics:
         """Check the learners, overlap, the correction, the splits and the influence of rows.
 
@@ -70,6 +72,13 @@ class ChecksMixin:
         from ..checks.sensitivity import analyse
 
         return analyse(self._fit, r2_outcome, r2_treatment, rho, benchmark, multiple, value, alpha)
+
+    def plot_effects(self, *, alpha: float = 0.05, ax: Axes | None = None) -> Axes:
+        """Plot the effects with their intervals. An event study is drawn in time order."""
+        from ..plots.effects import plot_effects
+
+        tables = self.tidy(alpha), self.tidy(alpha, joint=True)
+        return plot_effects(self._fit.design, *tables, f"{100 * (1 - alpha):g}%", ax)
 
     def plot_compare(self, term: str | None = None, *, ax: Axes | None = None) -> Axes:
         """Plot each method's estimate and 95% Wald interval, as `compare` gives them."""

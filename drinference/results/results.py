@@ -16,7 +16,7 @@ from ..design import Array
 from ..errors import LearnerError, NotAvailableError, OptionError
 from ..estimands import METHODS
 from ..fit import Fit
-from ..inference import Estimate, Freedom, hotelling
+from ..inference import Estimate, Freedom, hotelling, pointwise
 from ..prediction import Prediction
 from . import wald
 from .checks import ChecksMixin
@@ -78,15 +78,19 @@ class DRPLMResults(ChecksMixin, Versioned, ResultsWrapper):
         """Return the covariance of `params`."""
         return pd.DataFrame(self._fit.estimate.cov.copy(), self._names, self._names)
 
-    def conf_int(self, alpha: float = 0.05, method: str | None = None) -> pd.DataFrame:
+    def conf_int(
+        self, alpha: float = 0.05, method: str | None = None, *, joint: bool = False
+    ) -> pd.DataFrame:
         """Return the 1 - `alpha` intervals, with the limits in columns 0 and 1.
 
         ``method="wald"`` is the estimate plus or minus a multiple of its error. ``"score"`` is
         the values that `score_test` does not reject. It
         needs a single treatment column, and is the default if that column has an instrument. A
         set of two rays is given as (-inf, inf), and `summary` then shows its pieces.
+
+        With `joint`, the Wald intervals are widened until they hold for all the effects at once.
         """
-        table = self.tidy(alpha, method)
+        table = self.tidy(alpha, method, joint=joint)
         return pd.DataFrame(table[["conf_low", "conf_high"]].to_numpy(copy=True), self._names)
 
     @property
@@ -182,6 +186,38 @@ class DRPLMResults(ChecksMixin, Versioned, ResultsWrapper):
         rank = self._fit.estimand.test_df(self._fit.sampling)
         return wald.joint_test(self._estimate(use_f), matrix, values, self._names, scalar, rank)
 
+    def overid_test(self) -> HypothesisTest:
+        """Test that all the instruments point to the same effects, by Hansen's J.
+
+        It needs more instruments than treatment columns. A rejection says that some instrument is
+        invalid, or that they move groups whose effects differ. The statistic is F if `use_t`.
+        """
+        statistic, pvalue, df, df_denom = self._fit.overid_test()
+        return HypothesisTest(
+            name="Overidentification test (Hansen's J)",
+            null="all the instruments point to the same effects",
+            distribution="chi2" if np.isinf(df_denom) else "F",
+            statistic=np.float64(statistic),
+            pvalue=np.float64(pvalue),
+            df=df,
+            df_denom=df_denom,
+        )
+
+    def pretrend_test(self) -> HypothesisTest:
+        """Test that the leads of an event study are all zero, by `wald_test`.
+
+        A lead that rests on one cluster or row cannot show its own noise, and is left out.
+        """
+        timeline, estimate = self._fit.design.timeline, self._fit.estimate
+        leads = [j for j in timeline.columns[: timeline.start] if j is not None] if timeline else []
+        if not (leads := [j for j in leads if not estimate.lone[j]]):
+            raise OptionError(
+                "This test needs an event study with periods before the treatment. Name the last "
+                "of them as the reference, as in treated:C(year, Treatment(1990)) or "
+                "C(years_since, Treatment(-1)), and give the units and periods to absorb=."
+            )
+        return replace(self.wald_test(np.eye(len(self._names))[leads]), name="Test of the leads")
+
     def f_test(self, hypothesis: Any = None) -> HypothesisTest:
         """Return `wald_test` as an F test."""
         return self.wald_test(hypothesis, use_f=True)
@@ -216,15 +252,19 @@ class DRPLMResults(ChecksMixin, Versioned, ResultsWrapper):
             predictions[new.complete] = self._prediction(new)
         return pd.Series(predictions, new.index.copy())
 
-    def tidy(self, alpha: float = 0.05, method: str | None = None) -> pd.DataFrame:
+    def tidy(
+        self, alpha: float = 0.05, method: str | None = None, *, joint: bool = False
+    ) -> pd.DataFrame:
         """Return a row for each treatment column, with the interval of `conf_int`.
 
         The columns are estimate, std_error, statistic, pvalue, conf_low and conf_high.
         """
-        fit, table = self._fit, self._table(self._fit.estimate, alpha)
+        check_alpha(alpha)
+        fit = self._fit
+        table = self._table(fit.estimate, pointwise(fit.estimate.cov, alpha) if joint else alpha)
         if method not in (None, "wald", "score"):
             raise OptionError(f'method must be "wald" or "score". It was {method!r}.')
-        if method == "score" or (method is None and fit.design.instruments and len(table) == 1):
+        if method == "score" or (method is None and fit.inverts_by_default):
             pieces = fit.score_set(alpha)
             table["conf_low"], table["conf_high"] = pieces[0][0], pieces[-1][1]
         return table

@@ -3,15 +3,16 @@
 import textwrap
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from itertools import zip_longest
+from itertools import groupby, zip_longest
 from typing import TYPE_CHECKING
 
 import numpy as np
 from statsmodels.iolib.summary import Summary, summary_return
 from statsmodels.iolib.table import SimpleTable
 
-from ..checks.alarms import CLUSTERS, FIRST_STAGE_F
+from ..checks.alarms import CLUSTERS, FIRST_STAGE_F, weak_advice
 from ..checks.serial import serial_correlation
+from ..checks.staggered import is_staggered
 from ..data.values import spelt
 from ..design import Factor
 from ..errors import OptionError
@@ -112,6 +113,11 @@ def _facts(fit: Fit, yname: str | None, title: str) -> SimpleTable:
     return table
 
 
+def listed(names: Sequence[str], most: int = 8) -> str:
+    more = len(names) - most
+    return ", ".join(names) if more < 2 else f"{', '.join(names[:most])} and {more:,} more"
+
+
 def _counted(factors: Sequence[Factor]) -> str:
     return ", ".join(f"{factor.name} ({factor.count})" for factor in factors)
 
@@ -124,10 +130,16 @@ def _learners(fit: Fit) -> SimpleTable:
         "within R2" if fit.effects.has_units else "R-squared",
         "RMSE",
     ]
-    rows = [
-        [f.variable, f.role, _cut(f.learner, 24), statistic(f.r2), number(f.rmse, 3)]
-        for f in fit.learner_fits
-    ]
+    rows = []
+    for role, group in groupby(fit.learner_fits, lambda f: f.role):
+        fits = list(group)
+        if len(fits) > 2 * MOST_LISTED:
+            r2, rmse = np.median([(f.r2, f.rmse) for f in fits], axis=0)
+            fits = [fits[0]._replace(variable=f"median of {len(fits)} columns", r2=r2, rmse=rmse)]
+        rows += [
+            [f.variable, role, _cut(f.learner, 24), statistic(f.r2), number(f.rmse, 3)]
+            for f in fits
+        ]
     return text_table(headers, rows)
 
 
@@ -146,7 +158,11 @@ def _notes(fit: Fit, alpha: float) -> list[str]:
     design, notes = fit.design, list(_error_notes(fit))
     notes += filter(None, [fit.estimand.caveat])
     steps = fit.estimate.adjustments
-    notes += [*_absorbed_notes(fit), *(step.note for step in steps if step.note)]
+    notes += [
+        *_difference_notes(fit),
+        *_absorbed_notes(fit),
+        *(step.note for step in steps if step.note),
+    ]
     if names := [step.name for step in steps if not step.note]:
         notes.append(f"Small-sample adjustments: {', '.join(names)}.")
     if reasons := [f"{count} ({why})" for why, count in design.dropped.items() if count]:
@@ -162,12 +178,12 @@ def _error_notes(fit: Fit) -> Iterator[str]:
         note += f" With only {fewest} clusters they may be too small." * (fewest < CLUSTERS)
     elif np.isfinite(df).all():
         each = [f"{degrees(d)} for {name}" for name, d in zip(design.treatments.names, df)]
-        listed = (
+        each_df = (
             ", ".join(each)
             if len(each) <= MOST_LISTED
             else f"from {each[df.argmin()]} to {each[df.argmax()]}"
         )
-        note += f" They are the jackknife's, with effective degrees of freedom {listed}."
+        note += f" They are the jackknife's, with effective degrees of freedom {each_df}."
     yield note
     if (serial := serial_correlation(fit)) and serial.clear:
         yield serial.message
@@ -182,8 +198,38 @@ def _error_notes(fit: Fit) -> Iterator[str]:
             yield f'{name} enters as a number. For its fixed effects, write absorb="{name}".'
 
 
+def _difference_notes(fit: Fit) -> Iterator[str]:
+    design = fit.design
+    if design.as_written:
+        yield (
+            f"The treatment is a product of controls, so these enter as written, as in OLS: "
+            f"{listed(design.as_written)}. The effect rests on their adding up, which for groups "
+            "and periods means parallel trends."
+            + " The other controls go to the learners."
+            * bool(design.controls.names)
+        )
+    if design.omitted:
+        yield f"Left out, because the fixed effects absorb them: {listed(design.omitted)}."
+    if lone := [name for name, alone in zip(design.treatments.names, fit.estimate.lone) if alone]:
+        so = "their intervals are wide" if fit.estimand.jackknife else "these errors are too small"
+        yield f"One cluster or row carries each of these effects, so {so}: {listed(lone)}."
+    if is_staggered(design):
+        yield (
+            "Units are first treated in different periods, so those treated earlier serve as "
+            "controls for later ones. Two-way fixed effects then assume that the effect "
+            + (
+                "follows the same path whenever treatment starts."
+                if design.timeline
+                else "does not change with the time since treatment. An event study relaxes that."
+            )
+        )
+
+
 def _absorbed_notes(fit: Fit) -> Iterator[str]:
-    if counts := Counter(fit.effects.design.absorbed.terms):
+    terms = [
+        term for term in fit.effects.design.absorbed.terms if term not in fit.design.as_written
+    ]
+    if counts := Counter(terms):
         terms = [term + f" ({count:,})" * (count > 1) for term, count in counts.most_common(4)]
         more = f" and {len(counts) - 4:,} more" * (len(counts) > 4)
         yield (
@@ -198,16 +244,15 @@ def _absorbed_notes(fit: Fit) -> Iterator[str]:
 
 
 def _instrument_notes(fit: Fit, alpha: float) -> list[str]:
-    names, strengths = fit.design.treatments.names, fit.first_stage_f
-    first_stage = ", ".join(f"{f:.1f} for {name}" for name, f in zip(names, strengths))
-    notes = [f"Instruments: {', '.join(fit.design.exogenous.names)}. First-stage F: {first_stage}."]
-    if strengths.min() < FIRST_STAGE_F:
-        trust = "the interval and the score test" if len(names) == 1 else "the score test alone"
+    names, strengths = fit.design.exogenous.names, fit.first_stage_f
+    first_stage = ", ".join(f"{f:.1f} for {name}" for name, f in strengths.items())
+    notes = [f"Instruments: {listed(names)}." + f" First-stage F: {first_stage}." * bool(strengths)]
+    if min(strengths.values(), default=np.inf) < FIRST_STAGE_F:
         notes.append(
             f"The first stage is weak (F below {FIRST_STAGE_F}), so the standard errors and "
-            f"Wald tests can mislead. Rely on {trust}."
+            f"Wald tests can mislead. {weak_advice(fit)}"
         )
-    if len(names) == 1:
+    if fit.inverts_by_default:
         pieces = fit.score_set(alpha)
         notes.append("The interval inverts the score test, so it allows for a weak instrument.")
         if np.isinf(pieces).any():

@@ -10,7 +10,7 @@ from functools import reduce
 import numpy as np
 import pandas as pd
 
-from ..design import Array, Design, Factor
+from ..design import Array, Design, Factor, crossed
 
 LEAST_SHARE = 0.05  # of the rows: fewer copies cannot move an estimate
 LEAST_ROWS = 10  # distinct ones: a table of fewer cells has no noise to memorise
@@ -48,7 +48,7 @@ def treated_units(design: Design) -> Factor | None:
         varying = (x[one[tied]] != x[other[tied]]).mean(axis=0)
         seen = changes.mean(axis=0) * tied.sum() >= LEAST_EXPECTED
         traits = np.flatnonzero(seen & (varying <= MOST_VARYING * changes.mean(axis=0)))
-        units = reduce(_crossed, (pd.factorize(x[:, j])[0] for j in traits), values)
+        units = reduce(crossed, (pd.factorize(x[:, j])[0] for j in traits), values)
         if len(traits) and np.bincount(units).max() <= LARGEST_UNIT * design.n:
             return Factor(f"groups that share {name} and other traits", units)
     return None
@@ -62,20 +62,16 @@ def copies(design: Design) -> Factor | None:
         return None
     alike = np.zeros(n, dtype=np.intp)
     for column in (*design.treatments.values.T, *design.controls.values.T):
-        alike = _crossed(alike, pd.factorize(column)[0])
+        alike = crossed(alike, pd.factorize(column)[0])
         if alike.max() > (1 - LEAST_SHARE) * n:
             return None
-    same = _crossed(alike, outcomes)
+    same = crossed(alike, outcomes)
     # Discrete data repeat by chance too, but then many rows that are alike differ in the outcome.
     expected = _pairs(alike) * (1 - _pairs(outcomes) / (n * (n - 1)))
     unlike = _pairs(alike) - _pairs(same)
     if same.max() < LEAST_ROWS or expected < LEAST_EXPECTED or unlike > MOST_UNLIKE * expected:
         return None
     return Factor("sets of copies", same)
-
-
-def _crossed(first: Array, second: Array) -> Array:
-    return pd.factorize(first * (second.max() + 1) + second)[0]
 
 
 def _pairs(groups: Array) -> float:

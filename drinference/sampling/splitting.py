@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ..design import Array, Design, constant_within
+from ..design import Array, Design, constant_within, crossed
 from ..errors import DataError, OptionError
 from .folds import Folds, deal
 
@@ -73,7 +73,7 @@ def _random_folds(design: Design, count: int, repeats: int | str, seed: int) -> 
             f"{design.n_units} {design.unit_name} are too few for {count} folds. Use fewer folds."
         )
     # With no controls there is nothing to learn, and splitting would only add noise.
-    if count == 1 or not design.controls.names:
+    if count == 1 or not (design.controls.names or design.overidentified):
         return Folds.none(design.n)
     if isinstance(repeats, str):
         repeats = AUTO_REPEATS if design.n <= AUTO_REPEATS_UP_TO else 1
@@ -95,8 +95,7 @@ def _strata(design: Design) -> Array:
     most = max(min(MAX_STRATA, design.n_units // 10), 2)
     if len(np.unique(design.treatments.base[:1000], axis=0)) <= most:
         for column in design.treatments.base.T:
-            codes, levels = pd.factorize(column)
-            strata = pd.factorize(strata * len(levels) + codes)[0]
+            strata = crossed(strata, pd.factorize(column)[0])
     strata *= strata.max() < most
     rank = np.argsort(np.argsort(-np.bincount(strata), kind="stable"))
     return rank.astype(np.uint8)[strata]

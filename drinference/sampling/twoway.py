@@ -1,9 +1,8 @@
 """Rows that depend on each other within either of two groupings, such as firms and years."""
 
 import numpy as np
-import pandas as pd
 
-from ..design import Array, Design, Factor
+from ..design import Array, Design, Factor, crossed
 from ..effects import Effects
 from .base import Sampling
 from .clusters import Clusters
@@ -21,7 +20,7 @@ class TwoWayClusters(Sampling):
     def __init__(self, design: Design, effects: Effects, lost_share: float = 0) -> None:
         super().__init__(design.w, lost_share)
         first, second = design.clusters
-        cells = Factor("both", pd.factorize(first.codes * second.count + second.codes)[0])
+        cells = Factor("both", crossed(first.codes, second.codes))
         self.ways = [Clusters(design, effects, way, lost_share) for way in (first, second)]
         self.cells = Clusters(design, effects, cells, lost_share)
         self.description = f"clustered by {first.name} and by {second.name}"
@@ -42,7 +41,7 @@ class TwoWayClusters(Sampling):
         return min(way.effective_df(pull) for way in self.ways)
 
     def concentration(self, squares: Array) -> Array:
-        return np.add(*(way.concentration(squares) for way in self.ways))
+        return np.maximum(*(way.concentration(squares) for way in self.ways))
 
 
 def _whitened(matrices: Array, scales: Array) -> tuple[Array, Array]:

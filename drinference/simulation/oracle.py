@@ -4,8 +4,9 @@ import numpy as np
 
 from ..design import Array, Design
 from ..effects import Effects
+from ..estimands.linear.instruments import first_stage
 from ..inference import Estimand, Score
-from ..sampling import sampling_of
+from ..sampling import Folds, sampling_of
 from .draw import Draw
 
 
@@ -23,13 +24,16 @@ class Oracle(Estimand):
 
         self.v = residuals(design.treatments.values, draw.g)
         self.r_a = self.v if draw.g_z is None else residuals(design.exogenous.values, draw.g_z)
-        self.noise = effects.remove(draw.noise[design.rows])
+        if design.overidentified:
+            whole = Folds.none(design.n)
+            (self.r_a,) = first_stage(self.r_a, self.v, whole, design.w, self.r_a)
+        self.error = effects.remove(draw.noise[design.rows])
 
     def start(self) -> Array:
         return self.truth
 
     def score(self, theta: Array) -> Score:
-        r_y = self.noise - np.tensordot((theta - self.truth)[:, 0], self.v, 1)
+        r_y = self.error - np.tensordot((theta - self.truth)[:, 0], self.v, 1)
         return Score.product(theta, self.r_a, r_y, self.v)
 
     def null_score(self, value: Array) -> Score:

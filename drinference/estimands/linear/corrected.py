@@ -32,6 +32,14 @@ class Corrected(Smoothed):
         return steps.whole_fits(self.nuisances)
 
     @cached_property
+    def fixed_in_cells(self) -> Adjustment | None:
+        return steps.fixed_in_cells(self.design)
+
+    @property
+    def corrects(self) -> bool:
+        return not (self.whole_fits or self.fixed_in_cells)
+
+    @cached_property
     def folds(self) -> Folds:
         task = self.nuisances.task
         if self.whole_fits or task.folds.count == 1:
@@ -87,26 +95,24 @@ class Corrected(Smoothed):
 
     def score_of(self, r: Residuals) -> Score:
         r = replace(r, r_a=self.instruments)
-        score = dml_score(r) if self.whole_fits else super().score_of(r)
+        score = super().score_of(r) if self.corrects else dml_score(r)
         if np.ndim(self.weights):
             score = replace(score, psi=score.psi * self.weights, z=score.z * self.weights)
         return score.paired() if self.pairing else score
 
     @cached_property
-    def shrinkage(self) -> steps.Widening | None:
-        return steps.shrinkage_bias(self.nuisances)
-
-    @property
-    def inflation(self) -> float:
-        return 1 + sum(step.variance for step in (self.whole_fits, self.shrinkage) if step)
+    def widenings(self) -> list[steps.Widening]:
+        own = self.whole_fits, steps.shrinkage_bias(self.nuisances)
+        return [*filter(None, own), *super().widenings]
 
     @property
     def adjustments(self) -> tuple[Adjustment, ...]:
-        found = (self.whole_fits, self.shrinkage, self.neighbours)
         named = (
-            None if self.whole_fits else self.pooling,
+            self.pooling if self.corrects else None,
+            self.fixed_in_cells if self.design.controls.names else None,
             self.pairing,
             Adjustment("leverage weights") if np.min(self.weights) < steps.NOTABLE_WEIGHT else None,
-            *(step.adjustment for step in found if step),
+            *super().adjustments,
+            self.neighbours.adjustment if self.neighbours else None,
         )
         return tuple(filter(None, named))

@@ -26,7 +26,7 @@ def identified(estimand: LinearModel) -> LinearModel:
     fits, design = estimand.nuisances, estimand.design
     subject = f"{fits.role} {' or '.join(design.exogenous.base_names)}"
     least = min(
-        _least_share(fits.r_a(estimand.folds), fits.z),
+        _least_share(fits.r_z(estimand.folds), fits.z),
         _least_share(fits.v(estimand.folds), fits.a),
     )
     if fits.outcome_learner.flexible or fits.treatment_learner.flexible:
@@ -34,7 +34,7 @@ def identified(estimand: LinearModel) -> LinearModel:
             raise rule.error()
         if least < NOTHING:
             raise Rule(subject).error()
-    elif isinstance(estimand, Smoothed) and design.controls.names:
+    elif isinstance(estimand, Smoothed) and design.controls.names and not design.as_written:
         rule = determining_rule(design, search=least < SUSPECT_OF_LINES)
         least_slope = min(SLOPE_TIMES_ROOT_N / design.n**0.5, 0.5)
         if rule or not estimand.as_given and _slope_left(estimand) < least_slope:

@@ -6,10 +6,11 @@ from typing import Any
 
 import numpy as np
 
-from ...axes import mixed
 from ...design import Array
-from ...inference import Estimand, Events, Score, events_of, root
+from ...inference import Adjustment, Estimand, Events, Score, events_of, root
 from ...sampling import Folds, Sampling
+from . import steps
+from .instruments import first_stage_f, hansen_j
 from .nuisances import Nuisances, Residuals
 
 
@@ -40,7 +41,7 @@ class LinearModel(Estimand):
         fits, folds = self.nuisances, self.folds
         if not fits.needs_refits:
             return np.zeros(len(fits.a))
-        z = mixed(fits.axes.to, fits.partialled(fits.slope_learner, self.design.exogenous, folds))
+        z = fits.instruments(folds, fits.slope_learner)[1]
         score = Score.product(np.zeros(z.shape[:2]), z, fits.partialled_y(folds), fits.v(folds))
         return root(score, self.sampling).mean(axis=1)
 
@@ -57,16 +58,42 @@ class LinearModel(Estimand):
         """What the score multiplies r_Y by, before any correction."""
         return self.residuals.r_a
 
+    @cached_property
+    def first_stage_f(self) -> Array:
+        z = self.nuisances.r_z(self.folds) if self.design.overidentified else self.instruments
+        return first_stage_f(z, self.residuals.v, self.sampling)
+
+    def hansen_j(self, theta: Array) -> float:
+        r = self.residuals.at(theta[:, None])
+        return hansen_j(self.nuisances.r_z(self.folds), r.r_y, r.v, self.sampling, self)
+
+    @cached_property
+    def widenings(self) -> list[steps.Widening]:
+        if not self.design.overidentified:
+            return []
+        return list(filter(None, [steps.fitted_instruments(self.first_stage_f.min(), self.folds)]))
+
+    @property
+    def inflation(self) -> float:
+        return 1 + sum(step.variance for step in self.widenings)
+
+    @property
+    def adjustments(self) -> tuple[Adjustment, ...]:
+        return tuple(step.adjustment for step in self.widenings)
+
     def start(self) -> Array:
         return self.residuals.theta
 
     def score(self, theta: Array) -> Score:
         return self.score_of(self.residuals.at(theta))
 
-    def events(self, theta: Array) -> Events | None:
+    def noise(self, theta: Array) -> float:
         r, shift = self.residuals, theta.mean(axis=1) - self.residuals.theta.mean(axis=1)
         r_y = r.r_y.mean(axis=0) - shift @ r.v.mean(axis=1)
-        return events_of(self.design.y, float(np.mean(self.design.w * r_y**2)))
+        return float(np.mean(self.design.w * r_y**2))
+
+    def events(self, theta: Array) -> Events | None:
+        return events_of(self.design.y, self.noise(theta))
 
     def null_score(self, value: Array) -> Score:
         return self.score_of(self.fitted(value))

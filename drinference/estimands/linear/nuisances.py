@@ -14,6 +14,7 @@ from ...axes import Axes, find_axes, mixed
 from ...design import Array, Regressors
 from ...learners import Learned, Learner, Task
 from ...sampling import Folds
+from .instruments import first_stage
 
 
 @dataclass(frozen=True)
@@ -21,7 +22,7 @@ class Residuals:
     """The learners' predictions and what they leave, at one value of θ, net of fixed effects."""
 
     theta: Array  # (k, fits)
-    z: Array  # (k, 1, n), on its axes
+    z: Array  # (k, 1 or fits, n): on its axes, or with more instruments than k their combinations
     r_a: Array  # Z - ĝ, on the same axes
     a: Array  # (k, 1, n)
     v: Array  # A - Out(A)
@@ -155,10 +156,18 @@ class Nuisances:
             return self.v(folds)
         return self.partialled(self.treatment_learner, self.design.treatments, folds)
 
-    def r_a(self, folds: Folds) -> Array:
-        """Return Z - ĝ on the axes of Z."""
-        residuals = self.partialled(self.treatment_learner, self.design.exogenous, folds)
+    def r_z(self, folds: Folds, learner: Learner | None = None) -> Array:
+        """Return Z - ĝ on the axes of Z, or what another learner leaves of Z."""
+        residuals = self.partialled(learner or self.treatment_learner, self.design.exogenous, folds)
         return mixed(self.axes.to, residuals)
+
+    def instruments(self, folds: Folds, learner: Learner | None = None) -> list[Array]:
+        """Return Z and `r_z`, with one column for each treatment column."""
+        both = [self.z[:, None], self.r_z(folds, learner)]
+        if not self.design.overidentified:
+            return both
+        v = mixed(self._axes(self.design.treatments.values).to, self.v(folds))
+        return first_stage(both[1], v, folds, self.design.w, *both)
 
     def v(self, folds: Folds) -> Array:
         return self.partialled(self.slope_learner, self.design.treatments, folds, slope=True)
@@ -182,13 +191,13 @@ class Nuisances:
 
     def residuals(self, theta: Array, folds: Folds) -> Residuals:
         """Return the residuals at θ, with m̂ = Out(Y - θ'A)."""
-        r_a, v, net = self.r_a(folds), self.v(folds), self.y - theta @ self.a
+        (z, r_a), v, net = self.instruments(folds), self.v(folds), self.y - theta @ self.a
         thetas = np.repeat(theta[:, None], v.shape[1], axis=1)
         if theta.any() and self.needs_refits:
             r_y = net - self._refit(theta, folds)
         else:
             r_y = self.partialled_y(folds) - combine(thetas, v)
-        return Residuals(thetas, self.z[:, None], r_a, self.a[:, None], v, net - r_y, r_y)
+        return Residuals(thetas, z, r_a, self.a[:, None], v, net - r_y, r_y)
 
     def _refit(self, theta: Array, folds: Folds) -> Array:
         if folds not in self._refits or not np.array_equal(self._refits[folds][0], theta):

@@ -4,12 +4,13 @@
 """
 
 import warnings
+from functools import reduce
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from ...correction.neighbours import contrast
-from ...design import Array
+from ...design import Array, Design, constant_within, crossed
 from ...errors import DRInferenceWarning
 from ...inference import Adjustment
 from ...sampling import Folds, Sampling
@@ -20,6 +21,7 @@ FEW_WEIGHTED_UNITS = 10_000
 FEW_UNITS_A_COLUMN, FEW_INFORMATIVE = 30, 100
 MANY_PARAMETERS = 0.04  # for each unit: the excess is then over a tenth of the variance
 MOST_PARAMETERS = 0.2  # for each unit: a training half then has only two units for each
+ROWS_A_CELL = 4  # a kernel cannot single out fewer
 
 NOTABLE_WEIGHT = 0.25  # the summary names the leverage weights if any row's is below this
 
@@ -56,7 +58,7 @@ def paired_halves(fits: Nuisances, sampling: Sampling, folds: Folds) -> Adjustme
     if folds.circle is None or not (coefficients := min(_parameters(fits))):
         return None
     enough = max(FEW_UNITS, FEW_UNITS_A_COLUMN * len(fits.design.controls.names))
-    squares = (fits.r_a(folds)[:, 0] * leverage_weights(fits, folds)) ** 2
+    squares = (fits.r_z(folds)[:, 0] * leverage_weights(fits, folds)) ** 2
     informative = np.min(squares.sum(axis=1) ** 2 / (squares**2).sum(axis=1))
     few = sampling.count < enough or informative < FEW_INFORMATIVE or coefficients > MANY_PARAMETERS
     return Adjustment("paired halves") if few else None
@@ -102,6 +104,23 @@ def whole_fits(fits: Nuisances) -> Widening | None:
     return Widening(Adjustment("whole fits", note), d / (1 - d))
 
 
+def fixed_in_cells(design: Design) -> Adjustment | None:
+    """Leave the score uncorrected where groups and periods fix the treatment of many rows each.
+
+    What fixed effects leave of m̂ tells those cells apart. So M would predict r_A from it, and take
+    the very variation that shows the effect.
+    """
+    if not design.as_written:
+        if len(design.absorb) < 2:
+            return None
+        cells = reduce(crossed, (factor.codes for factor in design.absorb))
+        fixed = any(constant_within(column, cells) for column in design.exogenous.values.T)
+        if not fixed or ROWS_A_CELL * (cells.max() + 1) > design.n:
+            return None
+    note = "The groups and periods fix the treatment, so the score is not corrected."
+    return Adjustment("fixed in cells", note)
+
+
 def shrinkage_bias(fits: Nuisances) -> Widening | None:
     """Add to the variance the square of the bias that two ridges leave, if they shrink alike."""
     design = fits.design
@@ -117,6 +136,21 @@ def shrinkage_bias(fits: Nuisances) -> Widening | None:
         f"The bias that shrinkage may leave adds {(1 + bias) ** 0.5 - 1:.0%} to the standard error."
     )
     return Widening(Adjustment("shrinkage bias", note), bias) if bias > 0.01 else None
+
+
+def fitted_instruments(strength: float, folds: Folds) -> Widening | None:
+    """Allow for each fold's combination of the instruments being fitted on the others.
+
+    That correlates the folds' scores, by at most the share of the combination that is noise.
+    """
+    if folds.count == 1:
+        return None
+    noise = 1 / (1 + (1 - 1 / folds.count) * max(strength - 1, 0))
+    note = (
+        "The instruments are combined out of fold, so that their number adds no bias. That adds "
+        f"{(1 + noise) ** 0.5 - 1:.0%} to the standard error."
+    )
+    return Widening(Adjustment("fitted instruments", note), noise)
 
 
 def compare_neighbours(fits: Nuisances, r: Residuals) -> Neighbours | None:

@@ -45,8 +45,8 @@ class Partialling(DML):
 
     def fitted(self, theta: Array) -> Residuals:
         fits = self.nuisances
-        r_a, v = fits.r_a(self.folds), fits.partialled_a(self.folds)
+        (z, r_a), v = fits.instruments(self.folds), fits.partialled_a(self.folds)
         thetas = np.repeat(theta[:, None], self.splits, axis=1)
         r_y = fits.partialled_y(self.folds) - combine(thetas, v)
         m_hat = fits.y - theta @ fits.a - r_y
-        return Residuals(thetas, fits.z[:, None], r_a, fits.a[:, None], v, m_hat, r_y)
+        return Residuals(thetas, z, r_a, fits.a[:, None], v, m_hat, r_y)

@@ -1,0 +1,56 @@
+"""lag(), lead() and diff(): a unit's value in another period, whatever the order of the rows."""
+
+from numbers import Integral
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from ..data.values import shown
+from ..design import Array
+from ..errors import DataError
+from .periods import in_order, steps_between
+from .steps import is_vector, number, spread
+
+SHIFTS = ("lag", "lead", "diff")
+
+
+class Shift:
+    """It remembers the times of the fit, so that a gap in new rows is still a gap."""
+
+    def __init__(self, kind: str, time: str, unit: str | None) -> None:
+        self.kind, self.time, self.unit = kind, time, unit
+        self.times: pd.Index | None = None
+
+    def __call__(self, time: pd.Series, unit: pd.Series | None, x: Any, k: int = 1) -> Any:
+        if not is_vector(x) or not isinstance(k, Integral):
+            raise ValueError(f"it takes one column and a whole number, as in {self.kind}(x, 2)")
+        rows = self._rows(time, unit, int(k) if self.kind == "lead" else -int(k))
+        other = spread(x, rows, [time])
+        return number(x) - number(other) if self.kind == "diff" else other
+
+    def _rows(self, time: pd.Series, unit: pd.Series | None, ahead: int) -> Array:
+        """Return the row of the same unit so many periods ahead, or -1 if there is none."""
+        time = time.astype("category") if time.dtype == object else time
+        periods, own = in_order(self.time, time.values if time.dtype.kind in "iuf" else time.array)
+        self.times = own if self.times is None else self.times
+        times = self.times if own.isin(self.times).all() else self.times.union(own)
+        places = np.r_[0, steps_between(times, shortest=True).cumsum()][times.get_indexer(own)]
+        units = np.zeros_like(periods) if unit is None else pd.factorize(unit)[0]
+        known = np.flatnonzero((periods >= 0) & (units >= 0))
+        # Units are spaced so far apart that no shift reaches the next.
+        keys = pd.Index(units[known] * (places.max() + abs(ahead) + 1) + places[periods[known]])
+        if not keys.is_unique:
+            raise self._repeat(time, unit, known[keys.duplicated()][:1])
+        rows, found = np.full(len(periods), -1), keys.get_indexer(keys + ahead)
+        rows[known] = np.where(found < 0, -1, known[found])
+        return rows
+
+    def _repeat(self, time: pd.Series, unit: pd.Series | None, row: Array) -> DataError:
+        where = f"{self.kind}() needs one row a period, but {self.time} = {shown(time.iloc[row])}"
+        if unit is None:
+            return DataError(f"{where} has several. In a panel, name the units with unit=.")
+        return DataError(
+            f"{where} has several for {self.unit} = {shown(unit.iloc[row])}. Drop or merge the "
+            "repeats, or name a finer time= or unit=."
+        )

@@ -1,0 +1,74 @@
+"""The plot of the effects: a row for each, or an event study in time order."""
+
+import numpy as np
+import pandas as pd
+
+from ..design import Design, Timeline
+from .canvas import BLUE, GREY, Axes, axes, legend, wrapped
+
+INCHES_A_ROW = 0.35
+MOST_TICKS = 12
+FAR = 4  # times the reach of the estimates and of the usual interval
+
+
+def plot_effects(
+    design: Design, each: pd.DataFrame, joint: pd.DataFrame, level: str, ax: Axes | None
+) -> Axes:
+    """The tables are `tidy`'s, with intervals for each effect and for all at once."""
+    if design.timeline:
+        return _event_study(design, design.timeline, each, joint, level, ax)
+    own, rows = ax is None, np.arange(len(each))
+    ax = axes(ax, "Effects", f"Effect on {design.outcome_name}, with {level} interval", "")
+    labels = [wrapped(name, 32) for name in each.index]
+    if own:
+        lines = sum(1 + label.count("\n") / 2 for label in labels)
+        ax.figure.set_figheight(1.6 + INCHES_A_ROW * lines)  # type: ignore[union-attr]
+    low, high = _view(each)
+    ax.hlines(rows, each.conf_low.clip(low), each.conf_high.clip(None, high), BLUE, linewidth=2)
+    ax.plot(each.estimate, rows, "o", color=BLUE)
+    ax.axvline(0, color="black", linewidth=0.6)
+    ax.set_yticks(rows, labels)
+    ax.set(xlim=(low, high), ylim=(len(rows) - 0.5, -0.5))
+    return ax
+
+
+def _event_study(
+    design: Design,
+    timeline: Timeline,
+    each: pd.DataFrame,
+    joint: pd.DataFrame,
+    level: str,
+    ax: Axes | None,
+) -> Axes:
+    ax = axes(ax, "Event study", timeline.name, f"Effect on {design.outcome_name}")
+    periods = pd.Index(timeline.periods)
+    x = periods.to_numpy() if periods.dtype.kind in "iuf" else np.arange(len(periods))
+    shown = np.array([j is not None for j in timeline.columns])
+    each, joint = (
+        table.iloc[[j for j in timeline.columns if j is not None]] for table in (each, joint)
+    )
+    ax.axhline(0, color="black", linewidth=0.6)
+    if 0 < timeline.start < len(x):
+        ax.axvline(x[timeline.start - 1 : timeline.start + 1].mean(), color=GREY, linestyle=":")
+    for table, width, label in (joint, 0.8, "for all at once"), (each, 2.5, "for each"):
+        label = f"{level} intervals {label}"
+        ax.vlines(x[shown], table.conf_low, table.conf_high, BLUE, linewidth=width, label=label)
+    ax.plot(x[shown], each.estimate, "o", color=BLUE)
+    ax.plot(x[~shown], 0 * x[~shown], "o", color=GREY, markerfacecolor="white", label="reference")
+    ticks = slice(None, None, 1 + (len(x) - 1) // MOST_TICKS)
+    labels = periods.map("{:.10g}".format) if periods.dtype.kind == "f" else periods.astype(str)
+    ax.set_xticks(x[ticks], [wrapped(label, 12) for label in labels[ticks]])
+    if labels.str.len().max() > 5:
+        ax.tick_params("x", labelrotation=45)
+    ax.set_ylim(_view(joint))
+    legend(ax)
+    return ax
+
+
+def _view(table: pd.DataFrame) -> tuple[float, float]:
+    """Return limits that show zero and the intervals. One that dwarfs the rest runs off them."""
+    widths = (table.conf_high - table.conf_low).replace(np.inf, np.nan).dropna()
+    reach = FAR * (table.estimate.abs().max() + (widths.median() / 2 if len(widths) else 0))
+    ends = np.r_[0, table.conf_low, table.conf_high, table.estimate]
+    low, high = ends[abs(ends) <= reach].min(), ends[abs(ends) <= reach].max()
+    return low - 0.08 * (high - low), high + 0.08 * (high - low)
