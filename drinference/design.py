@@ -1,6 +1,6 @@
 """The frozen arrays and names that the formula layer hands to every later layer."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -148,6 +148,18 @@ class Timeline:
 
 
 @dataclass(frozen=True)
+class Curve:
+    """An `s()` among the treatments: the effect of a dose, or an effect that varies with it."""
+
+    name: str
+    variable: str
+    basis: Callable[[Array], Array]  # from values to a row each, with a mean of 0 in the data
+    columns: tuple[int, ...]  # among the treatment columns, the straight line first
+    grid: Array  # values that span the middle of the data
+    level: int | None = None  # the column of the treatment whose effect varies
+
+
+@dataclass(frozen=True)
 class Design:
     """The rows used in a fit. No array here shares memory with the user's data."""
 
@@ -166,9 +178,15 @@ class Design:
     absorb: tuple[Factor, ...] = ()
     clusters: tuple[Factor, ...] = ()  # none, one or two, for the standard errors
     time: Time | None = None
+    treatment_terms: tuple[str, ...] = ()
     as_written: tuple[str, ...] = ()  # the control terms that a treatment is a product of
     omitted: tuple[str, ...] = ()  # treatment terms and columns that the fixed effects absorb
     timeline: Timeline | None = None
+    curves: tuple[Curve, ...] = ()
+    offset: Array | None = None  # (n,), on the scale of the link
+    parts: tuple[
+        "Design", ...
+    ] = ()  # of a formula with no bar: each group of terms, given the rest
 
     @property
     def n(self) -> int:
@@ -206,6 +224,13 @@ class Design:
     def control_names(self) -> list[str]:
         """Every control column of the formula, whether it is learned or absorbed."""
         return list(dict.fromkeys(self.controls.names + self.absorbed.names))
+
+    @property
+    def control_terms(self) -> list[str]:
+        """The controls as the formula writes them."""
+        curved = {self.controls.terms[j]: s.name for s in self.controls.smooths for j in s.columns}
+        terms = self.controls.terms + self.absorbed.terms
+        return list(dict.fromkeys(curved.get(term, term) for term in terms))
 
     @property
     def w(self) -> Array:

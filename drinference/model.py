@@ -15,7 +15,7 @@ from .covtypes import translated
 from .data.table import Table
 from .design import Array
 from .errors import OptionError
-from .fit import Fit
+from .fit import Fit, make_fit
 from .formula import build_design, design_from_arrays
 from .options import Options
 from .refit import Source, check_same_data, moved_labels
@@ -25,7 +25,7 @@ from .results.saving import Versioned
 FIT_KEYWORDS = [field.name for field in fields(Options)]
 DATA_KEYWORDS = [
     *("cluster", "time", "unit", "hac"),
-    *("weights", "absorb", "instruments", "subset", "missing"),
+    *("weights", "absorb", "instruments", "offset", "exposure", "subset", "missing"),
 ]
 KEYWORDS = [*DATA_KEYWORDS, *FIT_KEYWORDS, "cov_kwds"]
 ABOUT_ERRORS = ("cov_type", "use_t")
@@ -45,6 +45,8 @@ def drplm(
     outcome_learner: Any = None,
     treatment_learner: Any = None,
     method: str = "dr",
+    estimand: str | None = None,
+    family: Any = None,
     folds: Any = 5,
     repeats: int | str = "auto",
     bandwidth: Any = "cv",
@@ -58,6 +60,8 @@ def drplm(
     weights: Any = None,
     absorb: str | list[str] | None = None,
     instruments: str | list[str] | None = None,
+    offset: Any = None,
+    exposure: Any = None,
     subset: Any = None,
     missing: str = "drop",
     random_state: Any = 0,
@@ -71,7 +75,8 @@ def drplm(
     ----------
     formula
         Such as ``"y ~ a | x1 + x2 + s(x3)"``. Left of ``|`` are the terms whose effects are
-        wanted, and right of it the controls.
+        wanted, and right of it the controls. With no ``|``, every term but ``s()`` gets a
+        coefficient. ``s(dose)`` or ``a:s(x)`` left of it asks for a curve.
     data
         A pandas or polars frame, a pyarrow table, or a dict of arrays. It is never modified.
     learner
@@ -82,6 +87,10 @@ def drplm(
     method
         ``"dr"`` for the corrected score, ``"published"`` for the paper's algorithm with nothing
         added, or ``"dml"``, ``"partialling"`` or ``"plugin"``.
+    estimand
+        ``"ate"`` for the average effect of each arm, or ``"att"`` for that on the treated.
+    family
+        ``"poisson"`` for a log ratio of means, or ``"binomial"`` for a log odds ratio.
     folds
         A count, a scikit-learn splitter, or one label for each row, as a vector or a column
         name. 1 means no splitting.
@@ -106,10 +115,12 @@ def drplm(
     weights
         Sampling weights, as a column name or a vector.
     absorb
-        One or more column names, as fixed effects. The one that stands for a panel's units is the
-        default `cluster`.
+        One or more column names, as fixed effects. ``"region:year"`` gives one for each pair, and
+        ``"unit[year]"`` a trend for each unit too. A panel's units are the default `cluster`.
     instruments
-        Formula terms that give one column for each treatment column.
+        Formula terms that give at least one column for each treatment column.
+    offset, exposure
+        For ``family="poisson"``: a column to add to the log of the mean, or to multiply it by.
     subset, missing
         As in statsmodels: the rows to use, and ``"drop"`` or ``"raise"``.
     random_state
@@ -118,6 +129,21 @@ def drplm(
         The number of joblib workers. It never changes the numbers.
     progress
         ``"auto"`` shows a bar on long fits alone, and only in a terminal or a notebook.
+
+    Returns
+    -------
+    DRPLMResults
+        They print as a summary, and have `params`, `bse` and `conf_int()` as in statsmodels.
+
+    Examples
+    --------
+    >>> from drinference import datasets, drplm
+    >>> df = datasets.load_nhefs()
+    >>> res = drplm("wt82_71 ~ qsmk | sex + race + age + wt71", df)
+    >>> round(float(res.params["qsmk"]))
+    3
+    >>> average = drplm("wt82_71 ~ qsmk | sex + age", df, estimand="ate")
+    >>> odds = drplm("death ~ qsmk | sex + age", df, family="binomial")
     """
     given = locals()
     _check_keywords(unknown, "drplm")
@@ -133,8 +159,20 @@ def drplm(
 class DRPLM(Versioned):
     """The two-step form of `drplm`, as in statsmodels.
 
-    `endog` is the outcome. `treatments` and `controls` are arrays, Series or frames. The keywords
-    are those of `drplm`, and may also be given to `fit`.
+    Parameters
+    ----------
+    endog
+        The outcome.
+    treatments, controls
+        Arrays, Series or frames.
+    **keywords
+        Those of `drplm`, which may also be given to `fit`.
+
+    Examples
+    --------
+    >>> from drinference import DRPLM, datasets
+    >>> df = datasets.load_nhefs()
+    >>> res = DRPLM(df.wt82_71, df.qsmk, df[["age", "sex"]]).fit()
     """
 
     def __init__(self, endog: Any, treatments: Any, controls: Any = None, **keywords: Any) -> None:
@@ -152,7 +190,26 @@ class DRPLM(Versioned):
         eval_env: int | EvalEnvironment = 0,
         **keywords: Any,
     ) -> "DRPLM":
-        """Build a model from a formula. `eval_env` says where its functions are found."""
+        """Build a model from a formula, without fitting it.
+
+        Parameters
+        ----------
+        formula, data, subset, **keywords
+            As in `drplm`.
+        eval_env
+            Where the formula's own functions are found, as in patsy.
+
+        Returns
+        -------
+        DRPLM
+
+        Examples
+        --------
+        >>> from drinference import DRPLM, datasets
+        >>> df = datasets.load_nhefs()
+        >>> DRPLM.from_formula("wt82_71 ~ qsmk | age", df).exog_names
+        ['qsmk']
+        """
         keywords = _read(keywords, "from_formula") | {"subset": subset}
         env = EvalEnvironment.capture(eval_env, reference=1)
         folds = keywords.get("folds")
@@ -208,7 +265,23 @@ class DRPLM(Versioned):
         return replace(options, **changes)
 
     def fit(self, **keywords: Any) -> DRPLMResults:
-        """Fit the model. The keywords are those of `drplm`."""
+        """Fit the model.
+
+        Parameters
+        ----------
+        **keywords
+            Those of `drplm`.
+
+        Returns
+        -------
+        DRPLMResults
+
+        Examples
+        --------
+        >>> from drinference import DRPLM, datasets
+        >>> df = datasets.load_nhefs()
+        >>> res = DRPLM.from_formula("wt82_71 ~ qsmk | age", df).fit(learner="ols")
+        """
         return self._fit(None, keywords)
 
     def _fit(self, earlier: Fit | None, keywords: dict[str, Any]) -> DRPLMResults:
@@ -225,7 +298,7 @@ class DRPLM(Versioned):
             raise OptionError('cov_type="cluster" needs cov_kwds={"groups": ...}, or cluster=.')
         if earlier is not None and model is self and set(changes) <= set(ABOUT_ERRORS):
             return DRPLMResults(self, earlier.with_errors(options))
-        return DRPLMResults(model, Fit(model.design, options))
+        return DRPLMResults(model, make_fit(model.design, options))
 
     @property
     def formula(self) -> str | None:

@@ -1,13 +1,24 @@
 """The choices that say how a model is fitted."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from numbers import Integral
 from typing import Any
 
 import numpy as np
 
 from .errors import OptionError
-from .estimands import METHODS
+from .estimands import FAMILIES, METHODS
+
+USUAL_LINKS = [("Gaussian", "identity"), ("Poisson", "log"), ("Binomial", "logit")]
+
+
+def _family(family: Any) -> Any:
+    """Read a name in any case, or one of statsmodels' families if it has its usual link."""
+    link = type(getattr(family, "link", None)).__name__.lower()
+    if (type(family).__name__, link) in USUAL_LINKS:
+        family = type(family).__name__
+    family = family.lower() if isinstance(family, str) else family
+    return None if family == "gaussian" else family
 
 
 @dataclass(frozen=True)
@@ -18,6 +29,8 @@ class Options:
     outcome_learner: Any = None
     treatment_learner: Any = None
     method: str = "dr"
+    estimand: str | None = None
+    family: str | None = None
     folds: Any = 5
     repeats: int | str = "auto"
     bandwidth: Any = "cv"
@@ -31,7 +44,11 @@ class Options:
         def whole(value: Any) -> bool:
             return isinstance(value, Integral) and not isinstance(value, bool)
 
+        object.__setattr__(self, "family", _family(self.family))
+        special = self.estimand or self.family
         rules = {
+            "estimand": (self.estimand in (None, "ate", "att"), '"ate", "att" or None'),
+            "family": (self.family in (None, *FAMILIES), '"poisson", "binomial" or None'),
             "method": (self.method in list(METHODS), f"one of {', '.join(map(repr, METHODS))}"),
             "repeats": (
                 self.repeats == "auto" or (whole(self.repeats) and int(self.repeats) > 0),
@@ -51,6 +68,21 @@ class Options:
         for name, (holds, allowed) in rules.items():
             if not holds:
                 raise OptionError(f"{name} must be {allowed}. It was {getattr(self, name)!r}.")
+        if self.estimand and self.family:
+            raise OptionError(
+                "An average effect is a difference in means, for any kind of outcome, and family= "
+                "asks for a ratio. Give one of estimand= and family=."
+            )
+        if special and self.method not in ("dr", "dml"):
+            raise OptionError(
+                f'method="{self.method}" is for the linear model. With estimand= or family=, use '
+                '"dr" or "dml".'
+            )
+
+    @property
+    def classical(self) -> "Options":
+        """The options of the textbook's estimate of the same thing."""
+        return replace(CLASSICAL, estimand=self.estimand, family=self.family, use_t=self.use_t)
 
     @property
     def learners(self) -> tuple[Any, Any]:

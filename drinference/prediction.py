@@ -1,21 +1,23 @@
 """Predictions for new rows, from the learners refitted on all the rows of a fit."""
 
+import numpy as np
 from scipy import sparse
 
 from .design import Array
 from .effects import side_by_side
-from .fit import Fit
+from .fit import LinearFit, LinkFit
 from .formula import NewRows
 from .learners import Predictor, make_learner
 from .workers import single_threaded_blas
 
 
 class Prediction:
-    """θ̂A + m̂(L), plus any fixed effects."""
+    """θ̂A + m̂(L), plus any fixed effects, through any link."""
 
-    def __init__(self, fit: Fit) -> None:
+    def __init__(self, fit: LinearFit) -> None:
         design, self.theta, self.effects = fit.design, fit.estimate.params, fit.effects
         target, out = fit.nuisances.net_outcome(self.theta), fit.nuisances.outcome_learner
+        self.mean = fit.family.mean if isinstance(fit, LinkFit) else np.positive
         self.treatments: list[Predictor] = []
         with single_threaded_blas():
             self.outcome = out.predictor(
@@ -37,13 +39,14 @@ class Prediction:
         d_hat = (theta * d(controls, units) for theta, d in zip(self.theta, self.treatments))
         return self.outcome(controls, units) - sum(d_hat)
 
-    def __call__(self, new: NewRows) -> Array:
+    def __call__(self, new: NewRows, offset: Array) -> Array:
         blocks = self.effects.at(new.absorb, new.absorbed, new.controls)
         fitted = new.treatments @ self.theta + self._m(new.controls, next(iter(blocks), None))
-        return fitted + side_by_side(blocks) @ self.coefficients if blocks else fitted
+        fitted += side_by_side(blocks) @ self.coefficients if blocks else 0
+        return self.mean(fitted + offset)
 
 
-def fitted_gam(fit: Fit) -> Predictor:
+def fitted_gam(fit: LinearFit) -> Predictor:
     """Return the controls as written, s() terms included, fitted to Y - θ̂A."""
     with single_threaded_blas():
         target = fit.nuisances.net_outcome(fit.estimate.params)

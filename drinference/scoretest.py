@@ -56,6 +56,19 @@ def dr_score_test(
     bandwidth
         ``"cv"``, one number, a pair ``(h_G, h_M)``, or a dict with a pair for each fold. Each is
         the Gaussian kernel's standard deviation, in the units of `g_hat` or of `m_hat`.
+
+    Returns
+    -------
+    DRScoreTest
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from drinference import dr_score_test
+    >>> x, shock, noise = np.random.default_rng(0).normal(size=(3, 500))
+    >>> a, y, folds = x + shock, x**2 + noise, np.arange(500) % 5
+    >>> bool(dr_score_test(y, a, g_hat=x, m_hat=x**2, folds=folds).pvalue > 0.05)
+    True
     """
     if not isinstance(value, Real) or not np.isfinite(float(value)):
         raise OptionError(f"value must be one finite number. It was {value!r}.")

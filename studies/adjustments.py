@@ -12,7 +12,7 @@ from sklearn.ensemble import HistGradientBoostingRegressor
 from drinference import DRPLM, datasets
 from drinference.estimands.linear import steps
 from drinference.estimands.linear.corrected import Corrected
-from drinference.fit import Fit
+from drinference.fit import LinearFit
 from drinference.inference import solve
 from drinference.options import Options
 from drinference.sampling import critical_value
@@ -68,7 +68,7 @@ def replicate(step: str, name: str, n: int, number: int) -> list[list[float]]:
     left_out = patch.object(steps, step, lambda *arguments: IDLE.get(step))
     with warnings.catch_warnings():
         warnings.simplefilter("ignore")
-        fit = Fit(design, Options(progress=False))
+        fit = LinearFit(design, Options(progress=False))
         with left_out:
             without = solve(Corrected(fit.nuisances, fit.sampling), fit.sampling)
     oracle = Oracle(draw, design, np.ones(1))

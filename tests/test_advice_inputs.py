@@ -33,8 +33,6 @@ def advice(pattern, formula, data, **keywords):
 @pytest.mark.parametrize(
     ("template", "wrong", "pattern", "meant"),
     [
-        ("{}", "y ~ d + x + z", r"\n +(.*)", "y ~ d + x + z"),
-        ("{}", "y ~ d", r"\n +(.*)", "y ~ d"),
         ("y ~ d | {}", "x^2", r"Write (\S+)", "y ~ d + I(x**2)"),
         ("y ~ d | {}", "log(pos)^2", r"Write (\S+)", "y ~ d + I(np.log(pos)**2)"),
         ("y ~ d | {}", "`my var`^3", r"Write (.*?) for", "y ~ d + I(z**3)"),

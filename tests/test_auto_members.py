@@ -161,34 +161,31 @@ def test_new_rows_are_spared_the_noise_of_undersmoothing():
 
 
 @pytest.mark.parametrize("absorb", [None, "g"])
-@pytest.mark.parametrize("family", ["gaussian", "poisson", "binomial"])
-def test_a_link_on_some_rows_is_the_generalised_linear_model(family, absorb):
+@pytest.mark.parametrize("n", [2000, 12_000])
+def test_a_propensity_is_the_logistic_regression(n, absorb):
     rng = np.random.default_rng(0)
-    df = pd.DataFrame(rng.normal(size=(2000, 4)), columns=["x", "z", "a", "y"])
-    df = df.assign(g=np.arange(2000) % 6, w=rng.uniform(0.5, 2, 2000))
-    model = getattr(sm.families, family.capitalize())()
-    mean = model.link.inverse(df.x.to_numpy() - df.z.to_numpy() / 2)
-    target = rng.binomial(1, mean) if family == "binomial" else rng.poisson(abs(mean))
+    df = pd.DataFrame(rng.normal(size=(n, 4)), columns=["x", "z", "a", "y"])
+    df = df.assign(g=np.arange(n) % 6, w=rng.uniform(0.5, 2, n))
+    event = (rng.logistic(size=n) < df.x - df.z / 2 + df.g / 4).to_numpy()
     fitted = drplm("y ~ a | x + z", df, learner="ols", weights="w", absorb=absorb)._fit
-    learner, train = fitted.nuisances.outcome_learner, (df.a > 0).to_numpy()
-    x = np.c_[df.x, df.z, np.eye(6)[df.g] if absorb else np.ones(2000)]
+    learner, x = fitted.learners[0], np.c_[df.x, df.z, np.eye(6)[df.g] if absorb else np.ones(n)]
 
     def glm(rows):
-        return sm.GLM(target[rows], x[rows], model, var_weights=df.w[rows]).fit().predict(x)
+        model = sm.GLM(1.0 * event[rows], x[rows], sm.families.Binomial(), var_weights=df.w[rows])
+        return model.fit().predict(x)
 
-    whole = learner.crossfit_family(target, Folds.none(2000), train, family)[0]
-    assert_allclose(whole, glm(train), rtol=1e-4, atol=1e-6)
+    whole = learner.crossfit_chance(event, "", Folds.none(n))[0]
+    assert_allclose(whole, glm(slice(None)), atol=1e-4 if n == 2000 else 1e-3)
     if not absorb:  # one Newton step takes the other folds nearly all the way
         own = fitted.folds.labels[0] == 0
-        found = learner.crossfit_family(target, fitted.folds, train, family)[0, own]
-        exact = glm(train & ~own)[own]
+        found, exact = learner.crossfit_chance(event, "", fitted.folds)[0, own], glm(~own)[own]
         assert np.linalg.norm(found - exact) < 0.1 * np.linalg.norm(whole[own] - exact)
 
 
 def test_the_default_fits_a_propensity_with_a_link():
     (draw,) = draws(shapes.referrals, 1, n=4000)
     fitted = fit(draw)._fit
-    chance = learner_of(fit(draw)).crossfit_family(draw.a, fitted.folds, family="binomial")
+    chance = fitted.learners[0].crossfit_chance(draw.a > 0, "a", fitted.folds)
     assert chance.min() > 0 and chance.max() < 1
     logistic = sm.Logit(draw.a, sm.add_constant(draw.x)).fit(disp=False).predict()
     assert np.linalg.norm(chance.mean(axis=0) - draw.g) < np.linalg.norm(logistic - draw.g)

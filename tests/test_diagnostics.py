@@ -157,8 +157,9 @@ def test_the_change_is_what_leaving_the_row_out_does(df):
 def test_the_tables_match_the_results(df):
     res = drplm("y ~ a + b | x1 + x2", df, learner=["ols", "gam"], method="dml", repeats=3)
     found = pickle.loads(pickle.dumps(res.diagnostics()))
-    for method in ["dml", "dr"]:
-        assert_allclose(found.correction[method], res.compare().estimate[method])
+    assert_allclose(found.correction.dr, res.compare().estimate["dr"])
+    whole = res.fit(learner="ols", folds=1)
+    assert_allclose(whole.diagnostics().correction.dml, whole.params)
     assert_allclose(found.stack_weights.sum(axis=1), 1)
     assert_allclose(found.overlap.share_left, 1 - found.learners.r2["treatment"])
     assert found.overlap.p_min.notna().tolist() == [False, True]

@@ -164,9 +164,8 @@ def test_a_vector_of_the_callers_is_cut_to_the_rows_used(df):
 @pytest.mark.parametrize(
     ("formula", "message"),
     [
-        ("y ~ a + x + z", "y ~ a | x + z"),
-        ("y ~ (a + d) + x", "y ~ (a + d) | x"),
-        ("y ~ a", "y ~ a | 1"),
+        ("y ~ s(x)", "y ~ a | s(x)"),
+        ("y ~ s(a, v) | x", "s(dose, k=6)"),
         ("a | x", "no outcome"),
         ("y ~ 1 | x", "no treatment"),
         ("y + z ~ a | x", "one outcome"),
@@ -208,7 +207,7 @@ def test_errors_give_the_fix(df, formula, message):
         ("y ~ a | x + (1 | g)", "|"),
         ("y ~ a + (1 | g)", "|"),
         ("y ~ a | x ~ z", "~"),
-        ("y ~ s(a) | x", "s(a)"),
+        ("y ~ . | x", "."),
     ],
 )
 def test_errors_point_at_the_text(df, formula, marked):

@@ -25,7 +25,17 @@ ORDER = [
         "formula",
     ],
     *["sampling", "inference", "correction", "learners", "estimands", "options", "fit"],
-    *["prediction", "checks", "plots", "results", "refit", "scoretest", "model", "simulation"],
+    *[
+        "prediction",
+        "checks",
+        "plots",
+        "explain",
+        "results",
+        "refit",
+        "scoretest",
+        "model",
+        "simulation",
+    ],
 ]
 # These meet only in the estimands and the fit.
 APART = {"formula", "inference", "correction", "learners"}

@@ -43,14 +43,14 @@ def test_csv_keeps_labels_as_text(df):
 def test_csv_keeps_a_long_name_in_one_cell(res):
     name = 'Earnings, in "real" dollars,\nof the head of the household' * 2
     summary = res.summary(yname=name, xname=[name], title=name)
-    assert sum(row.count(name) for row in cells(summary)) == 3
+    assert sum(row.count(name) for row in cells(summary)) == 4
 
 
 @pytest.mark.parametrize("text", ["=1+1", "+x", "-1", "@x", " =x"])
 def test_csv_holds_no_formula(res, text):
     summary = res.summary(yname=text, xname=[text], title=text)
     summary.add_extra_txt([text])
-    assert sum(row.count(f"'{text}") for row in cells(summary)) == 4
+    assert sum(row.count(f"'{text}") for row in cells(summary)) == 5
     for table in (summary.tables[1], res.t_test().summary(xname=[text])):
         label, estimate, *_ = cells(table)[-1]
         assert label == f"'{text}"

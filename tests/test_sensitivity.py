@@ -62,7 +62,8 @@ def test_agrees_with_doubleml(twins, r2_y, r2_a, rho, value):
 
 def test_benchmarks_agree_with_doubleml(twins):
     ours, theirs = twins
-    found = ours.sensitivity(benchmark={"one": "x1", "two": ["x1", "x2"]}).benchmarks.loc["a"]
+    groups = {"one": "x1", "two": ["x1", "x2"]}
+    found = ours.sensitivity(benchmark=groups, rule="doubleml").benchmarks.loc["a"]
     for label, names in [("one", ["x1"]), ("two", ["x1", "x2"])]:
         expected = theirs.sensitivity_benchmark(names)[["cf_y", "cf_d", "rho", "delta_theta"]]
         columns = ["r2_outcome", "r2_treatment", "rho", "change"]
@@ -130,6 +131,22 @@ def test_no_confounding_gives_the_usual_interval(df, keywords):
     assert_allclose(found[["conf_low", "conf_high"]], res.conf_int(0.1))
 
 
+@pytest.mark.parametrize("sign", [1, -1])
+def test_the_default_rule_bounds_a_confounder_as_strong_as_the_benchmark(sign):
+    """Here `hidden` is the twin of x, and unrelated to it. DoubleML's rule falls short of it."""
+    rng = np.random.default_rng(0)
+    x, hidden, shock, noise = rng.normal(size=(4, 200_000))
+    a = 0.8 * (x + hidden) + shock
+    df = pd.DataFrame({"x": x, "a": a, "y": a + 0.3 * (x + sign * hidden) + noise})
+    res = drplm("y ~ a | x", df, **OLS)
+    long = drplm("y ~ a | x + hidden", df.assign(hidden=hidden), **OLS)
+    true = 1 - long.resid.var() / res.resid.var()
+    safe, mild = (res.sensitivity(benchmark="x", **k) for k in ({}, {"rule": "doubleml"}))
+    assert safe.benchmarks.r2_outcome.item() > 0.95 * true
+    assert (mild.benchmarks.r2_outcome.item() < 0.5 * true) == (sign == 1)
+    assert "Cinelli and Hazlett's rule" in str(safe)
+
+
 def test_a_value_inside_the_interval_needs_no_confounding(res):
     found = res.sensitivity(value=res.params["a"] + res.bse["a"])
     assert found.robustness.rv_alpha["a"] == 0 < found.robustness.rv["a"]
@@ -139,7 +156,9 @@ def test_a_value_inside_the_interval_needs_no_confounding(res):
 def test_a_benchmark_covers_every_column_of_its_variable(df):
     keywords = {**OLS, "weights": "w", "cluster": "g"}
     res = drplm("y ~ a | x1 + x2 + I(x2**2) + x2:x3 + x3 + C(f)", df, **keywords)
-    found = res.sensitivity(benchmark=["x2", "f", "C(f)", "I(x2 ** 2)"]).benchmarks.loc["a"]
+    found = res.sensitivity(
+        benchmark=["x2", "f", "C(f)", "I(x2 ** 2)"], rule="doubleml"
+    ).benchmarks.loc["a"]
     short = drplm("y ~ a | x1 + x3 + C(f)", df, **keywords)
     assert_allclose(found.change["x2"], short.params["a"] - res.params["a"])
     gain = np.sum(df.w * short.resid**2) / np.sum(df.w * res.resid**2) - 1

@@ -144,9 +144,10 @@ def test_each_design_states_its_own_truth(name):
     """The oracle is right only if g and the noise are what the design says they are."""
     # The correlations below need many independent treatments, and a trial has one a cluster.
     draw = draw_sample(name, 2000, settings={"count": 1000} if name == "cluster_trial" else None)
-    effect = [1.0, -2.0] if draw.a.ndim == 2 else 0.5
+    count = draw.a.size // 2000
+    effect = np.linspace(1, -2, count) if count > 1 else 0.5
     rows = simulate(name, 2000, methods="oracle", effect=effect, reps=2).replications
-    assert len(rows) == 2 * draw.a.ndim
+    assert len(rows) == 2 * count
     assert (abs(rows["error"]) < 4 * rows["std_error"]).all()
     surprise = (draw.a - draw.g).reshape(2000, -1)
     for column in surprise.T:

@@ -8,7 +8,7 @@ from maketables import ETable
 from stargazer.stargazer import Stargazer
 from statsmodels.iolib.summary2 import summary_col
 
-from drinference import drplm
+from drinference import datasets, drplm
 
 
 @pytest.fixture(scope="module", params=[{}, {"cluster": "firm"}, {"instruments": "z"}])
@@ -53,3 +53,23 @@ def test_maketables(models):
     assert_shows_both(table.make(type="tex"), models)
     assert_shows_both(table.make(type="gt").as_raw_html(), models)
     assert models[1].params.index.name is None
+
+
+def test_maketables_shows_the_design_with_no_rows_added():
+    df = datasets.load_wagepan()
+    controls = ["1", "married", "married + hours"]
+    fits = [drplm(f"lwage ~ union | {each}", df, absorb=["nr", "year"]) for each in controls]
+    fits.append(drplm("lwage ~ union | educ", df, absorb="south:year", cluster=False))
+    rows = {label[-1]: row.tolist() for label, row in ETable(fits).df.iterrows()}
+    assert rows["nr"] == ["x", "x", "x", "-"] and rows["south^year"] == ["-", "-", "-", "x"]
+    assert rows["Controls"] == ["-", "married", "married, hours", "educ"]
+    assert rows["S.E. type"] == ["by: nr"] * 3 + ["robust"]
+    assert rows["Clusters"] == ["545"] * 3 + ["-"]
+
+
+@pytest.mark.parametrize("asked", [{"estimand": "ate"}, {"family": "binomial"}])
+def test_each_estimand_goes_into_each_table(asked):
+    res = drplm("death ~ qsmk | age + sex", datasets.load_nhefs(), **asked)
+    tables = summary_col([res], float_format="%.3f"), Stargazer([res]).render_latex()
+    for table in *tables, ETable([res], coef_fmt="b:.3f").make(type="tex"):
+        assert f"{res.params['qsmk']:.3f}" in str(table)

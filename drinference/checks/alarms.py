@@ -9,7 +9,8 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from ..fit import Fit
+from ..estimands import METHODS, Smoothed
+from ..fit import Fit, LinearFit
 from .report import number
 from .serial import LEAST_WIDENING, serial_correlation
 
@@ -19,6 +20,7 @@ Tables = dict[str, pd.DataFrame]
 NOISY = {
     "learner": (0.02, 2.0),
     "correction": (0.5, 3.0),
+    "leftover": (0.7, 3.0),
     "splits": (0.4, 3.0),
     "influence": (0.5, 3.0),
 }
@@ -29,6 +31,7 @@ EFFECTIVE_UNITS = 10
 # These are conventions.
 FIRST_STAGE_F = 10  # the rule of thumb of Staiger and Stock (1997)
 CLUSTERS, ROWS = 30, 50
+IMBALANCE = 0.1
 
 
 class Check(NamedTuple):
@@ -41,7 +44,8 @@ class Check(NamedTuple):
 
 
 def alarms(fit: Fit, tables: Tables) -> list[Check]:
-    rules = [_sample, _serial, _first_stage, _learners, _overlap, _correction, _splits, _influence]
+    rules = [_sample, _serial, _first_stage, _learners, _leftover, _overlap, _balance]
+    rules += [_correction, _splits, _influence]
     return [check for rule in rules for check in rule(fit, tables)]
 
 
@@ -91,7 +95,7 @@ def weak_advice(fit: Fit) -> str:
         return "With folds=5, the score test allows for that."
     if fit.inverts_by_default:
         return "Rely on the interval and the score test."
-    own = len(fit.first_stage_f) == 1
+    own = len({*fit.design.treatments.names} - {*fit.design.exogenous.names}) == 1
     move = " For an interval that allows for it, move the other columns to the controls." * own
     return f"Rely on the score test alone.{move}"
 
@@ -106,9 +110,7 @@ def _first_stage(fit: Fit, tables: Tables) -> Iterator[Check]:
 
 
 def _learners(fit: Fit, tables: Tables) -> Iterator[Check]:
-    if fit.design.controls.names and (
-        fit.nuisances.outcome_learner.flexible or fit.nuisances.treatment_learner.flexible
-    ):
+    if fit.design.controls.names and any(learner.flexible for learner in fit.learners):
         message = (
             "With one fold the learners predict the rows they were trained on. That flatters "
             "their fit and can bias the estimate. Use folds=5."
@@ -122,6 +124,26 @@ def _learners(fit: Fit, tables: Tables) -> Iterator[Check]:
         yield _below("learner", variable, r2, -_noisy("learner", fit), message)
 
 
+def _leftover(fit: Fit, tables: Tables) -> Iterator[Check]:
+    for term, row in tables["leftover"].iterrows():
+        message = (
+            "Both learners miss a pattern that the default learner finds. Removing it would move "
+            f"the effect of {term} by {number(row['shift'])}, or {abs(row.shift_se):.1f} standard "
+            'errors. Use learner="auto", alone or in a list with yours.'
+        )
+        yield _above("leftover", term, abs(row.shift_se), _noisy("leftover", fit), message)
+
+
+def _balance(fit: Fit, tables: Tables) -> Iterator[Check]:
+    for (term, control), row in tables["balance"].iterrows():
+        message = (
+            f"After weighting, {control} still differs by {abs(row.after):.2f} standard deviations "
+            f"between the arms of {term}, so the estimate leans on the outcome learner there."
+        )
+        subject, limit = f"{term}: {control}", IMBALANCE + 2 * row.chance
+        yield _above("balance", subject, abs(row.after), limit, message)
+
+
 def _overlap(fit: Fit, tables: Tables) -> Iterator[Check]:
     for term, row in tables["overlap"].iterrows():
         # Much of a·x is explained by x alone, which is no fault.
@@ -132,7 +154,7 @@ def _overlap(fit: Fit, tables: Tables) -> Iterator[Check]:
                 "consequence or a near copy of it."
             )
             yield _below("variation", term, row.share_left, SHARE_LEFT, message)
-        if not np.isnan(row.near_certain):
+        if not np.isnan(row.near_certain) and not fit.options.estimand:
             message = (
                 f"The controls all but decide {term} for {row.near_certain:.0%} of the rows. If "
                 "the effect varies, the estimate says little about them. See plot_overlap()."
@@ -141,11 +163,12 @@ def _overlap(fit: Fit, tables: Tables) -> Iterator[Check]:
 
 
 def _correction(fit: Fit, tables: Tables) -> Iterator[Check]:
-    advice = "See plot_correction(), and try a more flexible learner."
-    if fit.options.method != fit.corrected_method:
+    advice = "See plot_correction(), and try" if isinstance(fit, LinearFit) else "Try"
+    advice += " a more flexible learner."
+    if not issubclass(METHODS[fit.options.method], Smoothed):
         advice += f' This fit reports the uncorrected method="{fit.options.method}".'
-    steps = [step.name for step in fit.correction.adjustments]
-    limit = _noisy("correction", fit) + NEIGHBOUR_NOISE * ("neighbours" in steps)
+    neighbours = any(each.surface for each in fit.learners)
+    limit = _noisy("correction", fit) + NEIGHBOUR_NOISE * neighbours
     for term, row in tables["correction"].iterrows():
         message = (
             f"The correction moves the effect of {term} by {abs(row.shift_se):.1f} standard "
@@ -169,7 +192,10 @@ def _influence(fit: Fit, tables: Tables) -> Iterator[Check]:
     cluster = fit.design.cluster if fit.design.clusters else None
     units = tables["cluster_influence" if cluster else "influence"]
     what = f"the cluster with {cluster.name} =" if cluster else "row"
+    lone = dict(zip(fit.design.treatments.names, fit.estimate.lone))
     for (term, label), row in units.groupby(level="term", sort=False).head(1).iterrows():
+        if lone[term] and len(lone) > 1:  # nothing would be left of it, as the summary says
+            continue
         message = (
             f"Leaving out {what} {label} would move the effect of {term} by about "
             f"{number(row.change)}, or {abs(row.change_se):.1f} standard errors. Check its values, "

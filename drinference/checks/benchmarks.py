@@ -11,24 +11,27 @@ import pandas as pd
 
 from ..design import Array, Design
 from ..errors import OptionError
-from ..fit import Fit
+from ..fit import LinearFit
 from .residuals import own_residual
 
 Benchmark = str | Sequence[str] | Mapping[str, str | Sequence[str]] | None
+RULES = ("cinelli-hazlett", "doubleml")
 COLUMNS = ["term", "benchmark", "r2_outcome", "r2_treatment", "rho", "change"]
 
 
-def benchmarks(fit: Fit, benchmark: Benchmark, multiple: float) -> pd.DataFrame:
+def benchmarks(fit: LinearFit, benchmark: Benchmark, multiple: float, rule: str) -> pd.DataFrame:
     """Refit without each benchmark, and measure what it adds.
 
     Each R² is the gain (variance without - variance with) / variance with, times `multiple`: the
-    share of what is left now that a confounder would explain if it removed as much again.
+    share of what is left now that a confounder would explain if it removed as much again. That is
+    DoubleML's rule. Cinelli and Hazlett's (2020) raises the outcome's share, because holding the
+    treatment fixed correlates the confounder with the benchmark, which hides some of its strength.
     """
     # Every name is checked before the first refit.
     kept = {label: _without(fit.design, names) for label, names in _groups(benchmark)}
     (sigma2, variance_a), rows = _variances(fit), []
     for label, design in kept.items():
-        short = fit.on(design)
+        short = fit.on(design).linear("A benchmark")
         short_sigma2, short_variance_a = _variances(short)
         gain_y = max(short_sigma2 / sigma2 - 1, 0)
         for j, term in enumerate(fit.design.treatments.names):
@@ -36,12 +39,22 @@ def benchmarks(fit: Fit, benchmark: Benchmark, multiple: float) -> pd.DataFrame:
             change = short.estimate.params[j] - fit.estimate.params[j]
             most = np.sqrt(gain_y * sigma2 * gain_a / short_variance_a[j])
             rho = np.clip(change / most, -1, 1) if most else np.nan
-            shares = [min(multiple * gain, 1.0) for gain in (gain_y, gain_a)]
+            factor = multiple if rule == "doubleml" else _collider(gain_a, multiple)
+            shares = [min(factor * gain_y, 1.0) if gain_y else 0.0, min(multiple * gain_a, 1.0)]
             rows.append([term, label, *shares, rho, change])
     return pd.DataFrame(rows, columns=COLUMNS).set_index(COLUMNS[:2])
 
 
-def _variances(fit: Fit) -> tuple[float, Array]:
+def _collider(gain_a: float, multiple: float) -> float:
+    """Return the most that the outcome's gain is multiplied by, given the treatment's gain."""
+    if multiple * gain_a >= 1:
+        return np.inf
+    r2 = gain_a / (1 + gain_a)
+    shared = multiple * r2 / (1 - multiple * r2) * gain_a  # by the confounder and the benchmark
+    return (multiple**0.5 + shared**0.5) ** 2 / (1 - shared)
+
+
+def _variances(fit: LinearFit) -> tuple[float, Array]:
     w = fit.design.w
     own = own_residual(fit.partialled_a, w)
     return float(np.mean(w * fit.residuals.r_y**2)), np.mean(w * own**2, axis=(1, 2))

@@ -15,7 +15,7 @@ from scipy.optimize import brentq
 
 from ..design import Array
 from ..errors import OptionError
-from ..fit import Fit
+from ..fit import LinearFit, LinkFit
 from ..inference import moments, pool
 from ..sampling import critical_value
 from .residuals import own_residual
@@ -63,7 +63,7 @@ def strength_of(r2_outcome: Any, r2_treatment: Any, rho: float) -> Any:
         return abs(rho) * np.sqrt(np.divide(r2_outcome * r2_treatment, 1 - r2_treatment))
 
 
-def bounds(fit: Fit) -> list[Bound]:
+def bounds(fit: LinearFit) -> list[Bound]:
     """Return the bound of each treatment column, or refuse a fit that the theory leaves out."""
     if fit.design.instruments:
         raise OptionError(
@@ -71,10 +71,15 @@ def bounds(fit: Fit) -> list[Bound]:
             "confounding of the treatment, and these bounds say nothing about an invalid "
             "instrument. To examine the instrument, fit it as the treatment and analyse that fit."
         )
+    if isinstance(fit, LinkFit):
+        raise OptionError(
+            "Sensitivity analysis does not cover family=. Its bounds are in shares of variance, "
+            "which do not limit the bias of a ratio. Use fit(family=None) for the linear model's."
+        )
     if fit.options.method == "plugin":
         raise OptionError(
             'Sensitivity analysis does not cover method="plugin", whose estimate also carries the '
-            'learner\'s bias. Fit with method="dr", "dml" or "partialling".'
+            'learner\'s bias. LinearFit with method="dr", "dml" or "partialling".'
         )
     w, estimate, sampling = fit.design.w, fit.estimate, fit.sampling
     sigma2, squares_y = _mean_square(fit.residuals.r_y, w)

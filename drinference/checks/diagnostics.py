@@ -4,12 +4,13 @@ from dataclasses import dataclass
 
 import pandas as pd
 
+from ..estimands import METHODS, Smoothed
 from ..fit import Fit
 from . import measures
-from .alarms import alarms
+from .alarms import Check, Tables, alarms
 from .report import Report, paragraph, table
 
-SHOWN_UNITS, SHOWN_WEIGHT = 3, 0.005
+SHOWN_UNITS, SHOWN_CONTROLS, SHOWN_WEIGHT = 3, 12, 0.005
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -28,6 +29,12 @@ class Diagnostics(Report):
         The `share_left` of each treatment's variance after the controls, and the number of
         `effective_units` that carry it. For a binary treatment, also the range of the predicted
         probabilities, and the share of rows whose arm is `near_certain`.
+    balance
+        For an average effect, each control's gap between the arms, in its standard deviations:
+        `before` and `after` weighting, and the standard error of a gap that is `chance`.
+    leftover
+        With outside learners, the `shift` in each effect if the default learner also removed what
+        it finds in their residuals, and that in standard errors.
     correction, bandwidths
         The estimate before and after the correction, and the `shift_se` in standard errors. The
         bandwidths, α and β are medians in the first, and given for each fold in the second.
@@ -45,6 +52,8 @@ class Diagnostics(Report):
     learners: pd.DataFrame
     stack_weights: pd.DataFrame
     overlap: pd.DataFrame
+    balance: pd.DataFrame
+    leftover: pd.DataFrame
     correction: pd.DataFrame
     bandwidths: pd.DataFrame
     splits: pd.DataFrame
@@ -60,10 +69,13 @@ class Diagnostics(Report):
             for (_, variable), weights in self.stack_weights.iterrows()
             if weights.notna().any()
         ]
+        worst = self.balance["before"].abs().nlargest(SHOWN_CONTROLS).index
         clustered = len(self.cluster_influence) > 0
         units = self.cluster_influence if clustered else self.influence
         tables = {
             "Overlap: the variation that the controls leave": self.overlap,
+            "Balance: the gaps between the arms, in standard deviations": self.balance.loc[worst],
+            "What the default learner finds in the residuals": self.leftover,
             "First stage": self.first_stage,
             "The correction (medians over folds)": self.correction,
             "Estimates across splits": self.splits[self.splits["count"] > 1],
@@ -85,21 +97,44 @@ class Diagnostics(Report):
 
 def diagnose(fit: Fit, index: pd.Index) -> Diagnostics:
     """Measure a fit whose rows have these labels, and check each measure."""
-    bandwidths = measures.bandwidths(fit)
-    tables = {
-        "learners": measures.learners(fit),
-        "stack_weights": measures.stack_weights(fit),
-        "overlap": measures.overlap(fit),
-        "correction": measures.correction(fit, bandwidths),
-        "bandwidths": bandwidths,
-        "splits": measures.splits(fit),
-        "influence": measures.influential_rows(fit, index),
-        "cluster_influence": measures.influential_clusters(fit),
-        "first_stage": measures.first_stage(fit),
-    }
-    checks = pd.DataFrame(alarms(fit, tables)).set_index(["check", "subject"])
+    each, found = [], []
+    for part in fit.parts:
+        tables, bandwidths = _tables(part, index, True), measures.bandwidths(part)
+        found += alarms(part, tables)
+        tables["correction"] = tables["correction"].join(bandwidths.groupby(level="term").median())
+        each.append(
+            tables | {"bandwidths": bandwidths, "stack_weights": measures.stack_weights(part)}
+        )
+    tables = {name: pd.concat([part[name] for part in each]) for name in each[0]}
+    for name in "learners", "stack_weights":  # each part fits the outcome, and the first stands
+        tables[name] = tables[name][~tables[name].index.duplicated()]
+    checks = pd.DataFrame(found).set_index(["check", "subject"])
+    checks = checks[~checks.index.duplicated() | checks["attention"]] if each[1:] else checks
     flags = checks[checks["attention"]].drop(columns="attention")
     return Diagnostics(checks.drop(columns="message"), flags, **tables)
+
+
+def quick_alarms(fit: Fit, index: pd.Index) -> list[Check]:
+    """Make the checks for a summary. A method with no correction is not fitted again to get one."""
+    corrected = issubclass(METHODS[fit.options.method], Smoothed)
+    return [check for part in fit.parts for check in alarms(part, _tables(part, index, corrected))]
+
+
+def _tables(fit: Fit, index: pd.Index, corrected: bool) -> Tables:
+    """Return what the checks rest on."""
+    if "tables" not in fit.measured:
+        fit.measured["tables"] = {
+            "learners": measures.learners(fit),
+            "overlap": measures.overlap(fit),
+            "balance": measures.balance(fit),
+            "leftover": measures.leftover(fit),
+            "splits": measures.splits(fit),
+            "influence": measures.influential_rows(fit, index),
+            "cluster_influence": measures.influential_clusters(fit),
+            "first_stage": measures.first_stage(fit),
+        }
+    correction = measures.correction(fit) if corrected else pd.DataFrame()
+    return fit.measured["tables"] | {"correction": correction}
 
 
 def _mixture(weights: pd.Series) -> str:

@@ -4,8 +4,10 @@ import numpy as np
 import pandas as pd
 
 from ..design import Array, Design
-from ..fit import Fit
-from .residuals import learned_columns, own_residual, probability
+from ..fit import AverageFit, Fit, LinearFit
+from ..options import Options
+from .leftover import leftover_shift
+from .residuals import learned_columns, probability
 
 MOST_INFLUENTIAL = 5
 NEAR_CERTAIN = 0.1  # of the treatment's overall variance: below 2.6% or above 97.4% for even arms
@@ -23,18 +25,18 @@ def stack_weights(fit: Fit) -> pd.DataFrame:
 
 def overlap(fit: Fit) -> pd.DataFrame:
     design, w = fit.design, fit.design.w
-    left = fit.partialled_a
     information = _by_unit(design, _information(fit))
-    spread = fit.nuisances.a - np.mean(w * fit.nuisances.a, axis=1, keepdims=True)
     frame = pd.DataFrame(index=_terms(fit))
-    frame["share_left"] = np.mean(w * left**2, axis=(1, 2)) / np.mean(w * spread**2, axis=1)
+    if isinstance(fit, LinearFit):
+        spread = fit.nuisances.a - np.mean(w * fit.nuisances.a, axis=1, keepdims=True)
+        left = np.mean(w * fit.partialled_a**2, axis=(1, 2))
+        frame["share_left"] = left / np.mean(w * spread**2, axis=1)
+    else:
+        frame["share_left"] = [1 - learned.r2 for learned, _ in learned_columns(fit)]
     frame["effective_units"] = information.sum(axis=1) ** 2 / (information**2).sum(axis=1)
     frame[["p_min", "p_max", "near_certain"]] = np.nan
-    # Under fixed effects a prediction is no probability.
-    for learned, values in (
-        [] if fit.effects.has_units or design.instruments else learned_columns(fit)
-    ):
-        p = probability(values, learned.residuals)
+    for learned, values in [] if design.instruments else learned_columns(fit):
+        p = probability(fit, values, learned.residuals)
         if p is not None and learned.variable in frame.index:
             overall = np.mean(w * (values == values.max()))
             certain = p * (1 - p) < NEAR_CERTAIN * overall * (1 - overall)
@@ -42,14 +44,41 @@ def overlap(fit: Fit) -> pd.DataFrame:
     return frame
 
 
-def correction(fit: Fit, bandwidths: pd.DataFrame) -> pd.DataFrame:
-    dml, dr = fit.estimate_by("dml").params, fit.estimate_by(fit.corrected_method)
+def balance(fit: Fit) -> pd.DataFrame:
+    """Return each control's gap between an arm and the reference, in its standard deviations."""
+    if not isinstance(fit, AverageFit):
+        return pd.DataFrame(columns=["before", "after", "chance"], dtype=float)
+    controls, w = fit.design.controls, fit.design.w
+    spread = np.array([np.sqrt(np.cov(column, aweights=w)) for column in controls.values.T])
+    columns = {}
+    for name, weights in ("before", fit.rows), ("after", fit.estimand.fitted[0].mean(axis=1)):
+        means = (weights * w) @ controls.values / (weights @ w)[:, None] / spread
+        columns[name] = (means[1:] - means[0]).ravel()
+    columns["chance"] = np.sqrt(1 / fit.carrying[1:] + 1 / fit.carrying[0]).repeat(len(spread))
+    index = pd.MultiIndex.from_product([_terms(fit), controls.names], names=["term", "control"])
+    return pd.DataFrame(columns, index)
+
+
+def correction(fit: Fit) -> pd.DataFrame:
+    """Return the estimates without and with the correction, from the same fits of the learners."""
+    method = fit.corrected_method if isinstance(fit, LinearFit) else Options.method
+    dml, dr = fit.estimand_of(method).uncorrected(), fit.estimate_by(method)
     columns = {"dml": dml, "dr": dr.params, "shift_se": (dr.params - dml) / dr.standard_errors}
-    return pd.DataFrame(columns, _terms(fit)).join(bandwidths.groupby(level="term").median())
+    return pd.DataFrame(columns, _terms(fit))
+
+
+def leftover(fit: Fit) -> pd.DataFrame:
+    if (shift := leftover_shift(fit)) is None:
+        return pd.DataFrame(columns=["shift", "shift_se"], index=_terms(fit)[:0], dtype=float)
+    columns = {"shift": shift, "shift_se": shift / fit.estimate.standard_errors}
+    return pd.DataFrame(columns, _terms(fit))
 
 
 def bandwidths(fit: Fit) -> pd.DataFrame:
     """Return each fold's figures. With crossed halves, each is the mean of the two crossings'."""
+    if not isinstance(fit, LinearFit):
+        index = pd.MultiIndex.from_arrays([[]] * 3, names=["term", "split", "fold"])
+        return pd.DataFrame(index=index, columns=["h_G", "h_M", "alpha", "beta"], dtype=float)
     model, columns = fit.correction, []
     r, groups, names = (
         model.residuals.at(fit.estimate.params[:, None]),
@@ -73,7 +102,7 @@ def splits(fit: Fit) -> pd.DataFrame:
 
 
 def first_stage(fit: Fit) -> pd.DataFrame:
-    strengths = fit.first_stage_f if fit.design.instruments else {}
+    strengths = fit.linear("The first stage").first_stage_f if fit.design.instruments else {}
     return pd.Series(strengths, dtype=float).rename_axis("term").to_frame("F")
 
 
@@ -104,9 +133,7 @@ def _influential(fit: Fit, pull: Array, mass: Array, labels: pd.Index) -> pd.Dat
 
 def _information(fit: Fit) -> Array:
     """Return each row's part of the variation that identifies each effect, (k, n)."""
-    w = fit.design.w
-    own = fit.residuals.r_a if fit.design.instruments else own_residual(fit.partialled_a, w)
-    return np.mean(w * own**2, axis=1)
+    return fit.estimate.pull**2 / fit.design.w
 
 
 def _by_unit(design: Design, rows: Array) -> Array:

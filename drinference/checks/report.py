@@ -17,7 +17,18 @@ class Report(ABC):
         """Return the report's paragraphs and tables."""
 
     def summary(self) -> "Report":
-        """Return the report itself, which prints as its summary."""
+        """Return the report itself, which prints as its summary.
+
+        Returns
+        -------
+        Report
+
+        Examples
+        --------
+        >>> from drinference import datasets, drplm
+        >>> res = drplm("wt82_71 ~ qsmk | age + sex + wt71", datasets.load_nhefs())
+        >>> text = str(res.diagnostics().summary())
+        """
         return self
 
     def __repr__(self) -> str:

@@ -25,8 +25,10 @@ def learned_columns(fit: Fit) -> list[tuple[LearnerFit, Array]]:
     return [(f, values[f.variable]) for f in fit.learner_fits if f.role == role]
 
 
-def probability(values: Array, residuals: Array) -> Array | None:
+def probability(fit: Fit, values: Array, residuals: Array) -> Array | None:
     """Return the predicted chance of a two-valued column's higher value, or None for others."""
+    if fit.effects.has_units and not fit.options.estimand:  # a prediction is then no probability
+        return None
     low, high = values.min(), values.max()
     if not np.isin(values, (low, high)).all():
         return None

@@ -5,9 +5,9 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from ..fit import Fit
-from .arguments import check_alpha, check_number
-from .benchmarks import Benchmark, benchmarks
+from ..fit import LinearFit
+from .arguments import check_alpha, check_number, position
+from .benchmarks import RULES, Benchmark, benchmarks
 from .bounds import Bound, bounds, strength_of
 from .report import Report, number, paragraph, table
 
@@ -40,6 +40,7 @@ class Sensitivity(Report):
     r2_treatment: float
     rho: float
     multiple: float
+    rule: str
     value: float
     alpha: float
 
@@ -65,7 +66,9 @@ class Sensitivity(Report):
         if len(self.benchmarks):
             times = "" if self.multiple == 1 else f"{self.multiple:g} times "
             shown = self.benchmarks.drop(columns=["rho", "change"])
-            parts.append(table(f"Bounds if they are {times}as strong as a control", shown))
+            whose = "DoubleML's" if self.rule == "doubleml" else "Cinelli and Hazlett's"
+            title = f"Bounds if they are {times}as strong as a control, by {whose} rule"
+            parts.append(table(title, shown))
         caveat = (
             "This assumes that the effect is constant and that both learners are right. The data "
             "cannot say how strong the hidden confounders are."
@@ -74,12 +77,13 @@ class Sensitivity(Report):
 
 
 def analyse(
-    fit: Fit,
+    fit: LinearFit,
     r2_outcome: float,
     r2_treatment: float,
     rho: float,
     benchmark: Benchmark,
     multiple: float,
+    rule: str,
     value: float,
     alpha: float,
 ) -> Sensitivity:
@@ -91,6 +95,7 @@ def analyse(
     check_number("multiple", multiple, lambda x: 0 < x < np.inf, "a positive number")
     check_number("value", value, np.isfinite, "a finite number")
     check_alpha(alpha)
+    position(rule, RULES, "rule")
     by_term = dict(zip(fit.design.treatments.names, bounds(fit)))
     terms = pd.Index(list(by_term), name="term")
 
@@ -102,7 +107,7 @@ def analyse(
     robustness = [
         [b.robustness(value, rho, z) for z in (0, b.critical(alpha))] for b in by_term.values()
     ]
-    marks = benchmarks(fit, benchmark, multiple)
+    marks = benchmarks(fit, benchmark, multiple, rule)
     as_strong = zip(marks.index.get_level_values("term"), marks.r2_outcome, marks.r2_treatment)
     marks[LIMITS] = np.reshape([limits(by_term[term], *r2) for term, *r2 in as_strong], (-1, 4))
     return Sensitivity(
@@ -110,7 +115,7 @@ def analyse(
         pd.DataFrame(robustness, terms, ["rv", "rv_alpha"]),
         marks,
         fit.design.outcome_name,
-        *(r2_outcome, r2_treatment, rho, multiple, value, alpha),
+        *(r2_outcome, r2_treatment, rho, multiple, rule, value, alpha),
     )
 
 

@@ -1,4 +1,8 @@
-"""Four classic data sets, which need no download. Each call returns a new DataFrame."""
+"""Four classic data sets, which need no download. Each call returns a new DataFrame.
+
+The data are not under the MIT licence of the code. NOTICE.md, beside this file, has their credits
+and terms.
+"""
 
 from importlib.resources import files
 
@@ -41,6 +45,16 @@ def load_nhefs() -> pd.DataFrame:
     price71, price82      Average tobacco price in the state of residence, in 2008 dollars
     tax71, tax82          Tobacco tax in the state of residence, in 2008 dollars
     ===================== ====================================================================
+
+    Returns
+    -------
+    DataFrame
+
+    Examples
+    --------
+    >>> from drinference import datasets
+    >>> len(datasets.load_nhefs())
+    1629
     """
     categories = ["education", "marital", "exercise", "active"]
     return _read("nhefs").astype(dict.fromkeys(categories, "category"))
@@ -62,6 +76,16 @@ def load_401ksubs() -> pd.DataFrame:
     male         1 if the respondent is male
     fsize        Size of the family
     ============ ===================================================
+
+    Returns
+    -------
+    DataFrame
+
+    Examples
+    --------
+    >>> from drinference import datasets
+    >>> len(datasets.load_401ksubs())
+    9275
     """
     return _read("401ksubs")
 
@@ -91,6 +115,16 @@ def load_card() -> pd.DataFrame:
     married                      Marital status from 1 to 6, where 1 is married (some missing)
     weight                       Sampling weight
     ============================ ============================================================
+
+    Returns
+    -------
+    DataFrame
+
+    Examples
+    --------
+    >>> from drinference import datasets
+    >>> len(datasets.load_card())
+    3010
     """
     return _read("card")
 
@@ -116,5 +150,15 @@ def load_wagepan() -> pd.DataFrame:
     occ1 to occ9                       Dummies for the occupation
     d81 to d87                         Dummies for the year
     ================================== ==================================================
+
+    Returns
+    -------
+    DataFrame
+
+    Examples
+    --------
+    >>> from drinference import datasets
+    >>> len(datasets.load_wagepan())
+    4360
     """
     return _read("wagepan")

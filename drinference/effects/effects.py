@@ -91,6 +91,12 @@ class Effects:
         other.within = Within(self.blocks, weights) if self.blocks else None
         return other
 
+    def none(self) -> "Effects":
+        """Return no effects, for a fit to a target that is already net of these."""
+        other = copy(self)
+        other.blocks, other.within, other.has_units = [], None, False
+        return other
+
     def remove(self, values: Array) -> Array:
         """Return an array that has the rows last, less its fixed effects."""
         if self.within is None:

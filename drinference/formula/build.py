@@ -1,28 +1,32 @@
 """The steps from a formula and data to a checked design."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any
 
+import numpy as np
 from patsy import EvalEnvironment
 
 from ..data.table import Table
 from ..data.values import check_fill, shown, spelt
-from ..design import Array, Design
+from ..design import Array, Design, Factor, Regressors
 from ..errors import DataError, FormulaError, IdentificationError, OptionError
 from ..identify import check_identified
 from .absorb import fixed_effects
 from .arms import check_labels
 from .coding import Part, Recipe, matrix
-from .controls import build_controls, variables
+from .controls import Built, build_controls, variables
 from .dependence import read_dependence
 from .differences import find_differences
 from .encoder import Encoder
 from .expressions import Expression
+from .grouped import by_group
 from .groups import with_company
+from .limits import check_groups, check_treatments
 from .reach import depends_on_other_rows
-from .regressors import build_regressors
+from .regressors import Coded, build_regressors
 from .roles import Keywords, read_model
-from .rows import in_subset, read_weights, usable
+from .rows import in_subset, read_offset, read_weights, usable
 from .sample import Sample
 from .terms import Model, Term, codes
 
@@ -73,8 +77,47 @@ def assemble(
             )
         sample, dropped["singletons"] = sample.narrowed(keep), int((~keep).sum())
         effects = fixed_effects(list(effects), sample)
-    absorb, rows = tuple(effects.values()), sample.positions
+    absorb = tuple(effects.values())
+    models, omitted = by_group(model, absorb, sample) if model.every_term else ([model], ())
+    check_groups(len(models), len(model.controls), sample.n)
+    coded = [code_model(each, keywords, absorb, sample, dropped, env) for each in models]
+    design, treated, built = coded[0]
+    if len(coded) > 1:
+        design = whole([part for part, *_ in coded])
+    design = replace(design, omitted=omitted + design.omitted)
 
+    recipes = [*treated.recipes, *built.recipes, *(r.recipe for r in built.absorbed_recipes)]
+    needed = [
+        *codes(recipe.term for recipe in recipes),
+        *(c for e in effects for c in e.expressions),
+    ]
+    encoder = Encoder(
+        formula,
+        table.index,
+        table.n,
+        sample.positions,
+        expressions={code: expressions[code] for code in needed},
+        levels={code: sample.labels(code).levels for code in needed if sample.is_factor(code)},
+        treatments=tuple(treated.recipes),
+        controls=tuple(built.recipes),
+        absorbed=tuple(built.absorbed_recipes),
+        absorb={each: factor.levels for each, factor in effects.items()},
+        unrepeatable=tuple(code for code in needed if depends_on_other_rows(code, sample)),
+        array_columns=() if formula else tuple(codes(model.treatments + model.controls)),
+    )
+    return design, encoder
+
+
+def code_model(
+    model: Model,
+    keywords: Keywords,
+    absorb: tuple[Factor, ...],
+    sample: Sample,
+    dropped: dict[str, int],
+    env: EvalEnvironment,
+) -> tuple[Design, Coded, Built]:
+    """Return a model's checked design, with the recipes of its treatments and of its controls."""
+    table, rows = sample.table, sample.positions
     y, outcome_name = read_outcome(model, sample)
     differences = find_differences(model, absorb, sample)
     treated = build_regressors("treatment", model.treatments, model, differences, absorb, sample)
@@ -89,7 +132,9 @@ def assemble(
                 f"are {shown(treatments.names)}, and the instruments {shown(instruments.names)}. "
                 "If a treatment column needs none, name it among the instruments too."
             )
-    cluster, clusters, time = read_dependence(keywords, sample, absorb, treatments.values, y)
+    # The groups of one formula must agree on the default cluster, so none of them has a say.
+    lines = treatments.values[:, : 0 if model.every_term else None]
+    cluster, clusters, time = read_dependence(keywords, sample, absorb, lines, y)
     built = build_controls(model, differences.as_written, cluster, sample, env)
     design = Design(
         y,
@@ -106,33 +151,33 @@ def assemble(
         absorb,
         clusters,
         time,
+        tuple(dict.fromkeys(":".join(recipe.term) for recipe in treated.recipes)),
         tuple(":".join(term) for term in model.controls if term in differences.as_written),
         treated.omitted,
         treated.timeline,
+        treated.curves,
+        read_offset(table, keywords.offset, keywords.exposure, rows),
     )
     check_fill_values(design)
-    check_identified(design)
+    check_identified(design, allow_thin=model.every_term)
+    return design, treated, built
 
-    recipes = [*treated.recipes, *built.recipes, *(r.recipe for r in built.absorbed_recipes)]
-    needed = [
-        *codes(recipe.term for recipe in recipes),
-        *(c for e in effects for c in e.expressions),
-    ]
-    encoder = Encoder(
-        formula,
-        table.index,
-        table.n,
-        rows,
-        expressions={code: expressions[code] for code in needed},
-        levels={code: sample.labels(code).levels for code in needed if sample.is_factor(code)},
-        treatments=tuple(treated.recipes),
-        controls=tuple(built.recipes),
-        absorbed=tuple(built.absorbed_recipes),
-        absorb={each: factor.levels for each, factor in effects.items()},
-        unrepeatable=tuple(code for code in needed if depends_on_other_rows(code, sample)),
-        array_columns=() if formula else tuple(codes(model.treatments + model.controls)),
+
+def whole(parts: list[Design]) -> Design:
+    """Return the design whose treatment columns are those of all the parts."""
+    names = tuple(name for part in parts for name in part.treatments.names)
+    check_treatments("treatment", len(names), parts[0].n)
+    values, controls = np.hstack([part.treatments.values for part in parts]), parts[0].controls
+    return replace(
+        parts[0],
+        treatments=Regressors(values, names, values, names, tuple(range(len(names)))),
+        controls=controls.select([j for smooth in controls.smooths for j in smooth.columns]),
+        absorbed=parts[0].absorbed.select([]),
+        omitted=tuple(name for part in parts for name in part.omitted),
+        as_written=(),
+        timeline=None,
+        parts=tuple(parts),
     )
-    return design, encoder
 
 
 def check_fill_values(design: Design) -> None:

@@ -48,6 +48,15 @@ def check_treatments(role: str, count: int, n: int) -> None:
         )
 
 
+def check_groups(count: int, terms: int, n: int) -> None:
+    """Each group of a formula with no bar holds the other terms as its controls."""
+    if count > 1 and (count > MAX_TREATMENTS or count * terms * n > MAX_CELLS):
+        raise DataError(
+            f"A formula with no | needs a fit for each of its {count:,} groups of terms, which is "
+            f"too much on {n:,} rows. Put a | after the terms whose effects are wanted."
+        )
+
+
 def check_smooths(smooths: Sequence[Smooth]) -> None:
     sizes = {smooth.name: smooth.size * (1 + len(smooth.by)) for smooth in smooths}
     if sum(sizes.values()) > MAX_SPLINE_FUNCTIONS:

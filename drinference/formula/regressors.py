@@ -7,16 +7,17 @@ from typing import NamedTuple
 import numpy as np
 
 from ..data.values import shown
-from ..design import Factor, Regressors, Timeline, constant_within
+from ..design import Curve, Factor, Regressors, Timeline, constant_within
 from ..errors import FormulaError, IdentificationError
 from ..identify import MIN_ROWS
 from .arms import check_labels
 from .coding import Recipe, code_terms, matrix
 from .controls import standing_bare, variables
+from .curves import find_curves
 from .differences import Differences, cells, written_factors
 from .limits import check_treatments
 from .sample import Sample
-from .terms import Model, Term, codes
+from .terms import SMOOTH, Model, Term, codes
 from .timeline import estimable, event_factor, read_timeline
 
 
@@ -25,6 +26,7 @@ class Coded(NamedTuple):
     recipes: list[Recipe]
     omitted: tuple[str, ...]
     timeline: Timeline | None
+    curves: tuple[Curve, ...]
 
 
 def build_regressors(
@@ -62,9 +64,11 @@ def build_regressors(
                 "to estimate. Check subset= and the rows dropped for missing values."
             )
     for code in (term[0] for term in terms if len(term) == 1 and sample.is_factor(term[0])):
-        check_reference(code, recipes, sample)
+        if not model.every_term:
+            check_reference(code, recipes, sample)
     timeline = read_timeline(event, written, recipes, sample) if groupings else None
-    return Coded(split_columns(recipes, known, sample), recipes, tuple(omitted), timeline)
+    columns, curves = split_columns(recipes, known, sample), find_curves(recipes, sample)
+    return Coded(columns, recipes, tuple(omitted), timeline, curves)
 
 
 def split_columns(recipes: Sequence[Recipe], known: set[str], sample: Sample) -> Regressors:
@@ -101,7 +105,9 @@ def implied_margins(
             [c for c in term if constant_within(cells(c, sample), g.codes)] for g in groupings
         ]
         # A boolean times a function of the controls, as in a + a:center(x), acts as 0/1 does.
-        if all(code in known or sample.is_boolean(code) for code in term):
+        # So does a factor times a curve, whose reference level the learners take.
+        curved = any(map(SMOOTH.fullmatch, term))
+        if curved or all(code in known or sample.is_boolean(code) for code in term):
             groups.append([code for code in term if code in known])
         for group, size in itertools.product(groups, range(1, len(term))):
             margins += itertools.combinations(group, size)

@@ -146,6 +146,8 @@ class Resolver(ast.NodeTransformer):
         return self.visit(node)
 
     def function(self, name: str) -> ast.Name:
+        if name == "s" and not self.code.startswith("s("):
+            raise FormulaError(f"In {self.code}, s() must be a term of its own.")
         function = NAMES.get(name) or self.env.namespace.get(name, vars(builtins).get(name))
         if not callable(function):
             raise FormulaError(

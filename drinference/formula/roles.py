@@ -14,7 +14,7 @@ from ..errors import FormulaError, OptionError
 from .absorb import Absorb, read_absorb
 from .expressions import Expression
 from .syntax import instrument_tree, marked, split
-from .terms import Model, Term, codes, expand, has_dot, identity, summands, unfold
+from .terms import Model, Term, codes, expand, has_dot, identity, summands, unfold, with_levels
 
 
 @dataclass(frozen=True)
@@ -27,12 +27,14 @@ class Keywords:
     time: str | None
     unit: str | None
     hac: int | str | None
+    offset: str | None
+    exposure: str | None
 
     @property
     def names(self) -> list[str]:
         absorbed = (name for each in self.absorb for name in each.groups + each.trends)
         every = *(self.cluster or ()), self.weights, *absorbed, self.time, self.unit
-        return [name for name in every if name is not None]
+        return [name for name in (*every, self.offset, self.exposure) if name is not None]
 
 
 def read_keywords(
@@ -43,6 +45,8 @@ def read_keywords(
     time: Any = None,
     unit: Any = None,
     hac: Any = None,
+    offset: Any = None,
+    exposure: Any = None,
 ) -> Keywords:
     _check_hac(hac, cluster, time, unit)
 
@@ -92,7 +96,9 @@ def read_keywords(
     if clusters and len(clusters) > 2:
         raise OptionError(f"cluster= takes one or two columns, but was given {len(clusters)}.")
     table.time, table.unit = column(time, "time"), column(unit, "unit")
-    return Keywords(clusters, column(weights, "weights"), (*absorbed,), table.time, table.unit, hac)
+    scale = column(offset, "offset"), column(exposure, "exposure")
+    order = table.time, table.unit, hac
+    return Keywords(clusters, column(weights, "weights"), (*absorbed,), *order, *scale)
 
 
 def _check_hac(hac: Any, cluster: Any, time: Any, unit: Any) -> None:
@@ -128,16 +134,23 @@ def read_model(
     outcome = expand(left)[0][0]
 
     controls = expand(right, ())
-    written = {identity(term) for term in unfold(controls)[0]}
+    plain, smooths = unfold(controls)
+    # In a * s(x) | x, the curve of x itself is the learners' job.
+    written = {identity(t) for t in plain} | {identity((f"s({t[0]})",)) for t in plain if not t[1:]}
 
     def effects(tree: Any) -> tuple[Term, ...]:
         # In a * x | x, the main effect of x is a control's. Written as a + x | x, it is a mistake.
         asked = {t for _, node in summands(tree) if node.type != "*" for t in expand(node)}
-        terms = expand(tree)
+        terms = with_levels(expand(tree))
         return tuple(t for t in terms if t in asked or identity(t) not in written) or terms
 
-    treatments = effects(middle)
-    if not treatments:
+    treatments = () if middle is None else effects(middle)
+    if middle is None and instruments is not None:
+        raise FormulaError(
+            "With instruments=, the formula needs a | after the treatments that they stand for, as "
+            "in y ~ a | x1 + x2."
+        )
+    if middle is not None and not treatments:
         raise marked("The formula has no treatment. Name one left of the |.", middle.origin)
     exogenous = () if instruments is None else effects(instrument_tree(as_terms(instruments)))
     if instruments is not None and not exogenous:
@@ -153,7 +166,7 @@ def read_model(
         used |= {name for name in table.labels if re.fullmatch(r"Unnamed: \d+", name)}
         controls = expand(right, tuple(name for name in table.labels if name not in used))
     controls, smooths = unfold(controls)
-    return Model(outcome, treatments, controls, exogenous, smooths), table, keywords
+    return Model(outcome, treatments, controls, exogenous, smooths, middle is None), table, keywords
 
 
 def as_terms(instruments: Any) -> str:

@@ -81,6 +81,26 @@ def emptiest(sample: Sample, names: Sequence[str]) -> str:
     return ", ".join(f"{name} in {count(marks[name])}" for name in worst if marks[name].any())
 
 
+def read_offset(
+    table: Table, offset: str | None, exposure: str | None, rows: Array
+) -> Array | None:
+    """Return the offset plus the log of the exposure, if there is either."""
+    found = []
+    for role, name in ("offset", offset), ("exposure", exposure):
+        if name is None:
+            continue
+        values = table[name].read(rows, numeric=True)
+        if not isinstance(values, np.ndarray):
+            raise DataError(f"The {role} {name!r} must be numbers, but holds {shown(values, 3)}.")
+        if (bad := ~np.isfinite(values) | (values <= 0) & (role == "exposure")).any():
+            fault = "infinite" if role == "offset" else "zero, negative or infinite"
+            raise DataError(
+                f"The {role} {name!r} is {fault} in {count(bad)}. Leave those out with subset=."
+            )
+        found.append(values if role == "offset" else np.log(values))
+    return np.sum(found, axis=0) if found else None
+
+
 def read_weights(table: Table, name: str, rows: Array) -> Array:
     """Return the weights of the rows, with mean 1."""
     weights = table[name].read(rows, numeric=True)

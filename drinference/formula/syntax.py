@@ -61,8 +61,8 @@ def nodes(tree: ParseNode) -> list[ParseNode]:
     return found
 
 
-def split(formula: str) -> tuple[ParseNode, ParseNode, ParseNode]:
-    """Return the trees of the outcome, the treatments and the controls."""
+def split(formula: str) -> tuple[ParseNode, ParseNode | None, ParseNode]:
+    """Return the trees of the outcome, the treatments if there is a bar, and the other terms."""
     if not isinstance(formula, str):
         raise FormulaError(
             f"The formula must be a string of the form {SHAPE!r}, not a {type(formula).__name__}. "
@@ -79,15 +79,7 @@ def split(formula: str) -> tuple[ParseNode, ParseNode, ParseNode]:
     if right.type != "|":
         if inner := [node for node in nodes(right) if node.type == "|"]:
             raise misplaced(inner[0])
-        first = right
-        while first.type in ("+", "-") and first.args[0].origin.start == first.origin.start:
-            first = first.args[0]
-        code, end = right.origin.code, first.origin.end
-        rest = code[end:].strip().removeprefix("+").strip() or "1"
-        raise FormulaError(
-            "The formula needs a | between the treatments, whose effects are wanted, and the "
-            f"controls. If the first term is the treatment, write\n    {code[:end]} | {rest}"
-        )
+        return outcome, None, right
     return outcome, right.args[0], right.args[1]
 
 

@@ -42,10 +42,11 @@ class Model:
     """The terms in each role."""
 
     outcome: str
-    treatments: tuple[Term, ...]
+    treatments: tuple[Term, ...]  # none if the formula has no bar
     controls: tuple[Term, ...]
     instruments: tuple[Term, ...] = ()
     smooths: tuple[SmoothTerm, ...] = ()
+    every_term: bool = False  # whether it is, or comes from, a formula with no bar
 
 
 def identity(term: Term) -> frozenset[str]:
@@ -103,7 +104,7 @@ def expand(node: ParseNode, dot: tuple[str, ...] | None = None) -> tuple[Term, .
         raise marked("Arithmetic goes inside I(), as in I(2 * x) or I(-x).", node.origin)
     if node.type == "PYTHON_EXPR":
         code = node.token.extra
-        if dot is None and (code == "." or SMOOTH.fullmatch(code)):
+        if dot is None and code == ".":
             raise marked(f"{code} can stand only among the controls, right of |.", node.origin)
         return tuple((name,) for name in dot or ()) if code == "." else ((code,),)
     if node.type in ("+", "-"):
@@ -163,6 +164,22 @@ def unfold(terms: tuple[Term, ...]) -> tuple[tuple[Term, ...], tuple[SmoothTerm,
             smooths.append(read_smooth(term[0]))
             plain += smooths[-1].lines
     return distinct(plain), tuple(smooths)
+
+
+def with_levels(terms: tuple[Term, ...]) -> tuple[Term, ...]:
+    """Put a before a:s(x), which has a mean of zero and so leaves out the average effect."""
+    found: list[Term] = []
+    for term in terms:
+        if curves := [code for code in term if SMOOTH.fullmatch(code)]:
+            smooth = read_smooth(curves[0])
+            if len(curves) > 1 or len(smooth.arguments) > 1 or smooth.by:
+                raise FormulaError(
+                    f"{':'.join(term)} is not a curve in one variable. Left of the |, write "
+                    "s(dose), s(dose, k=6), or a:s(x) for an effect that varies with x."
+                )
+            found += filter(None, [tuple(code for code in term if code not in curves)])
+        found.append(term)
+    return distinct(found)
 
 
 def read_smooth(code: str) -> SmoothTerm:

@@ -28,6 +28,13 @@ class Rule(NamedTuple):
         terms = f" ({', '.join(self.terms)})" if self.terms else ""
         return f"The {self.subject} is determined by the controls{terms}"
 
+    def without_overlap(self) -> IdentificationError:
+        return IdentificationError(
+            f"{self}: rows that are alike in them are never in different arms, so no average "
+            "effect can be estimated. If it is assigned to whole groups, give them to cluster=. "
+            "At a cut-off, leave estimand out and use learner='gam'."
+        )
+
     def error(self) -> IdentificationError:
         return IdentificationError(
             f"{self}: rows that are alike in them never differ in it, so only the form in which "

@@ -16,8 +16,11 @@ BLOCK_CELLS = 2_000_000
 TRIAL_ROWS = 20_000
 
 
-def check_identified(design: Design) -> None:
-    """Raise IdentificationError unless each effect has variation of its own to be learned from."""
+def check_identified(design: Design, allow_thin: bool = False) -> None:
+    """Raise IdentificationError unless each effect has variation of its own to be learned from.
+
+    With `allow_thin`, one that varies in only a few rows or clusters is left to a wide interval.
+    """
     if design.n < 2 * MIN_ROWS:
         lost = "".join(f", after {n:,} dropped for {why}" for why, n in design.dropped.items())
         raise IdentificationError(
@@ -43,7 +46,7 @@ def check_identified(design: Design) -> None:
         # Then it is all of them together that must vary.
         if any(faults) and (design.timeline if role == "treatment" else design.overidentified):
             faults = [thin_fault(f"Each {role}", abs(regressors.values).sum(axis=1), design)]
-        if any(faults):
+        if any(faults) and not allow_thin:
             raise IdentificationError(next(filter(None, faults)))
     # A relation that holds in every row holds in any sample, so a sample that passes is proof.
     blocks = written_blocks(design)

@@ -5,6 +5,7 @@ from .estimate import Adjustment, Estimate
 from .events import Events, events_of
 from .freedom import Freedom, check_rank, hotelling
 from .inversion import score_set
+from .joined import joined, joint_score_test
 from .score import Estimand, Score
 from .solve import moments, pool, referred, root, score_test, solve, statistic
 
@@ -18,6 +19,8 @@ __all__ = [
     "check_rank",
     "events_of",
     "hotelling",
+    "joined",
+    "joint_score_test",
     "moments",
     "pointwise",
     "pool",

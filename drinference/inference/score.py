@@ -47,6 +47,8 @@ class Score:
 class Estimand(ABC):
     """An estimating equation, E[ψ(θ)] = 0, whose nuisance functions come from learners."""
 
+    title: str
+    caveat = ""  # for the summary
     splits: int
     newton_steps = 1  # one is exact for a score that is linear in θ
     jackknife = False  # whether inference allows for few units, or is the textbook's

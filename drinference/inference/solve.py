@@ -43,7 +43,7 @@ def solve(estimand: Estimand, sampling: Sampling) -> Estimate:
             cov = floored(cov, pull, events)
             adjustments += (RARE_EVENTS,) * bool((cov > NOTABLE * plain).diagonal().any())
     rows = (sampling.weights * influence.mean(axis=1)).T
-    return Estimate(params, cov, rows, thetas, covs, lone, freedom, adjustments)
+    return Estimate(params, cov, rows, pull, thetas, covs, lone, freedom, adjustments)
 
 
 def root(score: Score, sampling: Sampling) -> Array:
@@ -70,12 +70,17 @@ def moments(
     return pool(_by_split(totals, estimand), covs)
 
 
-def score_test(score: Score, sampling: Sampling, estimand: Estimand) -> float:
-    """Return the `statistic` for E[ψ] = 0. It estimates no θ, so it needs no jackknife."""
+def score_moments(score: Score, sampling: Sampling, estimand: Estimand) -> tuple[Array, Array]:
+    """Return Σψ and its covariance. That estimates no θ, so it needs no jackknife."""
     total, cov = moments(score.psi, sampling, estimand)
     if estimand.jackknife and (events := estimand.events(score.theta)):
         cov = floored(cov, sampling.weights * score.z.mean(axis=(1, 2)), events)
-    return statistic(total, cov)
+    return total, cov
+
+
+def score_test(score: Score, sampling: Sampling, estimand: Estimand) -> float:
+    """Return the `statistic` for E[ψ] = 0."""
+    return statistic(*score_moments(score, sampling, estimand))
 
 
 def statistic(total: Array, cov: Array) -> float:

@@ -6,6 +6,8 @@ from typing import Any
 
 import numpy as np
 from scipy import sparse
+from scipy.special import logit
+from sklearn.linear_model import LogisticRegression
 
 from ..design import Array
 from ..errors import DRInferenceWarning, LearnerError
@@ -15,6 +17,8 @@ from .external import Estimator
 from .smoothers.columns import Columns
 from .smoothers.sample import TuningSample
 from .smoothers.written import Written
+
+EDGE = 0.05  # of the rarer arm's share
 
 
 class Scikit(Learner):
@@ -57,7 +61,7 @@ class Scikit(Learner):
         units = next(iter(self.task.effects.blocks), None)
         return np.ascontiguousarray(self._features(self.task.design.controls.values, units))
 
-    def _prepared(self, target: Array, label: str) -> tuple[Array, float, float]:
+    def _scaled(self, target: Array, label: str) -> tuple[Array, float, float]:
         """Return what the estimator is to fit, with the origin and unit of its predictions."""
         if self.classifier:
             values = np.unique(target)
@@ -67,15 +71,18 @@ class Scikit(Learner):
                     "2. Use a regressor, or set outcome_learner= and treatment_learner= apart."
                 )
             return (target == values[1]).astype(int), values[0], values[1] - values[0]
-        effects = self.task.effects
-        target = effects.remove(target) if effects.has_units else target
         origin, unit = (target.mean(), target.std() or 1) if self.columns else (0, 1)
-        y = (target - origin) / unit
-        if effects.has_units:
-            # Demeaning also took each unit's mean of m away. A first fit puts most of it back.
-            first = self._out_of_fold(y, self.task.folds.first(), label)[0]
-            y = y + first - effects.remove(first)
-        return y, origin, unit
+        return (target - origin) / unit, origin, unit
+
+    def _prepared(self, target: Array, label: str) -> tuple[Array, float, float]:
+        """Return `_scaled`, net of a panel's fixed effects."""
+        effects = self.task.effects
+        if self.classifier or not effects.has_units:
+            return self._scaled(target, label)
+        y, origin, unit = self._scaled(effects.remove(target), label)
+        # Demeaning also took each unit's mean of m away. A first fit puts most of it back.
+        first = self._out_of_fold(y, self.task.folds.first(), label)[0]
+        return y + first - effects.remove(first), origin, unit
 
     def _training(self, x: Array, y: Array, rows: Array) -> tuple[Any, ...]:
         design = self.task.design
@@ -83,16 +90,16 @@ class Scikit(Learner):
         clusters = None if design.cluster is None else design.cluster.codes[rows]
         return x[rows], y[rows], weights, clusters
 
-    def _out_of_fold(self, y: Array, folds: Folds, label: str) -> Array:
+    def _out_of_fold(self, y: Array, folds: Folds, label: str, rows: Array | bool = True) -> Array:
         x, predictions = self._x, np.empty((folds.splits * folds.copies, len(y)))
         tasks = (
-            (x[places.any(axis=0)], *self._training(x, y, train)) for train, places in folds.pairs()
+            (x[places.any(axis=0)], *self._training(x, y, train & rows))
+            for train, places in folds.pairs()
         )
         count = folds.splits * len(folds.plan[0])
         parts = self.task.workers.map(self.estimator.fit_and_predict, tasks, count)
         for part, (_, places) in zip(parts, folds.pairs()):
-            rows, fits = np.nonzero(places.T)
-            predictions[fits, rows] = part
+            predictions.T[places.T] = part
         if not np.isfinite(predictions).all():
             raise LearnerError(
                 f"{self.name} predicted NaN or infinity for {label!r}, on "
@@ -121,6 +128,19 @@ class Scikit(Learner):
         y, origin, unit = self._prepared(target - lines.mean(axis=0), label)
         predictions = self._out_of_fold(y, folds, label)
         return Learned(lines + self.task.effects.remove(origin + unit * predictions))
+
+    def crossfit_within(self, target: Array, label: str, train: Array, folds: Folds) -> Array:
+        y, origin, unit = self._scaled(target, label)
+        return origin + unit * self._out_of_fold(y, folds, label, train)
+
+    def crossfit_chance(self, event: Array, label: str, folds: Folds) -> Array:
+        fits = self.crossfit_within(1.0 * event, label, np.ones(len(event), dtype=bool), folds)
+        if self.classifier:
+            return fits
+        # A regressor's predictions stray to 0 and beyond, so a logistic fit makes them chances.
+        edge, w = EDGE * min(event.mean(), 1 - event.mean()), self.task.design.w
+        odds, chances = logit(fits.clip(edge, 1 - edge))[..., None], LogisticRegression()
+        return np.stack([chances.fit(x, event, w).predict_proba(x)[:, 1] for x in odds])
 
     def predictor(self, target: Array, label: str) -> Predictor:
         lines = (

@@ -56,12 +56,24 @@ class Stack(Learner):
     def crossfit(self, target: Array, label: str, folds: Folds) -> Learned:
         learned = [member.crossfit(target, label, folds) for member in self.members.values()]
         predictions = np.stack([each.predictions for each in learned])
-        residuals = (self.task.effects.remove(target) - predictions) * np.sqrt(self.task.design.w)
-        weights = convex_weights(residuals.reshape(len(predictions), -1))
+        weights = self._weights(self.task.effects.remove(target) - predictions)
         return Learned(
             np.tensordot(weights, predictions, 1),
             members=dict(zip(self.members, weights.tolist())),
         )
+
+    def crossfit_chance(self, event: Array, label: str, folds: Folds) -> Array:
+        each = np.stack([m.crossfit_chance(event, label, folds) for m in self.members.values()])
+        return np.tensordot(self._weights(event - each), each, 1)
+
+    def crossfit_arms(self, target: Array, label: str, rows: Array, folds: Folds) -> Array:
+        each = np.stack(
+            [m.crossfit_arms(target, label, rows, folds) for m in self.members.values()]
+        )
+        return np.tensordot(self._weights(target - (rows[:, None] * each).sum(axis=1)), each, 1)
+
+    def _weights(self, residuals: Array) -> Array:
+        return convex_weights((residuals * np.sqrt(self.task.design.w)).reshape(len(residuals), -1))
 
     def predictor(self, target: Array, label: str) -> Predictor:
         weights = self.crossfit(target, label, self.task.folds).members

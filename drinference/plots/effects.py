@@ -1,10 +1,12 @@
-"""The plot of the effects: a row for each, or an event study in time order."""
+"""The plot of the effects: a row for each, an event study in time order, or a curve."""
 
 import numpy as np
 import pandas as pd
 
-from ..design import Design, Timeline
+from ..design import Curve, Timeline
+from ..fit import Fit
 from .canvas import BLUE, GREY, Axes, axes, legend, wrapped
+from .estimates import scale
 
 INCHES_A_ROW = 0.35
 MOST_TICKS = 12
@@ -12,13 +14,13 @@ FAR = 4  # times the reach of the estimates and of the usual interval
 
 
 def plot_effects(
-    design: Design, each: pd.DataFrame, joint: pd.DataFrame, level: str, ax: Axes | None
+    fit: Fit, each: pd.DataFrame, joint: pd.DataFrame, level: str, ax: Axes | None
 ) -> Axes:
     """The tables are `tidy`'s, with intervals for each effect and for all at once."""
-    if design.timeline:
-        return _event_study(design, design.timeline, each, joint, level, ax)
+    if fit.design.timeline:
+        return _event_study(fit, fit.design.timeline, each, joint, level, ax)
     own, rows = ax is None, np.arange(len(each))
-    ax = axes(ax, "Effects", f"Effect on {design.outcome_name}, with {level} interval", "")
+    ax = axes(ax, "Effects", f"Effect on {scale(fit)}, with {level} interval", "")
     labels = [wrapped(name, 32) for name in each.index]
     if own:
         lines = sum(1 + label.count("\n") / 2 for label in labels)
@@ -32,15 +34,32 @@ def plot_effects(
     return ax
 
 
+def plot_curve(
+    fit: Fit, curve: Curve, each: pd.DataFrame, joint: pd.DataFrame, level: str, ax: Axes | None
+) -> Axes:
+    title, ylabel = "Dose and response", f"Effect on {scale(fit)}, beside its average"
+    if curve.level is not None:
+        name = fit.design.treatments.names[curve.level]
+        title, ylabel = f"The effect of {name}, by {curve.variable}", f"Effect on {scale(fit)}"
+    ax = axes(ax, title, curve.variable, ylabel)
+    ax.axhline(0, color="black", linewidth=0.6)
+    for table, shade, label in (joint, 0.12, "for the whole curve"), (each, 0.25, "at each value"):
+        limits, label = (table.conf_low, table.conf_high), f"{level} band {label}"
+        ax.fill_between(table.index, *limits, color=BLUE, alpha=shade, linewidth=0, label=label)
+    ax.plot(each.index, each.estimate, color=BLUE, linewidth=2)
+    legend(ax)
+    return ax
+
+
 def _event_study(
-    design: Design,
+    fit: Fit,
     timeline: Timeline,
     each: pd.DataFrame,
     joint: pd.DataFrame,
     level: str,
     ax: Axes | None,
 ) -> Axes:
-    ax = axes(ax, "Event study", timeline.name, f"Effect on {design.outcome_name}")
+    ax = axes(ax, "Event study", timeline.name, f"Effect on {scale(fit)}")
     periods = pd.Index(timeline.periods)
     x = periods.to_numpy() if periods.dtype.kind in "iuf" else np.arange(len(periods))
     shown = np.array([j is not None for j in timeline.columns])

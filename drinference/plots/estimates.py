@@ -11,7 +11,6 @@ from ..sampling import critical_value
 from .canvas import BLUE, GREY, Axes, axes, legend
 
 LABELS = {
-    "ols": "OLS",
     "plugin": "Plug-in",
     "partialling": "Partialling out",
     "dml": "Standard DML",
@@ -33,7 +32,7 @@ def plot_compare(
         colour = BLUE if method == fit.options.method else GREY
         ax.plot([row.conf_low, row.conf_high], [y, y], color=colour, linewidth=2)
         ax.plot(row.estimate, y, "o", color=colour)
-    labels = LABELS | ({"ols": "2SLS"} if design.instruments else {})
+    labels = LABELS | {fit.classical_name: fit.classical_label}
     ax.set_yticks(range(len(table)), [labels[method] for method in table.index])
     ax.set_ylim(len(table) - 0.5, -0.5)
     low, high = ax.get_xlim()
@@ -60,5 +59,11 @@ def plot_splits(fit: Fit, term: str | None, ax: Axes | None) -> Axes:
     return ax
 
 
+def scale(fit: Fit) -> str:
+    """Name what the effects are differences in."""
+    of = {"poisson": "the log mean of ", "binomial": "the log odds of "}
+    return of.get(fit.options.family or "", "") + fit.design.outcome_name
+
+
 def _effect(fit: Fit, term: str) -> str:
-    return f"Effect of {term} on {fit.design.outcome_name}"
+    return f"Effect of {term} on {scale(fit)}"

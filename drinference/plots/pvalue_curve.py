@@ -51,11 +51,13 @@ def pvalue_curve(fit: Fit, alpha: float, refit: bool) -> tuple[Array, Array]:
 
 
 def _noise(fit: Fit) -> tuple[float, float]:
-    """Return the value at which r_Y is smallest, and the distance at which its variance doubles."""
-    r, w = fit.residuals, fit.design.w
-    size = np.mean(w * r.v[0] ** 2)
-    slope = np.mean(w * r.v[0] * r.r_y) / size
-    return r.theta.mean() + slope, np.sqrt(np.mean(w * (r.r_y - slope * r.v[0]) ** 2) / size)
+    """Return the value at which ψ varies least, and the distance at which its variance doubles."""
+    score, w = fit.estimand.score(fit.estimate.params[:, None]), fit.design.w
+    fall = score.fall(np.ones((*score.theta.shape, 1)))
+    size = np.mean((w * fall) ** 2)
+    slope = np.mean(w**2 * fall * score.psi) / size
+    spread = np.mean((w * (score.psi - slope * fall)) ** 2)
+    return fit.estimate.params[0] + slope, np.sqrt(spread / size)
 
 
 def _span(

@@ -9,7 +9,7 @@ from ..checks.benchmarks import Benchmark
 from ..checks.bounds import bounds, strength_of
 from ..checks.report import number
 from ..checks.sensitivity import analyse
-from ..fit import Fit
+from ..fit import LinearFit
 from .canvas import BLUE, GREY, ORANGE, Axes, axes, legend, plain, round_levels
 
 LEAST_RANGE, MOST_RANGE = 0.02, 0.99
@@ -17,18 +17,22 @@ RAY = 0.7
 
 
 def plot_sensitivity(
-    fit: Fit,
+    fit: LinearFit,
     term: str | None,
     rho: float,
     benchmark: Benchmark,
     multiple: float,
+    rule: str,
     value: float,
     alpha: float,
     ax: Axes | None,
 ) -> Axes:
     j = position(term, fit.design.treatments.names)
     term, outcome = fit.design.treatments.names[j], fit.design.outcome_name
-    analysis, bound = analyse(fit, 0, 0, rho, benchmark, multiple, value, alpha), bounds(fit)[j]
+    analysis, bound = (
+        analyse(fit, 0, 0, rho, benchmark, multiple, rule, value, alpha),
+        bounds(fit)[j],
+    )
     rv, rv_alpha = analysis.robustness.loc[term]
     marks = analysis.benchmarks[analysis.benchmarks.index.get_level_values("term") == term]
     side, critical = bound.side_of(value), bound.critical(alpha)

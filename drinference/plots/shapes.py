@@ -5,14 +5,14 @@ from itertools import combinations_with_replacement
 import numpy as np
 
 from ..design import Array, Controls
-from ..fit import Fit
+from ..fit import LinearFit
 from ..prediction import fitted_gam
 
 
 class FittedShape:
     """The controls as written, fitted to Y - θ̂A, as a function of the columns one sets."""
 
-    def __init__(self, fit: Fit) -> None:
+    def __init__(self, fit: LinearFit) -> None:
         design = fit.design
         self.controls, self.w, self.predictor = design.controls, design.w, fitted_gam(fit)
         target = design.y - design.treatments.values @ fit.estimate.params

@@ -1,39 +1,39 @@
-"""The methods through which results offer their checks and plots."""
+"""The methods through which results offer their checks."""
 
 from __future__ import annotations
 
 from typing import TYPE_CHECKING, Any
 
-if TYPE_CHECKING:
-    from matplotlib.axes import Axes
-    from pandas import DataFrame
+from ..errors import OptionError
 
+if TYPE_CHECKING:
     from ..checks.benchmarks import Benchmark
     from ..checks.diagnostics import Diagnostics
     from ..checks.sensitivity import Sensitivity
+    from ..explain import Explanation
     from ..fit import Fit
 
 
 class ChecksMixin:
-    """Diagnostics, sensitivity analysis and plots.
-
-    Each plot draws on `ax`, or on a new figure, and returns its Axes. Where a plot shows one
-    treatment column, `term` names it, and the default is the first.
-    """
-
     _fit: Fit
     model: Any
-    if TYPE_CHECKING:
-
-        def compare(self) -> DataFrame: ...
-
-        def tidy(self, alpha: float = 0.05, *, joint: bool = False) -> DataFrame: ...
 
     def diagnostics(self) -> Diagnostics:
         """Check the learners, overlap, the correction, the splits and the influence of rows.
 
-        The result prints as a short report and holds its numbers as DataFrames. It can reveal
-        trouble, but it cannot show that a learner is right.
+        The checks can reveal trouble, but they cannot show that a learner is right.
+
+        Returns
+        -------
+        Diagnostics
+            It prints as a short report, and holds its numbers as DataFrames.
+
+        Examples
+        --------
+        >>> from drinference import datasets, drplm
+        >>> res = drplm("wt82_71 ~ qsmk | age + sex + wt71", datasets.load_nhefs())
+        >>> res.diagnostics().flags.empty
+        True
         """
         from ..checks.diagnostics import diagnose
 
@@ -47,6 +47,7 @@ class ChecksMixin:
         rho: float = 1.0,
         benchmark: Benchmark = None,
         multiple: float = 1.0,
+        rule: str = "cinelli-hazlett",
         value: float = 0.0,
         alpha: float = 0.05,
     ) -> Sensitivity:
@@ -64,89 +65,55 @@ class ChecksMixin:
             dict from a label to a group of names. Each costs one more fit.
         multiple
             How many times as strong as a benchmark the confounders are taken to be.
+        rule
+            ``"cinelli-hazlett"``, or the milder ``"doubleml"``: how a benchmark's strength is
+            turned into that of the confounders.
         value
             The effect that the robustness values refer to.
         alpha
             The level of the confidence limits, which are two-sided as in `conf_int`.
+
+        Returns
+        -------
+        Sensitivity
+            It prints as a report.
+
+        Examples
+        --------
+        >>> from drinference import datasets, drplm
+        >>> res = drplm("wt82_71 ~ qsmk | age + sex + wt71", datasets.load_nhefs())
+        >>> bounds = res.sensitivity(benchmark="age").benchmarks
         """
         from ..checks.sensitivity import analyse
 
-        return analyse(self._fit, r2_outcome, r2_treatment, rho, benchmark, multiple, value, alpha)
+        if self._fit.parts[1:]:
+            raise OptionError(
+                "Sensitivity analysis needs to know which terms are controls. Put a | after the "
+                "treatment, as in y ~ a | x1 + x2."
+            )
+        fit, scenario = self._fit.linear("Sensitivity analysis"), (r2_outcome, r2_treatment, rho)
+        return analyse(fit, *scenario, benchmark, multiple, rule, value, alpha)
 
-    def plot_effects(self, *, alpha: float = 0.05, ax: Axes | None = None) -> Axes:
-        """Plot the effects with their intervals. An event study is drawn in time order."""
-        from ..plots.effects import plot_effects
+    def explain(self, term: str | None = None) -> Explanation:
+        """Say why an effect differs from that of OLS, and whether the gap is more than chance.
 
-        tables = self.tidy(alpha), self.tidy(alpha, joint=True)
-        return plot_effects(self._fit.design, *tables, f"{100 * (1 - alpha):g}%", ax)
+        Parameters
+        ----------
+        term
+            The name of a treatment column. The default is the first.
 
-    def plot_compare(self, term: str | None = None, *, ax: Axes | None = None) -> Axes:
-        """Plot each method's estimate and 95% Wald interval, as `compare` gives them."""
-        from ..plots.estimates import plot_compare
+        Returns
+        -------
+        Explanation
+            It prints in plain words, and has a frame of the causes, a plot and a formula for OLS.
 
-        return plot_compare(self._fit, self.compare, term, ax)
-
-    def plot_splits(self, term: str | None = None, *, ax: Axes | None = None) -> Axes:
-        """Plot the estimate and 95% interval from each sample split, over those reported."""
-        from ..plots.estimates import plot_splits
-
-        return plot_splits(self._fit, term, ax)
-
-    def plot_residuals(self, term: str | None = None, *, ax: Axes | None = None) -> Axes:
-        """Plot the outcome against the treatment, both net of the controls, with the effect."""
-        from ..plots.learners import plot_residuals
-
-        return plot_residuals(self._fit, term, ax)
-
-    def plot_overlap(self, term: str | None = None, *, ax: Axes | None = None) -> Axes:
-        """Plot how the treatment, or its instrument, varies among rows predicted to be alike."""
-        from ..plots.learners import plot_overlap
-
-        return plot_overlap(self._fit, term, ax)
-
-    def plot_correction(self, term: str | None = None, *, ax: Axes | None = None) -> Axes:
-        """Plot G and M, the patterns that the correction finds in the learners' residuals."""
-        from ..plots.learners import plot_correction
-
-        return plot_correction(self._fit, term, ax)
-
-    def plot_pvalue(
-        self, *, alpha: float = 0.05, refit: bool = False, ax: Axes | None = None
-    ) -> Axes:
-        """Plot the score test's p-value against the effect tested, with the score interval.
-
-        The curve is exact at the interval's limits. `refit=True` refits the outcome learner at
-        every point of the grid too, which is slower.
+        Examples
+        --------
+        >>> from drinference import datasets, drplm
+        >>> res = drplm("nettfa ~ e401k | inc + age", datasets.load_401ksubs())
+        >>> res.explain().parts.index[0]
+        'inc'
         """
-        from ..plots.pvalue import plot_pvalue
+        from ..explain import explain
 
-        return plot_pvalue(self._fit, alpha, refit, ax)
-
-    def plot_smooth(self, smooth: str | None = None, *, ax: Axes | None = None) -> Axes:
-        """Plot the fitted shape of an `s()` term, given by its name or by its variable.
-
-        The shape comes from the controls as written, fitted to the outcome net of the effect.
-        The default is the first such term.
-        """
-        from ..plots.smooth import plot_smooth
-
-        return plot_smooth(self._fit, self.model.encoder.levels, smooth, ax)
-
-    def plot_sensitivity(
-        self,
-        term: str | None = None,
-        *,
-        rho: float = 1.0,
-        benchmark: Benchmark = None,
-        multiple: float = 1.0,
-        value: float = 0.0,
-        alpha: float = 0.05,
-        ax: Axes | None = None,
-    ) -> Axes:
-        """Plot contours of the bound nearer to `value`, against the strength of confounding.
-
-        The keywords are those of `sensitivity`.
-        """
-        from ..plots.sensitivity import plot_sensitivity
-
-        return plot_sensitivity(self._fit, term, rho, benchmark, multiple, value, alpha, ax)
+        return explain(self._fit, term)

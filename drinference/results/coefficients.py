@@ -1,6 +1,5 @@
 """Estimates with their errors, p-values and intervals, labelled by name."""
 
-from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -38,7 +37,7 @@ def two_sided(t: Array, df: Array | float) -> Array:
 
 
 def wald_table(
-    names: Sequence[str], estimate: Array, se: Array, df: Array | float, alpha: float, null: Any = 0
+    names: Any, estimate: Array, se: Array, df: Array | float, alpha: float, null: Any = 0
 ) -> pd.DataFrame:
     """Return each estimate with its error, its test against `null` and its Wald interval."""
     check_alpha(alpha)
@@ -56,7 +55,7 @@ def wald_table(
 
 
 def printed(
-    table: pd.DataFrame, letter: str, alpha: float, title: str | None = None
+    table: pd.DataFrame, letter: str, alpha: float, title: str | None = None, label: str = "coef"
 ) -> SimpleTable:
     """Lay out a `wald_table` as statsmodels does. `letter` is "t" or "z"."""
     limits = [f"[{alpha / 2:g}", f"{1 - alpha / 2:g}]"]
@@ -72,4 +71,4 @@ def printed(
         ]
         for name, b, se, t, p, low, high in table.itertuples()
     ]
-    return text_table(["", "coef", "std err", letter, f"P>|{letter}|", *limits], rows, title)
+    return text_table(["", label, "std err", letter, f"P>|{letter}|", *limits], rows, title)

@@ -79,13 +79,49 @@ class HypothesisTest:
         return self._shaped(self._rows("sd").sd)
 
     def conf_int(self, alpha: float = 0.05) -> Array:
-        """For a t test, return the Wald interval of each `effect`."""
+        """For a t test, return the Wald interval of each `effect`.
+
+        Parameters
+        ----------
+        alpha
+            One less the level of the intervals: 0.05 for 95%.
+
+        Returns
+        -------
+        ndarray
+            A row of two limits for each restriction.
+
+        Examples
+        --------
+        >>> from drinference import datasets, drplm
+        >>> res = drplm("wt82_71 ~ qsmk | age + sex + wt71", datasets.load_nhefs())
+        >>> res.t_test().conf_int().shape
+        (1, 2)
+        """
         return self._table("conf_int", None, alpha)[["conf_low", "conf_high"]].to_numpy(copy=True)
 
     def summary_frame(
         self, xname: Sequence[str] | None = None, alpha: float = 0.05
     ) -> pd.DataFrame:
-        """For a t test, return a row for each restriction, labelled as statsmodels labels them."""
+        """For a t test, return a row for each restriction, labelled as statsmodels labels them.
+
+        Parameters
+        ----------
+        xname
+            Names for the restrictions.
+        alpha
+            One less the level of the intervals: 0.05 for 95%.
+
+        Returns
+        -------
+        DataFrame
+
+        Examples
+        --------
+        >>> from drinference import datasets, drplm
+        >>> res = drplm("wt82_71 ~ qsmk | age + sex + wt71", datasets.load_nhefs())
+        >>> frame = res.t_test("qsmk = 3").summary_frame()
+        """
         letter, names = self.distribution, xname or [f"c{j}" for j in range(self.df)]
         columns = ["coef", "std err", letter, f"P>|{letter}|", "Conf. Int. Low", "Conf. Int. Upp."]
         return (
@@ -95,7 +131,27 @@ class HypothesisTest:
     def summary(
         self, xname: Sequence[str] | None = None, alpha: float = 0.05, title: str | None = None
     ) -> Any:
-        """Return a table for a t test, and text for any other."""
+        """Return a table for a t test, and text for any other.
+
+        Parameters
+        ----------
+        xname
+            Names for the restrictions.
+        alpha
+            One less the level of the intervals: 0.05 for 95%.
+        title
+            Another title for the table.
+
+        Returns
+        -------
+        SimpleTable or str
+
+        Examples
+        --------
+        >>> from drinference import datasets, drplm
+        >>> res = drplm("wt82_71 ~ qsmk | age + sex + wt71", datasets.load_nhefs())
+        >>> table = res.t_test("qsmk = 3").summary()
+        """
         if self._contrasts is None:
             return f"{self.name}\nH0: {self.null}\n{self.outcome()}"
         title = f"{self.name} of each H0" if title is None else title
@@ -109,7 +165,18 @@ class HypothesisTest:
         return (forms | {"z": "z", "F": f"F({self.df}, {denominator})"})[self.distribution]
 
     def outcome(self) -> str:
-        """Return the statistic and the p-value of a single or joint test, as one line."""
+        """Return the statistic and the p-value of a single or joint test, as one line.
+
+        Returns
+        -------
+        str
+
+        Examples
+        --------
+        >>> from drinference import datasets, drplm
+        >>> res = drplm("wt82_71 ~ qsmk | age + sex + wt71", datasets.load_nhefs())
+        >>> line = res.score_test().outcome()
+        """
         value = statistic(np.asarray(self.statistic).item())
         return f"{self.reference} = {value}, p = {self.pvalue:#.3g}"
 

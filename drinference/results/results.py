@@ -1,7 +1,6 @@
 """The results of a fit, with the names that statsmodels gives them."""
 
 from collections.abc import Sequence
-from dataclasses import replace
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, NoReturn
 
@@ -13,25 +12,25 @@ from statsmodels.iolib.summary import Summary
 
 from ..checks.arguments import check_alpha
 from ..design import Array
-from ..errors import LearnerError, NotAvailableError, OptionError
-from ..estimands import METHODS
+from ..errors import IdentificationError, LearnerError, NotAvailableError, OptionError
 from ..fit import Fit
-from ..inference import Estimate, Freedom, hotelling, pointwise
+from ..inference import Estimate, pointwise
 from ..prediction import Prediction
-from . import wald
+from . import curves
 from .checks import ChecksMixin
 from .coefficients import Effects, two_sided, wald_table
-from .hypotheses import describe, read_restrictions, read_values
-from .hypothesis_test import HypothesisTest
+from .plotting import PlotsMixin
 from .saving import Versioned, check_version
 from .summary import summarise
+from .tables import TableHooks, put_hooks_first
+from .testing import TestsMixin
 from .unavailable import REASONS, not_available
 
 if TYPE_CHECKING:
     from ..model import DRPLM
 
 
-class DRPLMResults(ChecksMixin, Versioned, ResultsWrapper):
+class DRPLMResults(TestsMixin, ChecksMixin, PlotsMixin, TableHooks, Versioned, ResultsWrapper):
     """A fitted partially linear model, as `drplm` returns it.
 
     Results print as their summary, and can be pickled. They never change: each attribute is a
@@ -72,23 +71,55 @@ class DRPLMResults(ChecksMixin, Versioned, ResultsWrapper):
     @property
     def pvalues(self) -> pd.Series:
         """The two-sided Wald p-value of each effect, against zero."""
+        put_hooks_first()
         return self._by_term(two_sided(self.tvalues.to_numpy(), self._fit.estimate.df))
 
     def cov_params(self) -> pd.DataFrame:
-        """Return the covariance of `params`."""
+        """Return the covariance of `params`.
+
+        Returns
+        -------
+        DataFrame
+            A row and a column for each treatment column.
+
+        Examples
+        --------
+        >>> from drinference import datasets, drplm
+        >>> res = drplm("wt82_71 ~ qsmk + qsmk:sex | age + sex", datasets.load_nhefs())
+        >>> res.cov_params().shape
+        (2, 2)
+        """
         return pd.DataFrame(self._fit.estimate.cov.copy(), self._names, self._names)
 
     def conf_int(
         self, alpha: float = 0.05, method: str | None = None, *, joint: bool = False
     ) -> pd.DataFrame:
-        """Return the 1 - `alpha` intervals, with the limits in columns 0 and 1.
+        """Return the confidence intervals.
 
-        ``method="wald"`` is the estimate plus or minus a multiple of its error. ``"score"`` is
-        the values that `score_test` does not reject. It
-        needs a single treatment column, and is the default if that column has an instrument. A
-        set of two rays is given as (-inf, inf), and `summary` then shows its pieces.
+        Parameters
+        ----------
+        alpha
+            One less the level of the intervals: 0.05 for 95%.
+        method
+            ``"wald"`` is the estimate plus or minus a multiple of its standard error. ``"score"``
+            is the values that `score_test` does not reject. That needs a single treatment column,
+            and is the default if the column has instruments.
+        joint
+            Whether to widen the Wald intervals until they hold for all the effects at once.
 
-        With `joint`, the Wald intervals are widened until they hold for all the effects at once.
+        Returns
+        -------
+        DataFrame
+            The limits, in columns 0 and 1. A set of two rays is given as (-inf, inf), and `summary`
+            then shows its pieces.
+
+        Examples
+        --------
+        >>> from drinference import datasets, drplm
+        >>> res = drplm("wt82_71 ~ qsmk | age + sex + wt71", datasets.load_nhefs())
+        >>> low, high = res.conf_int().loc["qsmk"]
+        >>> round(low), round(high)
+        (2, 4)
         """
         table = self.tidy(alpha, method, joint=joint)
         return pd.DataFrame(table[["conf_low", "conf_high"]].to_numpy(copy=True), self._names)
@@ -116,17 +147,6 @@ class DRPLMResults(ChecksMixin, Versioned, ResultsWrapper):
         return self._by_term(self._fit.estimate.df)
 
     @property
-    def df_resid_inference(self) -> int:
-        """The textbook degrees of freedom: C - 1 for C clusters, or `df_resid`."""
-        df = self._fit.sampling.df
-        return self.df_resid if np.isinf(df) else int(df)
-
-    @property
-    def use_t(self) -> bool:
-        """Whether intervals and p-values use t, or the normal."""
-        return bool(np.isfinite(self._fit.estimate.df).all())
-
-    @property
     def cov_type(self) -> str:
         """The type asked for, or ``"robust"``, ``"cluster"``, ``"HAC"`` or ``"hac-groupsum"``."""
         return self._fit.options.cov_type or self._fit.sampling.name
@@ -142,90 +162,49 @@ class DRPLMResults(ChecksMixin, Versioned, ResultsWrapper):
 
         So ``drplm(...).fit(cov_type="cluster", cov_kwds={"groups": df.g})`` runs as OLS does. New
         clusters need new folds, so it is quicker to give them to `drplm` itself.
+
+        Parameters
+        ----------
+        **keywords
+            Those of `drplm`.
+
+        Returns
+        -------
+        DRPLMResults
+
+        Examples
+        --------
+        >>> from drinference import datasets, drplm
+        >>> res = drplm("wt82_71 ~ qsmk | age + sex + wt71", datasets.load_nhefs())
+        >>> linear = res.fit(learner="ols")
         """
         return self.model._fit(self._fit, keywords) if keywords else self
 
     def get_robustcov_results(
         self, cov_type: str = "HC1", use_t: bool | None = None, **cov_kwds: Any
     ) -> "DRPLMResults":
-        """Return `fit` with these errors."""
+        """Return the fit with another kind of standard errors, spelled as in statsmodels.
+
+        Parameters
+        ----------
+        cov_type, use_t
+            As in `drplm`.
+        **cov_kwds
+            Such as ``groups=`` for clusters, or ``maxlags=`` for ``"HAC"``.
+
+        Returns
+        -------
+        DRPLMResults
+
+        Examples
+        --------
+        >>> from drinference import datasets, drplm
+        >>> df = datasets.load_wagepan()
+        >>> res = drplm("lwage ~ union | educ + exper", df)
+        >>> res.get_robustcov_results("cluster", groups=df.nr).n_clusters
+        545
+        """
         return self.fit(cov_type=cov_type, cov_kwds=cov_kwds, use_t=use_t)
-
-    def score_test(self, value: Any = 0) -> HypothesisTest:
-        """Test that the effects equal `value`, with the outcome learner refitted there.
-
-        `value` is a number, or one for each treatment column in a vector, a dict or a Series.
-        The statistic is a signed z for one column and χ² for several, or t and F with clusters
-        or `hac`.
-        """
-        values = read_values(value, self._names)
-        statistic, pvalue = self._fit.score_test(values)
-        single, joint = ("z", "chi2") if np.isinf(self._fit.test_df) else ("t", "F")
-        return HypothesisTest(
-            name=f"Score test ({self._fit.options.method})",
-            null=", ".join(describe(np.eye(len(values)), values, self._names)),
-            distribution=single if len(values) == 1 else joint,
-            statistic=np.float64(statistic),
-            pvalue=np.float64(pvalue),
-            df=len(values),
-            df_denom=hotelling(
-                len(values) if self._fit.estimand.jackknife else 1, self._fit.test_df
-            )[1],
-        )
-
-    def wald_test(
-        self, hypothesis: Any = None, *, use_f: bool | None = None, scalar: bool = True
-    ) -> HypothesisTest:
-        """Test linear restrictions jointly, or with no argument that all effects are zero.
-
-        `hypothesis` is a string such as ``"a1 = a2, a3 = 1"``, a list of strings, a matrix R
-        for Rθ = 0, or a pair (R, q). The statistic is F if `use_t`, and else χ², unless `use_f`
-        says otherwise. ``scalar=False`` wraps it in a 1 × 1 array, as statsmodels once did.
-        """
-        matrix, values = read_restrictions(hypothesis, self._fit.design)
-        rank = self._fit.estimand.test_df(self._fit.sampling)
-        return wald.joint_test(self._estimate(use_f), matrix, values, self._names, scalar, rank)
-
-    def overid_test(self) -> HypothesisTest:
-        """Test that all the instruments point to the same effects, by Hansen's J.
-
-        It needs more instruments than treatment columns. A rejection says that some instrument is
-        invalid, or that they move groups whose effects differ. The statistic is F if `use_t`.
-        """
-        statistic, pvalue, df, df_denom = self._fit.overid_test()
-        return HypothesisTest(
-            name="Overidentification test (Hansen's J)",
-            null="all the instruments point to the same effects",
-            distribution="chi2" if np.isinf(df_denom) else "F",
-            statistic=np.float64(statistic),
-            pvalue=np.float64(pvalue),
-            df=df,
-            df_denom=df_denom,
-        )
-
-    def pretrend_test(self) -> HypothesisTest:
-        """Test that the leads of an event study are all zero, by `wald_test`.
-
-        A lead that rests on one cluster or row cannot show its own noise, and is left out.
-        """
-        timeline, estimate = self._fit.design.timeline, self._fit.estimate
-        leads = [j for j in timeline.columns[: timeline.start] if j is not None] if timeline else []
-        if not (leads := [j for j in leads if not estimate.lone[j]]):
-            raise OptionError(
-                "This test needs an event study with periods before the treatment. Name the last "
-                "of them as the reference, as in treated:C(year, Treatment(1990)) or "
-                "C(years_since, Treatment(-1)), and give the units and periods to absorb=."
-            )
-        return replace(self.wald_test(np.eye(len(self._names))[leads]), name="Test of the leads")
-
-    def f_test(self, hypothesis: Any = None) -> HypothesisTest:
-        """Return `wald_test` as an F test."""
-        return self.wald_test(hypothesis, use_f=True)
-
-    def t_test(self, hypothesis: Any = None, *, use_t: bool | None = None) -> HypothesisTest:
-        """Test each restriction by itself, and give its estimate, error and interval."""
-        matrix, values = read_restrictions(hypothesis, self._fit.design)
-        return wald.t_test(self._estimate(use_t), matrix, values, self._names)
 
     @property
     def resid(self) -> pd.Series:
@@ -235,13 +214,34 @@ class DRPLMResults(ChecksMixin, Versioned, ResultsWrapper):
     @property
     def fittedvalues(self) -> pd.Series:
         """The outcome less `resid`."""
-        return self._fit.design.y - self.resid
+        return self.model.design.y - self.resid
 
-    def predict(self, newdata: Any = None, *, exog: Any = None) -> pd.Series:
-        """Return θ̂A + m̂(L), plus any fixed effects, with m̂ refitted on all the rows used.
+    def predict(
+        self, newdata: Any = None, *, exog: Any = None, offset: Any = 0, exposure: Any = 1
+    ) -> pd.Series:
+        """Predict the outcome of new rows.
 
-        A row with a missing value gives NaN. With no argument this returns `fittedvalues`.
-        `exog` is statsmodels' name for `newdata`.
+        That is θ̂A + m̂(L), plus any fixed effects, with m̂ refitted on all the rows used. With
+        `family` it is the mean that this index gives.
+
+        Parameters
+        ----------
+        newdata, exog
+            A frame with the formula's columns, under either name. Without one, this returns
+            `fittedvalues`.
+        offset, exposure
+            For ``family="poisson"``: a number, or one for each new row.
+
+        Returns
+        -------
+        Series
+            A row with a missing value gives NaN.
+
+        Examples
+        --------
+        >>> from drinference import datasets, drplm
+        >>> res = drplm("wt82_71 ~ qsmk | age + sex + wt71", datasets.load_nhefs())
+        >>> both = res.predict({"qsmk": [0, 1], "age": 40, "sex": 1, "wt71": 70})
         """
         newdata = exog if newdata is None else newdata
         if newdata is None:
@@ -249,15 +249,38 @@ class DRPLMResults(ChecksMixin, Versioned, ResultsWrapper):
         new = self.model.encoder.encode(newdata)
         predictions = np.full(len(new.complete), np.nan)
         if new.complete.any():
-            predictions[new.complete] = self._prediction(new)
+            shift = np.broadcast_to(np.add(offset, np.log(exposure)), len(predictions))
+            predictions[new.complete] = self._prediction(new, shift[new.complete])
         return pd.Series(predictions, new.index.copy())
 
     def tidy(
-        self, alpha: float = 0.05, method: str | None = None, *, joint: bool = False
+        self,
+        alpha: float = 0.05,
+        method: str | None = None,
+        *,
+        joint: bool = False,
+        exponentiate: bool = False,
     ) -> pd.DataFrame:
-        """Return a row for each treatment column, with the interval of `conf_int`.
+        """Return the table of effects as a frame.
 
-        The columns are estimate, std_error, statistic, pvalue, conf_low and conf_high.
+        Parameters
+        ----------
+        alpha, method, joint
+            As in `conf_int`.
+        exponentiate
+            Whether to show exp(θ), which with `family` is a ratio of means or of odds.
+
+        Returns
+        -------
+        DataFrame
+            The estimate, std_error, statistic, pvalue, conf_low and conf_high of each effect.
+
+        Examples
+        --------
+        >>> from drinference import datasets, drplm
+        >>> res = drplm("wt82_71 ~ qsmk | age + sex + wt71", datasets.load_nhefs())
+        >>> round(float(res.tidy().estimate["qsmk"]))
+        3
         """
         check_alpha(alpha)
         fit = self._fit
@@ -267,25 +290,78 @@ class DRPLMResults(ChecksMixin, Versioned, ResultsWrapper):
         if method == "score" or (method is None and fit.inverts_by_default):
             pieces = fit.score_set(alpha)
             table["conf_low"], table["conf_high"] = pieces[0][0], pieces[-1][1]
+        if exponentiate:
+            ratios = ["estimate", "conf_low", "conf_high"]
+            table[ratios] = np.exp(table[ratios].clip(upper=700))
+            table["std_error"] *= table["estimate"]
         return table
 
-    def compare(self, alpha: float = 0.05) -> pd.DataFrame:
-        """Return OLS, plug-in, partialling out, standard DML and the corrected estimate.
+    def curve(
+        self, at: Any = None, term: str | None = None, *, alpha: float = 0.05, joint: bool = False
+    ) -> pd.DataFrame:
+        """Return the values of a curve.
 
-        A fit by ``method="published"`` adds its own row. All but the first share this fit's
-        learners and folds. ``ols`` enters the controls linearly,
-        with the textbook's errors for the same clusters or lags, and is
-        two-stage least squares if there are instruments.
-        It is NaN if the controls are too many for least squares.
-        Every interval is Wald's. With several treatment columns the index is (method, term).
+        For ``s(dose)`` they are the effect of each dose, less its average over the sample. For ``a
+        + a:s(x)`` they are the effect of a at each x.
+
+        Parameters
+        ----------
+        at
+            Values of the variable inside ``s()``. By default they span the middle 98% of the data.
+        term
+            The name of a curve, such as ``"a:s(x)"``. The default is the first.
+        alpha
+            One less the level of the intervals: 0.05 for 95%.
+        joint
+            Whether the intervals must hold for the whole curve at once.
+
+        Returns
+        -------
+        DataFrame
+            A row for each value, with the columns of `tidy`.
+
+        Examples
+        --------
+        >>> from drinference import datasets, drplm
+        >>> res = drplm("wt82_71 ~ qsmk + qsmk:s(age) | age + sex", datasets.load_nhefs())
+        >>> res.curve([30, 50, 70]).shape
+        (3, 6)
+        """
+        found = curves.find_curve(self._fit.design, term)
+        return curves.values(found, self._fit.estimate, at, alpha, joint)
+
+    def compare(self, alpha: float = 0.05) -> pd.DataFrame:
+        """Return the classical estimate, and that of each method with the same learners and folds.
+
+        The classical one has the controls as written, and the textbook's standard errors. It is
+        OLS, two-stage least squares, a generalised linear model, or for an average effect AIPW. It
+        is NaN if the controls are too many for it.
+
+        Parameters
+        ----------
+        alpha
+            One less the level of the intervals: 0.05 for 95%.
+
+        Returns
+        -------
+        DataFrame
+            A row for each method, with Wald's interval. With several treatment columns the index is
+            (method, term).
+
+        Examples
+        --------
+        >>> from drinference import datasets, drplm
+        >>> res = drplm("wt82_71 ~ qsmk | age + sex + wt71", datasets.load_nhefs())
+        >>> list(res.compare().index)
+        ['ols', 'plugin', 'partialling', 'dml', 'dr']
         """
         check_alpha(alpha)
         fit = self._fit
         try:
-            tables = {"ols": self._table(fit.classical, alpha)}
-        except LearnerError:
-            tables = {"ols": self._table(fit.estimate, alpha) * np.nan}
-        for method in METHODS:
+            tables = {fit.classical_name: self._table(fit.classical, alpha)}
+        except (LearnerError, IdentificationError):
+            tables = {fit.classical_name: self._table(fit.estimate, alpha) * np.nan}
+        for method in fit.methods:
             if method != "published" or method == fit.options.method:
                 tables[method] = self._table(fit.estimate_by(method), alpha)
         table = pd.concat(tables, names=["method"])
@@ -299,33 +375,71 @@ class DRPLMResults(ChecksMixin, Versioned, ResultsWrapper):
         title: str | None = None,
         alpha: float = 0.05,
         slim: bool = False,
+        exponentiate: bool = False,
     ) -> Summary:
-        """Return a statsmodels `Summary`, with the effects in ``tables[1]``.
+        """Return the summary that results print as.
 
-        `yname` and `xname` rename the outcome and the treatment columns. `slim` leaves out the
-        learners' fit and the tests.
+        Parameters
+        ----------
+        yname, xname
+            Other names for the outcome, and for the treatment columns.
+        title
+            Another title.
+        alpha
+            One less the level of the intervals: 0.05 for 95%.
+        slim
+            Whether to leave out the learners' fit, the tests, the classical estimate and the
+            checks.
+        exponentiate
+            Whether to show exp(θ), which with `family` is a ratio of means or of odds.
+
+        Returns
+        -------
+        Summary
+            statsmodels' kind, with the effects in ``tables[1]``.
+
+        Examples
+        --------
+        >>> from drinference import datasets, drplm
+        >>> res = drplm("wt82_71 ~ qsmk | age + sex + wt71", datasets.load_nhefs())
+        >>> latex = res.summary(xname=["Quit smoking"]).as_latex()
         """
         if xname is not None and (isinstance(xname, str) or len(xname) != len(self._names)):
             raise OptionError(f"xname must list one name for each of {', '.join(self._names)}.")
-        return summarise(self, self._fit, yname, xname, title, alpha, slim)
+        return summarise(self, self._fit, yname, xname, title, alpha, slim, exponentiate)
 
     def save(self, fname: Any, remove_data: bool = False) -> None:
-        """Pickle the results to a path or an open file, for `load` to read in this version."""
+        """Pickle the results to a path or an open file, for `load` to read in this version.
+
+        Parameters
+        ----------
+        fname
+            A path or an open file.
+        remove_data
+            It must be False, since later tests need the data.
+
+        Returns
+        -------
+        None
+
+        Examples
+        --------
+        >>> from drinference import datasets, drplm
+        >>> res = drplm("wt82_71 ~ qsmk | age + sex + wt71", datasets.load_nhefs())
+        >>> import io
+        >>> res.save(file := io.BytesIO())
+        """
         if remove_data:
             raise not_available("remove_data")
         save_pickle(self, fname)
 
     @cached_property
     def _prediction(self) -> Prediction:
-        return Prediction(self._fit)
+        return Prediction(self._fit.linear("predict(newdata)"))
 
     def __getstate__(self) -> dict[str, Any]:
         # A prediction holds closures, and is made again when it is needed.
         return {name: value for name, value in vars(self).items() if name != "_prediction"}
-
-    @property
-    def _names(self) -> list[str]:
-        return list(self._fit.design.treatments.names)
 
     def _by_term(self, values: Array) -> pd.Series:
         return Effects(values.copy(), self._names)
@@ -333,13 +447,6 @@ class DRPLMResults(ChecksMixin, Versioned, ResultsWrapper):
     def _table(self, estimate: Estimate, alpha: float) -> pd.DataFrame:
         return wald_table(
             self._names, estimate.params, estimate.standard_errors, estimate.df, alpha
-        )
-
-    def _estimate(self, use_t: bool | None) -> Estimate:
-        if use_t in (None, self.use_t):
-            return self._fit.estimate
-        return replace(
-            self._fit.estimate, freedom=Freedom(self.df_resid_inference if use_t else np.inf)
         )
 
     def __repr__(self) -> str:

@@ -97,6 +97,11 @@ class Folds:
         numbered = [fits[:, own] + split * len(training) for split, own in enumerate(places)]
         yield Layout(cells, np.vstack([training[:, own] for own in places]), np.vstack(numbered))
 
+    def swapped(self, fits: Array) -> Array:
+        """Put each half's predictions, (..., fits, n), in the place of the other's."""
+        pairs = fits.reshape(*fits.shape[:-2], self.splits, self.copies, -1)
+        return pairs[..., ::-1, :].reshape(fits.shape)
+
     def first(self) -> "Folds":
         """Return the first split, without halves."""
         return Folds(self.labels[:1], self.names)

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 
 from ..errors import OptionError
-from . import designs, extensions, places, shapes
+from . import designs, estimands, extensions, places, shapes
 from .draw import Draw
 
 # From a generator, a sample size and any settings, to a sample.
@@ -57,6 +57,13 @@ _BUILT_IN: list[DesignFunction] = [
     extensions.instrument,
     extensions.weak_instrument,
     extensions.combined,
+    estimands.average_effect,
+    estimands.effect_on_treated,
+    estimands.counts,
+    estimands.odds,
+    estimands.dose_response,
+    estimands.curved_effect,
+    estimands.no_bar,
 ]
 DESIGNS = {design.__name__: design for design in _BUILT_IN}
 

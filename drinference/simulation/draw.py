@@ -1,6 +1,6 @@
 """One simulated sample, and the pieces that designs are made from."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -33,6 +33,13 @@ class Draw:
         The keywords of `drplm` that describe the data, such as ``{"cluster": "school"}``.
     g_z
         E[z | x], if `keywords` names instruments z.
+    outcome
+        For a link: the function from a·effect + m to the outcomes, in the place of adding `noise`.
+    influence
+        For an estimand other than the linear model's: the function from the effect to (z, e, v),
+        where the oracle's score is z (e - δv) at a distance δ from it.
+    bar
+        Whether the formula has its ``|``. Without, each control is written as ``s(x0)``.
     """
 
     x: Array
@@ -44,6 +51,9 @@ class Draw:
     columns: Mapping[str, Array] = field(default_factory=dict)
     keywords: Mapping[str, Any] = field(default_factory=dict)
     g_z: Array | None = None
+    outcome: Callable[[Array], Array] | None = None
+    influence: Callable[[Array], tuple[Array, Array, Array]] | None = None
+    bar: bool = True
 
     @property
     def controls(self) -> list[str]:
@@ -51,11 +61,29 @@ class Draw:
 
     @property
     def formula(self) -> str:
+        if not self.bar:
+            return f"y ~ {self.terms} + {' + '.join(f's({x})' for x in self.controls)}"
         return f"y ~ {self.terms} | {' + '.join(self.controls)}"
 
     def frame(self, effect: ArrayLike = 1.0) -> pd.DataFrame:
-        """Return the data that an analyst would see. `effect` is one number, or one a column."""
-        y = (self.a.reshape(len(self.x), -1) * effect).sum(axis=1) + self.m + self.noise
+        """Return the data that an analyst would see.
+
+        Parameters
+        ----------
+        effect
+            One number, or one for each treatment column.
+
+        Returns
+        -------
+        DataFrame
+
+        Examples
+        --------
+        >>> from drinference.simulation import draw_sample
+        >>> df = draw_sample("curved", 100).frame(effect=2)
+        """
+        y = (self.a.reshape(len(self.x), -1) * effect).sum(axis=1) + self.m
+        y = y + self.noise if self.outcome is None else self.outcome(y)
         named = {"y": y, **({"a": self.a} if self.a.ndim == 1 else {}), **self.columns}
         return pd.concat([pd.DataFrame(named), pd.DataFrame(self.x, columns=self.controls)], axis=1)
 

@@ -5,7 +5,7 @@ import numpy as np
 from ..design import Array, Design
 from ..effects import Effects
 from ..estimands.linear.instruments import first_stage
-from ..inference import Estimand, Score
+from ..inference import Estimand, Estimate, Score, referred, score_test, solve
 from ..sampling import Folds, sampling_of
 from .draw import Draw
 
@@ -22,12 +22,24 @@ class Oracle(Estimand):
         def residuals(values: Array, means: Array) -> Array:
             return effects.remove((values - means[design.rows].reshape(design.n, -1)).T)[:, None]
 
+        self.error = effects.remove(draw.noise[design.rows])
+        if draw.influence is not None:
+            z, self.error, v = draw.influence(truth)
+            self.r_a, self.v = z.reshape(-1, 1, design.n), v.reshape(-1, 1, design.n)
+            return
         self.v = residuals(design.treatments.values, draw.g)
         self.r_a = self.v if draw.g_z is None else residuals(design.exogenous.values, draw.g_z)
         if design.overidentified:
             whole = Folds.none(design.n)
             (self.r_a,) = first_stage(self.r_a, self.v, whole, design.w, self.r_a)
-        self.error = effects.remove(draw.noise[design.rows])
+
+    @property
+    def estimate(self) -> Estimate:
+        return solve(self, self.sampling)
+
+    def score_test(self, value: Array) -> tuple[float, float]:
+        found = score_test(self.null_score(value), self.sampling, self)
+        return referred(found, len(value), self.sampling.df)
 
     def start(self) -> Array:
         return self.truth

@@ -35,7 +35,29 @@ STYLES = ["o-", "s--", "^:", "D-.", "v-", "P--", "X:", "*-."]
 def plot_table(
     table: pd.DataFrame, metric: str = "coverage", ax: "Axes | None" = None, *, alpha: float = 0.05
 ) -> "Axes":
-    """Plot one metric against n, from any rows of a `Study.table`, and return the Axes."""
+    """Plot one metric against n.
+
+    Parameters
+    ----------
+    table
+        Any rows of a `Study.table`.
+    metric
+        A column of the table, such as ``"coverage"`` or ``"rmse"``.
+    ax
+        The Axes to draw on. By default there is a new figure.
+    alpha
+        The level that the study used, for the line that marks the goal.
+
+    Returns
+    -------
+    Axes
+
+    Examples
+    --------
+    >>> from drinference.simulation import plot_table, simulate
+    >>> study = simulate("curved", n=200, reps=3, tests=False)
+    >>> ax = plot_table(study.table.query("method == 'dr'"))
+    """
     if metric not in METRICS:
         raise OptionError(f"metric must be one of {', '.join(METRICS)}. It was {metric!r}.")
     table = table.dropna(subset=metric)

@@ -14,11 +14,10 @@ from scipy.special import ndtri
 from ..design import Array, Design
 from ..errors import FormulaError, OptionError
 from ..estimands import METHODS
-from ..fit import Fit
-from ..inference import Estimand, referred, score_test, solve
+from ..fit import Fit, make_fit
 from ..model import DRPLM
-from ..options import CLASSICAL, Options
-from ..sampling import Sampling, critical_value
+from ..options import Options
+from ..sampling import critical_value
 from ..workers import single_threaded_blas
 from .draw import Draw
 from .oracle import Oracle
@@ -71,7 +70,6 @@ class Replication:
         self.truth = np.ones(self.draw.a.size // len(self.data)) * np.asarray(plan.effect)
         self.options = replace(plan.options, random_state=int(rng.integers(2**31)))
         self.shared = SharedLearners()
-        self.fits: dict[tuple[str, bool], Fit] = {}
 
     @cached_property
     def design(self) -> Design:
@@ -82,16 +80,15 @@ class Replication:
         if method in self.plan.rivals:
             estimate, std_error = map(np.atleast_1d, self.plan.rivals[method](self.data))
             return self._rows(estimate, std_error, ndtri(1 - self.plan.alpha / 2))
-        estimand, sampling = self._estimand(learner, method)
-        result = solve(estimand, sampling)
+        if method == "oracle":
+            fit: Fit | Oracle = Oracle(self.draw, self.design, self.truth)
+        else:
+            fit = self._fit(learner, method)
+        result = fit.estimate
         critical = critical_value(self.plan.alpha, result.df)
 
         def rejects(value: Array) -> float:
-            found = score_test(estimand.null_score(value), sampling, estimand)
-            return float(
-                referred(found, len(value), estimand.test_df(sampling), estimand.jackknife)[1]
-                < self.plan.alpha
-            )
+            return float(fit.score_test(value)[1] < self.plan.alpha)
 
         tests = (np.nan, np.nan)
         if method in self.plan.tests:
@@ -102,18 +99,18 @@ class Replication:
         covered = 1 - rejects(self.truth) if inverted else None
         return self._rows(result.params, result.standard_errors, critical, tests, covered)
 
-    def _estimand(self, learner: str, method: str) -> tuple[Estimand, Sampling]:
-        if method == "oracle":
-            oracle = Oracle(self.draw, self.design, self.truth)
-            return oracle, oracle.sampling
+    def _fit(self, learner: str, method: str) -> Fit:
+        asked: dict[str, Any] = {
+            name: self.draw.keywords.get(name) for name in ("estimand", "family")
+        }
+        options = replace(self.options, **asked)
         if method == "ols":
-            fit = Fit(self.design, CLASSICAL)
-            return fit.estimand, fit.sampling
-        if (key := (learner, METHODS[method].as_given)) not in self.fits:
-            outcome, treatment = self.plan.learners[learner]
-            sides = {"outcome_learner": outcome, "treatment_learner": treatment, "method": method}
-            self.fits[key] = Fit(self.design, replace(self.options, **sides), self.shared)
-        return self.fits[key].estimand_of(method), self.fits[key].sampling
+            return make_fit(self.design, options.classical)
+        outcome, treatment = self.plan.learners[learner]
+        options = replace(
+            options, outcome_learner=outcome, treatment_learner=treatment, method=method
+        )
+        return make_fit(self.design, options, self.shared)
 
     def _rows(
         self,

@@ -79,6 +79,17 @@ def simulate(
         The number of joblib workers. It never changes the numbers.
     progress
         ``"auto"`` shows a bar on long studies alone.
+
+    Returns
+    -------
+    Study
+        Its `table` has the bias, RMSE and coverage of each method.
+
+    Examples
+    --------
+    >>> from drinference.simulation import simulate
+    >>> study = simulate("curved", n=200, reps=3, tests=False)
+    >>> coverage = study.table["coverage"]
     """
     sizes = list(dict.fromkeys(np.atleast_1d(n).tolist()))
     for name, counts in {"n": sizes, "reps": [reps]}.items():
@@ -140,7 +151,25 @@ def draw_sample(
     seed: int = 0,
     replication: int = 0,
 ) -> Draw:
-    """Return the sample that `simulate` uses in one replication."""
+    """Return the sample that `simulate` uses in one replication.
+
+    Parameters
+    ----------
+    design, n, settings, seed
+        As in `simulate`.
+    replication
+        Its number, from 0.
+
+    Returns
+    -------
+    Draw
+
+    Examples
+    --------
+    >>> from drinference.simulation import draw_sample
+    >>> draw_sample("curved", 100).frame().shape
+    (100, 7)
+    """
     return find_design(design)(generator(seed, n, replication), n, **settings or {})
 
 

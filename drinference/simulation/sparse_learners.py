@@ -44,7 +44,18 @@ class BlindPostLasso(RegressorMixin, BaseEstimator):
 
 
 def sparse_learners() -> dict[str, tuple[Any, Any]]:
-    """Return Experiment 3's four (outcome, treatment) pairs, as `learners` for `simulate`."""
+    """Return Experiment 3's four (outcome, treatment) pairs, as `learners` for `simulate`.
+
+    Returns
+    -------
+    dict
+
+    Examples
+    --------
+    >>> from drinference.simulation import sparse_learners
+    >>> list(sparse_learners())[0]
+    'post-lasso'
+    """
     outcome = PostLasso()
     return {
         "post-lasso": (outcome, outcome),

@@ -60,7 +60,25 @@ class Study:
         return table.fillna({"reps": 0, "failed": 0}).astype({"reps": int, "failed": int})
 
     def plot(self, metric: str = "coverage", ax: "Axes | None" = None) -> "Axes":
-        """Plot a column of `table` against n, with bars of two Monte Carlo errors."""
+        """Plot a column of `table` against n, with bars of two Monte Carlo errors.
+
+        Parameters
+        ----------
+        metric
+            A column of the table, such as ``"coverage"`` or ``"rmse"``.
+        ax
+            The Axes to draw on. By default there is a new figure.
+
+        Returns
+        -------
+        Axes
+
+        Examples
+        --------
+        >>> from drinference.simulation import simulate
+        >>> study = simulate("curved", n=200, reps=3, tests=False)
+        >>> ax = study.plot("rmse")
+        """
         return plot_table(self.table, metric, ax, alpha=self.alpha)
 
     def _shown(self) -> pd.DataFrame:

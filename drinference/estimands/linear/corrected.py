@@ -24,7 +24,7 @@ class Corrected(Smoothed):
     """ψ = u e, where u and e are what 1, G and M leave of r_A and r_Y."""
 
     title = "Doubly robust (dr)"
-    jackknife = True
+    jackknife = weighs_leverage = True
     correct = staticmethod(project)
 
     @cached_property
@@ -46,21 +46,16 @@ class Corrected(Smoothed):
             return task.folds
         return halved(task.folds, self.design, task.seed)
 
-    def _swapped(self, fits: Array) -> Array:
-        """Put each half's fit in the place of the other's."""
-        pairs = fits.reshape(*fits.shape[:-2], self.splits, self.folds.copies, -1)
-        return pairs[..., ::-1, :].reshape(fits.shape)
-
     def fitted(self, theta: Array) -> Residuals:
         r = super().fitted(theta)
         if self.whole_fits and self.nuisances.needs_refits:
             return replace(r, v=self.nuisances.derivative(theta, self.folds))
         return replace(
-            r, **{name: self._swapped(getattr(r, name)) for name in ("v", "m_hat", "r_y")}
+            r, **{name: self.folds.swapped(getattr(r, name)) for name in ("v", "m_hat", "r_y")}
         )
 
     def indices(self, r: Residuals) -> tuple[Array, Array]:
-        return self._swapped(self.residuals.g_hat), self._swapped(r.m_hat)
+        return self.folds.swapped(self.residuals.g_hat), self.folds.swapped(r.m_hat)
 
     @cached_property
     def pooling(self) -> Adjustment | None:
@@ -80,7 +75,7 @@ class Corrected(Smoothed):
 
     @cached_property
     def weights(self) -> Array | float:
-        return steps.leverage_weights(self.nuisances, self.folds)
+        return steps.leverage_weights(self.nuisances, self.folds) if self.weighs_leverage else 1.0
 
     @cached_property
     def pairing(self) -> Adjustment | None:

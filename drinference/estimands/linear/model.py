@@ -17,8 +17,6 @@ from .nuisances import Nuisances, Residuals
 class LinearModel(Estimand):
     """m̂ is fitted at a first estimate of θ, the anchor, and follows a path from there."""
 
-    title: str
-    caveat = ""  # for the summary
     as_given = False  # whether the learners must get the rows and columns with no help of ours
 
     def __init__(self, nuisances: Nuisances, sampling: Sampling, bandwidth: Any = "cv") -> None:
@@ -83,6 +81,11 @@ class LinearModel(Estimand):
 
     def start(self) -> Array:
         return self.residuals.theta
+
+    def uncorrected(self) -> Array:
+        """Return standard DML's estimate from these same fits."""
+        r = self.residuals
+        return root(Score.product(r.theta, r.r_a, r.r_y, r.v), self.sampling).mean(axis=1)
 
     def score(self, theta: Array) -> Score:
         return self.score_of(self.residuals.at(theta))

@@ -57,6 +57,14 @@ class LearnerFit(NamedTuple):
     members: dict[str, float]  # the weights of a stack
     residuals: Array  # (splits, n)
 
+    @classmethod
+    def of(
+        cls, role: str, name: str, learner: Learner, values: Array, residuals: Array, w: Array
+    ) -> "LearnerFit":
+        mse = float(np.mean(w * residuals**2))
+        r2 = 1 - mse / float(np.mean(w * (values - np.mean(w * values)) ** 2))
+        return cls(role, name, learner.name, r2, mse**0.5, {}, residuals)
+
 
 @dataclass(frozen=True, eq=False)
 class Targets:
@@ -236,15 +244,14 @@ class Nuisances:
         residuals: Array,
         learned: list[Learned],
     ) -> LearnerFit:
-        w, values = self.design.w, self.task.effects.remove(values)
-        mse = float(np.mean(w * residuals**2))
-        r2 = 1 - mse / float(np.mean(w * (values - np.mean(w * values)) ** 2))
+        values = self.task.effects.remove(values)
         members = {
             member: float(np.mean([fit.members.get(member, 0) for fit in learned]))
             for fit in learned
             for member in fit.members
         }
-        return LearnerFit(role, name, learner.name, r2, mse**0.5, members, residuals)
+        fit = LearnerFit.of(role, name, learner, values, residuals, self.design.w)
+        return fit._replace(members=members)
 
 
 def by_split(values: Array, folds: Folds) -> Array:

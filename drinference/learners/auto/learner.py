@@ -8,12 +8,14 @@ import numpy as np
 
 from ...axes import find_axes
 from ...design import Array
+from ...sampling import Folds
 from ..base import Surface, Task
 from ..smoothers.bases import Basis, Curve, Kernel, Lines, constant
 from ..smoothers.smoothing import SmoothingLearner
 from ..smoothers.splines import Splines, quantile_knots
 from ..smoothers.tuning import BasisModel, Smoother, tuned
 from ..smoothers.written import written_model
+from .arms import crossfit_arms
 from .dense import Dense
 from .proposals import Proposer, best
 from .pursuit import pursue
@@ -33,6 +35,7 @@ CENTRES_PER_ROOT_N, LEAST_CENTRES, MOST_CENTRES, KERNEL_CELLS = 6, 40, 250, 3e6
 
 class Auto(SmoothingLearner):
     linear = True
+    logit_undersmoothing = 4.0
 
     def __init__(self, task: Task) -> None:
         super().__init__(task, "auto")
@@ -54,14 +57,18 @@ class Auto(SmoothingLearner):
             self._add_ridge(remainder)
         for group in written_model(sample, controls.smooths).groups:
             remainder.offer("s()", group)
-        if curves := self._curves(selection):
-            remainder.offer("splines", curves)
+        self.bends = self._curves(selection)
+        if len(self.bends) >= LEAST_CURVES:
+            remainder.offer("splines", self.bends)
         if kernel := self._kernel(selection):
             # Where columns act jointly, more of that is likely than selection has found.
             remainder.offer("kernel", [kernel], expected=is_joint(selection))
         self.surface: Surface | None = main_surface(selection, remainder.size("kernel"))
         self.members = {" + ".join(["selection", *remainder.names]): 1.0}
         self.smoother = remainder.smoother(self.free)
+        # Free of a penalty, a few dozen terms would separate the arms of a logistic fit.
+        shapes = [[basis] for basis in self.smoother.bases[1:] if len(basis(sample.z[:, :1]))]
+        self.logit_model = BasisModel([constant], shapes)
 
     def choose(self, y: Array) -> Smoother:
         return self.smoother
@@ -71,6 +78,10 @@ class Auto(SmoothingLearner):
         free, ridges = self.free, self.smoother.bases[len(self.free) :]
         model = BasisModel(free, [[basis] for basis in ridges])
         return tuned(self.sample, model, self.sample.target(target))
+
+    def crossfit_arms(self, target: Array, label: str, rows: Array, folds: Folds) -> Array:
+        fit = self.task, self.sample, self.smoother, self.free, self.bends
+        return crossfit_arms(*fit, target, rows, folds)
 
     def _targets(self) -> Array:
         """Return the instruments and treatments that the controls best predict, and the outcome."""
@@ -110,11 +121,10 @@ class Auto(SmoothingLearner):
         return sorted(best(relevance, MOST_SHAPED, above=0 if self.wide else -np.inf)), relevance
 
     def _curves(self, selection: Selection) -> list[Basis]:
-        """Return a spline for each of many columns, whose bends may be faint but add up."""
+        """Return a spline for each column. Among many, the bends may be faint but add up."""
         curved = [j for j in self._shaped(selection)[0] if selection.propose.curvable[j]]
         knots = {j: quantile_knots(self.sample.distinct[j], CURVE_DF) for j in curved}
-        many = len(curved) >= LEAST_CURVES
-        return [Curve(j, Splines(knots[j], penalised=True)) for j in curved if many]
+        return [Curve(j, Splines(knots[j], penalised=True)) for j in curved]
 
     def _kernel(self, selection: Selection) -> Kernel | None:
         sample, (shaped, relevance) = self.sample, self._shaped(selection)

@@ -41,13 +41,21 @@ class Block:
 class Passes:
     """The passes over the data for one smoother. The blocks do not depend on the workers."""
 
-    def __init__(self, task: Task, columns: Columns, smoother: Smoother, folds: Folds) -> None:
+    def __init__(
+        self,
+        task: Task,
+        columns: Any,
+        smoother: Smoother,
+        folds: Folds,
+        layouts: list[Layout] | None = None,
+    ) -> None:
         self.task, self.columns, self.smoother, self.folds = task, columns, smoother, folds
         self.m = len(smoother.penalty)
-        self.layouts = list(folds.layouts(GRAM_CELLS // self.m**2))
+        self.layouts = layouts or list(folds.layouts(GRAM_CELLS // self.m**2))
         n, most = task.design.n, max(BLOCK_CELLS // max(self.m, columns.p), 8 * self.m)
         count = 2 * ceil(n / most / 2) if 2 * n > most else 1  # even, for two threads
         self.spans = np.array_split(self.layouts[0].order, count)
+        self._probes, self._squares = np.zeros((0, self.m)), np.zeros(n)
         self._kept: dict[int, Block] = {}
         self.effects: Array | None = None
         if (within := task.effects.within) is not None:
@@ -89,24 +97,36 @@ class Passes:
                 grams[cell] += part
         return grams
 
-    def crossfit(self, y: Array, signs: Array) -> tuple[Array, Array]:
+    def crossfit(self, y: Array, signs: Array | None = None) -> tuple[Array, Array]:
         """Return out-of-fold predictions of y, (targets, splits * copies, n).
 
         Also return the weighted mean square of the fitted values of `signs`, fitted on all rows.
         """
-        (count, n), fit, copies = y.shape, self.smoother.coefficients, slice(0, 0)
-        fits_of_a_row = self.folds.splits * self.folds.copies
-        predictions, squares = np.empty((count, fits_of_a_row, n)), np.zeros(n)
+        betas = self.coefficients(y, signs)
+        return self.predictions(betas), self.task.design.w * self._squares
+
+    def coefficients(self, y: Array, signs: Array | None = None) -> list[Array]:
+        """Return each layout's coefficients, (targets, fits, m)."""
+        (count, n), fit, betas = y.shape, self.smoother.coefficients, []
         for layout in self.layouts:
             grams, own = self._grams(y, layout, signs), slice(self.m + count)
-            betas, whole = fit(grams[:, own, own], layout.training, n), np.zeros((0, self.m))
-            if len(signs):
-                whole = fit(grams.sum(axis=0)[None], np.ones((1, 1)), n)[count:, 0]
-            copies, signs = slice(copies.stop, copies.stop + len(layout.fits)), signs[:0]
-            for rows, (fits, square) in self._predictions(betas, whole, layout):
+            betas.append(fit(grams[:, own, own], layout.training, n))
+            if signs is not None and len(signs):
+                self._probes = fit(grams.sum(axis=0)[None], np.ones((1, 1)), n)[count:, 0]
+            signs = None
+        return betas
+
+    def predictions(self, betas: list[Array]) -> Array:
+        """Return each row's predictions by the fits that hold it out, (targets, fits, n)."""
+        shape = len(betas[0]), self.folds.splits * self.folds.copies, self.task.design.n
+        predictions, copies, probes = np.empty(shape), slice(0, 0), self._probes
+        for layout, own in zip(self.layouts, betas):
+            copies = slice(copies.stop, copies.stop + len(layout.fits))
+            for rows, (fits, square) in self._predictions(own, probes, layout):
                 predictions[:, copies, rows] = fits
-                squares[rows] += square
-        return predictions, self.task.design.w * squares
+                self._squares[rows] += square
+            probes = probes[:0]
+        return predictions
 
     def _predictions(
         self, betas: Array, whole: Array, layout: Layout

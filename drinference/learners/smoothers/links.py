@@ -1,77 +1,91 @@
-"""Fitting a smoother's basis on some of the rows, or with a log or logistic link.
+"""Logistic regression on a smoother's basis, for propensities.
 
-Both are weighted least squares. A link is fitted to all the rows by Newton's method, and each
-training set then takes one more step from there, which removes the other rows to first order.
+It is fitted on the tuning sample by Newton's method. Each training set then takes one more step
+from there, which removes the other rows to first order.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import replace
-from typing import NamedTuple
 
 import numpy as np
 from scipy.special import expit, logit
 
 from ...design import Array
-from ...errors import LearnerError
+from ...effects import Within
 from ...sampling import Folds
 from ..base import Task
+from .bases import Basis, stacked
 from .blocks import Passes
-from .columns import Columns
+from .sample import TuningSample
 from .tuning import Smoother
 
-MOST_STEPS, TOLERANCE = 25, 1e-4
-LEAST_WEIGHT = 1e-9  # so that a fixed effect whose rows are all left out still has a value
-LONGEST_STEP = 3  # in the index: a straight line overshoots wherever the mean is near its limit
+MOST_STEPS, TOLERANCE = 20, 1e-3
+FARTHEST = 12  # in log odds: a level with one arm would otherwise run off for ever
+LONGEST_STEP = 3  # a straight line overshoots wherever the chance is near 0 or 1
 
 
-class Family(NamedTuple):
-    link: Callable[[Array], Array]
-    mean: Callable[[Array], Array]
-    variance: Callable[[Array], Array]  # which is also the mean's slope in the index
-
-
-FAMILIES = {
-    "gaussian": Family(np.positive, np.positive, np.ones_like),
-    "poisson": Family(np.log, np.exp, np.positive),
-    "binomial": Family(logit, expit, lambda mean: mean * (1 - mean)),
-}
-
-
-def crossfit_family(
+def crossfit_logit(
     task: Task,
-    columns: Columns,
-    smoother: Smoother,
+    sample: TuningSample,
+    bases: Sequence[Basis],
+    smoother_for: Callable[[Array], Smoother],
     y: Array,
     folds: Folds,
-    train: Array,
-    family: str,
 ) -> Array:
-    """Return each row's out-of-fold mean, (splits * copies, n), learned from those in `train`."""
-    model, weights = FAMILIES[family], task.design.w * np.maximum(train, LEAST_WEIGHT)
-    centre = np.average(y[train], weights=weights[train])
-    index = np.full(len(y), model.link(centre))
-    reach = np.inf if family == "gaussian" else LONGEST_STEP
-
-    def step(folds: Folds) -> Array:
-        mean = model.mean(index)
-        variance = np.maximum(model.variance(mean), LEAST_WEIGHT * model.variance(centre))
-        working = index + np.where(train, y - mean, 0) / variance
-        # Scaled so that the penalties keep the weight that they were tuned to have.
-        own = weights * variance / np.average(variance, weights=weights)
-        effects = task.effects.reweighted(own)
-        passes = Passes(
-            replace(task, design=effects.design, effects=effects), columns, smoother, folds
-        )
-        within = effects.remove(working)
-        fits = passes.crossfit(within[None], np.empty((0, len(y))))[0][0]
-        return (working - within + fits - index).clip(-reach, reach)
-
-    for _ in range(MOST_STEPS * (family != "gaussian")):
-        before, index = index, index + step(Folds.none(len(y)))[0]
-        change = np.average(abs(model.mean(index) - model.mean(before)), weights=weights)
-        if change < TOLERANCE * model.variance(centre):
+    """Return each row's out-of-fold chance. `smoother_for` sets penalties from a Gram matrix."""
+    design, functions = task.design, stacked(bases, sample.z)
+    blocks = [block[sample.rows] for block in task.effects.blocks]
+    index, smoother = np.full(sample.n, logit(design.w @ y / design.n)), None
+    for count in range(MOST_STEPS):
+        working, weights = _working(y[sample.rows], index, sample.w)
+        matrix = np.vstack([functions, working])
+        matrix = Within(blocks, weights)(matrix.T).T if blocks else matrix
+        gram = (rooted := matrix * np.sqrt(weights)) @ rooted.T
+        # The penalties are set while the fit is young, and then held so that it can converge.
+        smoother = smoother_for(gram) if smoother is None or count < 4 else smoother
+        beta = smoother.coefficients(gram[None], np.ones((1, 1)), sample.n)[0, 0]
+        before, index = index, _stepped(index, working - matrix[-1] + beta @ matrix[:-1])
+        if count >= 4 and weights @ abs(index - before) < TOLERANCE * sample.n:
             break
+    assert smoother is not None
+    if sample.n == design.n:
+        index = index[sample.rows.argsort()]
     else:
-        if family != "gaussian":
-            raise LearnerError(f"The {family} fit did not converge in {MOST_STEPS} steps.")
-    return model.mean(index + step(folds))
+        index = _on_all_rows(task, sample, smoother, beta, y)
+    working, weights = _working(y, index, design.w)
+    effects = task.effects.reweighted(weights)
+    within = effects.remove(working)
+    passes = Passes(
+        replace(task, design=effects.design, effects=effects), sample.columns, smoother, folds
+    )
+    return expit(_stepped(index, working - within + passes.crossfit(within[None])[0][0]))
+
+
+def _working(y: Array, index: Array, w: Array) -> tuple[Array, Array]:
+    """Return the target and the weights, of mean 1, of the least squares that is Newton's step."""
+    variance = (chance := expit(index)) * (1 - chance)
+    return index + (y - chance) / variance, w * variance / np.mean(w * variance)
+
+
+def _stepped(index: Array, goal: Array) -> Array:
+    return (index + (goal - index).clip(-LONGEST_STEP, LONGEST_STEP)).clip(-FARTHEST, FARTHEST)
+
+
+def _on_all_rows(
+    task: Task, sample: TuningSample, smoother: Smoother, beta: Array, y: Array
+) -> Array:
+    """Carry a subsample's fit to every row, and fit the fixed effects, which it saw in part."""
+    design = task.design
+    plain, whole = replace(task, effects=task.effects.none()), Folds.none(design.n)
+    index = Passes(plain, sample.columns, smoother, whole).predictions([beta[None, None]])[0, 0]
+    if not task.effects.blocks:
+        return index.clip(-FARTHEST, FARTHEST)
+    shift = logit(design.w @ y / design.n) - index.mean()
+    index = (index + shift).clip(-FARTHEST, FARTHEST)
+    for _ in range(MOST_STEPS):
+        working, weights = _working(y, index, design.w)
+        before = index
+        index = _stepped(index, working - task.effects.reweighted(weights).remove(working - index))
+        if weights @ abs(index - before) < 10 * TOLERANCE * design.n:
+            break
+    return index

@@ -2,6 +2,7 @@
 
 from abc import abstractmethod
 from collections.abc import Sequence
+from dataclasses import replace
 from hashlib import blake2b
 
 import numpy as np
@@ -10,15 +11,19 @@ from ...design import Array
 from ...sampling import Folds
 from ..base import Learned, Learner, Predictor, Task
 from .blocks import Passes
-from .links import crossfit_family
+from .links import crossfit_logit
 from .sample import TuningSample
-from .tuning import Smoother
+from .solve import marginal_likelihood
+from .tuning import BasisModel, Smoother, roughness
 
 PROBES = 16  # they measure each leverage to about a third of itself, and one near 1 exactly
 
 
 class SmoothingLearner(Learner):
     """Shapes and penalties are chosen once, on all folds. The coefficients are cross-fitted."""
+
+    logit_model: BasisModel | None = None  # without one, a propensity has a target's own smoother
+    logit_undersmoothing = 1.0
 
     def __init__(self, task: Task, name: str) -> None:
         super().__init__(task, name)
@@ -52,13 +57,26 @@ class SmoothingLearner(Learner):
             return super().crossfit_all(targets, labels, folds)
         return self._crossfit(self.chosen(targets[0]), targets, folds)
 
-    def crossfit_family(
-        self, target: Array, folds: Folds, train: Array | None = None, family: str = "gaussian"
-    ) -> Array:
-        """Predict every row's mean from the rows marked in `train`, with a family's own link."""
-        train = np.ones(len(target), dtype=bool) if train is None else train
-        smoother, columns = self.chosen(target), self.sample.columns
-        return crossfit_family(self.task, columns, smoother, target, folds, train, family)
+    def crossfit_chance(self, event: Array, label: str, folds: Folds) -> Array:
+        model, sample, y = self.logit_model, self.sample, 1.0 * event
+        blocks = [roughness(group, sample) for group in model.groups] if model else []
+
+        def smoother_for(gram: Array) -> Smoother:
+            if model is None:
+                return self.chosen(y)
+            penalty = np.zeros((len(gram) - 1,) * 2)
+            penalty = marginal_likelihood(gram, blocks, sample.dof) if blocks else penalty
+            return Smoother(model.bases, penalty / self.logit_undersmoothing)
+
+        bases = (model or self.chosen(y)).bases
+        return crossfit_logit(self.task, sample, bases, smoother_for, y, folds)
+
+    def crossfit_within(self, target: Array, label: str, train: Array, folds: Folds) -> Array:
+        design = replace(self.task.design, weights=self.task.design.w * train)
+        task, mean = replace(self.task, design=design), np.average(target, weights=design.w)
+        task = replace(task, effects=task.effects.none())
+        passes = Passes(task, self.sample.columns, self.chosen(target), folds)
+        return mean + passes.crossfit(target[None] - mean)[0][0]
 
     def _centred(self, targets: Array) -> tuple[Array, Array]:
         """Return the means, and the targets less those and the fixed effects."""

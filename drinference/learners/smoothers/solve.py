@@ -57,7 +57,7 @@ def fold_coefficients(grams: Array, training: Array, penalty: Array, n: float) -
     if not (size := len(keep)):
         return betas
     wanted = np.r_[keep, m : len(total)]
-    if size < m:
+    if moved := not np.array_equal(keep, range(m)):
         total, penalty = submatrix(total, wanted), submatrix(penalty, keep)
     free = size - penalised.sum()
     least = UNSEEN * total[:free, :free]
@@ -66,7 +66,7 @@ def fold_coefficients(grams: Array, training: Array, penalty: Array, n: float) -
         gram = grams[first].copy()
         for cell in others:
             gram += grams[cell]
-        gram = submatrix(gram, wanted) if size < m else gram
+        gram = submatrix(gram, wanted) if moved else gram
         if lapack.dpotrf((gram[:free, :free] - least).T, overwrite_a=True, clean=False)[1]:
             # The training rows miss some direction: a small box, say, or a far outlier. A share of
             # the other rows then fits it as OLS does, where a guess would leave its confounding.

@@ -23,7 +23,7 @@ class Written(SmoothingLearner):
     def __init__(self, task: Task, name: str, smooths: tuple[Smooth, ...]) -> None:
         super().__init__(task, name)
         self.linear = not smooths
-        self.model = written_model(self.sample, smooths)
+        self.model = self.logit_model = written_model(self.sample, smooths)
         self.parameters_per_unit = self.sample.per_unit(self.model.free)
         # Beyond the training rows, or clusters, least squares would only copy its target.
         folds, p = task.folds.count, self.sample.columns.p

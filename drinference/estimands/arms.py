@@ -1,0 +1,88 @@
+"""The learners' fits for an average effect: each arm's propensity, and its outcome."""
+
+import numpy as np
+
+from ..design import Array, Design
+from ..errors import OptionError
+from ..learners import Learner, Task
+from ..sampling import Folds
+from .linear.nuisances import LearnerFit, by_split
+
+
+def read_arms(design: Design, estimand: str) -> Array:
+    """Mark the rows of each arm, the reference first, or say why the model has no arms."""
+    columns, asked = design.treatments, f'estimand="{estimand}"'
+    refused = {
+        "instruments=, which shows the effect only on those whom they move": design.instruments,
+        "absorb=, since a unit seen in one arm has no effect to average": design.absorb,
+        "a product of controls, which leaves no overlap": design.as_written,
+        "a formula with no |, since the other terms need not be arms": design.parts,
+    }
+    for reason in (reason for reason, present in refused.items() if present):
+        raise OptionError(f"{asked} cannot be used with {reason}. Leave estimand out.")
+    rows, values = columns.values.max(axis=0)[:, None] == columns.values.T, columns.values.T
+    dummies = all(np.ptp(v) == 1 and np.ptp(v[~own]) == 0 for v, own in zip(values, rows))
+    if not dummies or rows.sum(axis=0).max() > 1 or rows.any(axis=0).all():
+        raise OptionError(
+            f"{asked} needs a treatment that is 0 or 1, or one factor of arms such as C(arm). The "
+            f"treatment columns are {', '.join(columns.names)}. For a dose, write s(dose) and "
+            "leave estimand out."
+        )
+    if estimand == "att" and len(rows) > 1:
+        raise OptionError(
+            f'{asked} needs two arms. Pick two with subset=, or write estimand="ate".'
+        )
+    return np.vstack([~rows.any(axis=0), rows])
+
+
+class Arms:
+    """Fits each side once for each set of folds. Arrays are (arms, fits, n)."""
+
+    def __init__(self, task: Task, outcome: Learner, treatment: Learner, rows: Array) -> None:
+        self.task, self.outcome, self.treatment, self.rows = task, outcome, treatment, rows
+        self._chances: dict[Folds, Array] = {}
+        self._means: dict[Folds, Array] = {}
+
+    def chances(self, folds: Folds) -> Array:
+        if folds not in self._chances:
+            name = self.task.design.treatments.names[0]
+            self.task.workers.begin(f"learning {name}")
+            rows = self.rows[1:] if len(self.rows) == 2 else self.rows
+            each = np.stack([self.treatment.crossfit_chance(own, name, folds) for own in rows])
+            each = np.concatenate([1 - each, each]) if len(each) == 1 else each + 1e-12
+            self._chances[folds] = each / each.sum(axis=0)
+        return self._chances[folds]
+
+    def means(self, folds: Folds) -> Array:
+        if folds not in self._means:
+            design = self.task.design
+            self.task.workers.begin(f"learning {design.outcome_name}")
+            self._means[folds] = self.outcome.crossfit_arms(
+                design.y, design.outcome_name, self.rows, folds
+            )
+        return self._means[folds]
+
+    def balanced(self, folds: Folds) -> Array:
+        """Return `means`, plus the same as making the weights balance the propensity's own terms.
+
+        A logistic fit must be shrunk, so its weights leave a share of each term's gap between the
+        arms. To close those gaps is to fit what the outcome learner leaves on the same terms.
+        """
+        means, learner = self.means(folds), self.treatment
+        if learner is self.outcome or not (learner.linear and learner.flexible):
+            return means
+        design = self.task.design
+        left = design.y - (self.rows * means.mean(axis=1)).sum(axis=0)
+        return means + learner.crossfit_arms(left, design.outcome_name, self.rows, folds)
+
+    def describe(self, folds: Folds) -> list[LearnerFit]:
+        """Return the fit of the outcome in a row's own arm, and then of each arm's propensity."""
+        design = self.task.design
+        own = (self.rows[:, None] * self.means(folds)).sum(axis=0)
+        sides = [("outcome", design.outcome_name, self.outcome, design.y, own)]
+        for each in zip(design.treatments.names, self.rows[1:], self.chances(folds)[1:]):
+            sides.append(("treatment", each[0], self.treatment, 1.0 * each[1], each[2]))
+        return [
+            LearnerFit.of(role, name, learner, values, by_split(values - fits, folds), design.w)
+            for role, name, learner, values, fits in sides
+        ]

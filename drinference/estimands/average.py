@@ -1,0 +1,176 @@
+"""Average effects of the arms of a treatment, over all rows or over the treated.
+
+With I = 1(A = a), propensity g and outcome fit Q, an arm's mean has the score α(Y - Q) + TQ. T
+marks the rows averaged over, and the weight α = I E[T | L] / g makes the arm stand for them. The
+bias is the product of the errors in α and Q, so the linear model's correction applies: G regresses
+Y - Q on the propensity, and M regresses α - T on Q, after Benkeser and others (2017).
+"""
+
+from functools import cached_property
+
+import numpy as np
+from scipy.special import logit
+
+from ..correction import Groups, calibrate, read_bandwidth
+from ..design import Array
+from ..inference import Adjustment, Estimand, Events, Score, events_of
+from ..sampling import Folds, Sampling, halved
+from .arms import Arms
+
+NOTABLE = 1.1  # in the variance
+
+
+class Average(Estimand):
+    """Augmented inverse weighting. Arrays are (arms, replicates, n), the reference arm first."""
+
+    title = "Standard DML (dml)"
+    least_chance = 0.01  # as in DoubleML
+
+    def __init__(self, arms: Arms, sampling: Sampling, treated: bool, bandwidth: object) -> None:
+        self.arms, self.sampling, self.bandwidth = arms, sampling, bandwidth
+        self.treated, self.design, self.splits = treated, arms.task.design, arms.task.folds.splits
+        self.target = 1.0 * arms.rows[1] if treated else np.ones(self.design.n)
+
+    @cached_property
+    def folds(self) -> Folds:
+        return self.arms.task.folds
+
+    @property
+    def floors(self) -> Array:
+        """The least that each arm's propensity counts as, where it divides."""
+        return np.full((len(self.arms.rows), 1, 1), self.least_chance)
+
+    @cached_property
+    def chances(self) -> Array:
+        return self.arms.chances(self.folds)
+
+    @cached_property
+    def means(self) -> Array:
+        return self.arms.means(self.folds)
+
+    @cached_property
+    def weights(self) -> Array:
+        """α, before any correction."""
+        weights = self.arms.rows[:, None] / np.maximum(self.chances, self.floors)
+        if self.treated:
+            weights[0] *= self.chances[1]
+            weights[1] = self.target
+        return weights
+
+    @cached_property
+    def fitted(self) -> tuple[Array, Array]:
+        """The α and Q of the score."""
+        return self.weights, self.means
+
+    @cached_property
+    def unmatched(self) -> float:
+        """The share of the rows averaged over that an arm has too few like to stand for."""
+        lacking = np.maximum(1 - self.chances / self.floors, 0)[: 1 if self.treated else None]
+        return float(
+            np.average(lacking.max(axis=0).mean(axis=0), weights=self.design.w * self.target)
+        )
+
+    @cached_property
+    def _effects(self) -> Array:
+        """Each row's part of each effect."""
+        return self._contrasts(*self.fitted)
+
+    def _contrasts(self, alpha: Array, q: Array) -> Array:
+        rows = alpha * (self.design.y - q) + self.target * q
+        return rows[1:] - rows[0]
+
+    def start(self) -> Array:
+        return self._effects @ self.sampling.weights / (self.target @ self.sampling.weights)
+
+    def uncorrected(self) -> Array:
+        """Return standard DML's estimate from these same fits."""
+        rows = self._contrasts(self.weights, self.folds.swapped(self.means)).mean(axis=1)
+        return rows @ self.sampling.weights / (self.target @ self.sampling.weights)
+
+    def score(self, theta: Array) -> Score:
+        # Scaled so that Σ z v is the score's slope, ΣT, and z is the factor on a row's noise.
+        alpha, w = self.fitted[0], self.sampling.weights
+        alpha = alpha * (self.target @ w / (alpha @ w))[..., None]
+        z, theta = alpha[1:] - alpha[0], np.broadcast_to(theta, self._effects.shape[:2])
+        v = np.broadcast_to(1.0 * self.arms.rows[1:, None], z.shape)
+        psi = self._effects - theta[..., None] * self.target
+        return Score(theta, psi, z[:, :, None], v[:, :, None])
+
+    def null_score(self, value: Array) -> Score:
+        return self.score(value[:, None])
+
+    @cached_property
+    def residual(self) -> Array:
+        """Y less the fit of a row's own arm, in each replicate."""
+        return self.design.y - (self.arms.rows[:, None] * self.means).sum(axis=0)
+
+    def noise(self, theta: Array) -> float:
+        return float(np.mean(self.design.w * self.residual.mean(axis=0) ** 2))
+
+    def events(self, theta: Array) -> Events | None:
+        return events_of(self.design.y, self.noise(theta))
+
+
+class CorrectedAverage(Average):
+    """The same on crossed halves, with α and Q calibrated on G and M."""
+
+    title = "Doubly robust (dr)"
+    jackknife = True
+
+    @cached_property
+    def folds(self) -> Folds:
+        task = self.arms.task
+        return task.folds if task.folds.count == 1 else halved(task.folds, self.design, task.seed)
+
+    @property
+    def floors(self) -> Array:
+        """Gruber and others' (2022) bound, 5 / (√n log n), for the n units that train a fit.
+
+        It is lowered for an arm that is rare everywhere.
+        """
+        n = max(self.design.n_units * self.folds.plan[0].mean(), 40)
+        shares = self.arms.rows @ self.design.w / self.design.n
+        return (5 / np.sqrt(n) / np.log(n) * np.minimum(2 * shares, 1))[:, None, None]
+
+    @cached_property
+    def means(self) -> Array:
+        return self.arms.balanced(self.folds)
+
+    @cached_property
+    def fitted(self) -> tuple[Array, Array]:
+        # The weights come from one half and Q from the other, so each index shares no noise with
+        # the residual that its regression will multiply.
+        swapped, design = self.folds.swapped, self.design
+        alpha, q = self.weights.copy(), swapped(self.means).copy()
+        labels, clusters = (
+            np.zeros(q.shape[1:], int),
+            design.cluster.codes if design.cluster else None,
+        )
+        groups = Groups.of(labels, self.sampling.weights, clusters)
+        bandwidths = read_bandwidth(self.bandwidth, ("all",), len(labels))
+        index = swapped(logit(self.chances.clip(self.floors, 1 - self.floors)))
+        for arm in range(1 if self.treated else len(q)):
+            sides = alpha[arm], design.y - q[arm], index[arm], self.means[arm]
+            alpha[arm], shift = calibrate(*sides, self.target, groups, bandwidths)
+            q[arm] += shift
+        return alpha, q
+
+    @cached_property
+    def inflation(self) -> float:
+        """Where an arm has no rows, the scatter of the scores cannot show the error of its Q.
+
+        So that error counts as half of the outcome's noise, for the rows that are unmatched.
+        """
+        score = self.score(self.start())
+        total = self.target @ self.sampling.weights
+        variance = self.sampling.covariance(score.psi / total).mean(axis=0).diagonal().min()
+        return float(1 + (self.unmatched / 2) ** 2 * self.noise(score.theta) / variance)
+
+    @property
+    def adjustments(self) -> tuple[Adjustment, ...]:
+        note = (
+            f"For {self.unmatched:.1%} of the rows averaged over, an arm has next to no similar "
+            "rows. Their effect is extrapolated, which multiplies the standard error by "
+            f"{self.inflation**0.5:.1f}."
+        )
+        return (Adjustment("unmatched rows", note),) * (self.inflation > NOTABLE**2)

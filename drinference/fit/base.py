@@ -1,0 +1,210 @@
+"""What every fit has: folds, learners, and the estimates and tests of its methods."""
+
+from abc import ABC, abstractmethod
+from copy import copy
+from dataclasses import replace
+from functools import cached_property
+from numbers import Integral
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from .. import inference
+from ..design import Array, Design
+from ..effects import Effects
+from ..errors import OptionError
+from ..estimands import METHODS, LearnerFit
+from ..inference import Estimand, Estimate, Freedom, Score
+from ..learners import MakeLearner, Task, make_learner, make_learners, reads_codes
+from ..options import Options, draw_seed
+from ..sampling import (
+    Sampling,
+    critical_value,
+    make_folds,
+    sampling_of,
+    training_sets,
+    with_repeats_together,
+)
+from ..workers import Workers, single_threaded_blas
+
+if TYPE_CHECKING:
+    from .linear import LinearFit
+
+
+class Fit(ABC):
+    """It keeps the learners, so that tests can refit m̂ and other methods can share their work."""
+
+    heading = "Partially Linear Regression Results"
+    classical_name, classical_label = "ols", "OLS"
+    methods: tuple[str, ...] = ("dml", "dr")  # that `compare` shows
+    needs_refits = False  # whether a test's learners depend on the value tested
+
+    def __init__(self, design: Design, options: Options, make: MakeLearner = make_learner) -> None:
+        self.design, self.options = design, options
+        self.seed = draw_seed(options.random_state)
+        as_given = METHODS[options.method].as_given
+        own_folds = not isinstance(options.folds, Integral)
+        grouped = design.as_given() if as_given else with_repeats_together(design)
+        seen = design if own_folds and not as_given else grouped
+        self.folds = make_folds(seen, options.folds, options.repeats, self.seed)
+        self._estimands: dict[str, Any] = {}
+        self._estimates: dict[str, Estimate] = {}
+        self._tests: dict[tuple[Any, ...], float] = {}
+        self._sets: dict[float, list[tuple[float, float]]] = {}
+        self.measured: dict[str, Any] = {}  # kept for the diagnostics, which each summary reads
+        workers = Workers(options.n_jobs, options.progress)
+        with single_threaded_blas(), workers.showing(2 * len(design.exogenous.base_names) + 2):
+            if as_given:
+                self.effects = Effects(seen, search=False)
+            else:
+                training = training_sets(self.folds, seen, self.seed) if own_folds else []
+                self.effects = Effects(
+                    design, training, grouped if reads_codes(options.learners) else None
+                )
+            self.sampling = self._sampling()
+            self.task = Task(seen, self.effects, self.folds, self.seed, workers)
+            self.learners = make_learners(*options.learners, self.task, make)
+            self.estimate = self.estimate_by(options.method)
+
+    @abstractmethod
+    def _estimand(self, method: str) -> Estimand: ...
+
+    @property
+    @abstractmethod
+    def learner_fits(self) -> list[LearnerFit]: ...
+
+    @property
+    @abstractmethod
+    def resid(self) -> Array:
+        """The outcome less its fit, out of fold and averaged over the splits."""
+
+    @abstractmethod
+    def linear(self, wanted: str, term: str | None = None) -> "LinearFit":
+        """Return the partially linear fit behind a term, or say why `wanted` has no meaning."""
+
+    @property
+    def parts(self) -> list["Fit"]:
+        """The fits that each have learners of their own."""
+        return [self]
+
+    def part(self, term: str | None) -> "Fit":
+        """Return the part that estimates a term, or the first."""
+        return next((p for p in self.parts if term in p.design.treatments.names), self.parts[0])
+
+    @property
+    def notes(self) -> list[str]:
+        """What the summary must say about how to read this fit."""
+        return list(filter(None, [self.estimand.caveat]))
+
+    @property
+    def estimand(self) -> Estimand:
+        return self.estimand_of(self.options.method)
+
+    def estimand_of(self, method: str) -> Any:
+        if method not in self._estimands:
+            with single_threaded_blas():
+                self._estimands[method] = self._estimand(method)
+        return self._estimands[method]
+
+    def _sampling(self) -> Sampling:
+        return sampling_of(self.design, self.effects, self.options.in_sample, self.options.cov_type)
+
+    def with_errors(self, options: Options) -> "Fit":
+        """Return this fit under options that differ only in `cov_type` and `use_t`.
+
+        Neither changes the fits, the scores or a score test's statistic, so those are shared.
+        """
+        other = copy(self)
+        other.options, other._estimates, other._sets, other.measured = options, {}, {}, {}
+        vars(other).pop("classical", None)
+        other.sampling = other._sampling()
+        other.estimate = other.estimate_by(options.method)
+        return other
+
+    def chosen_df(self, df: float) -> float:
+        """Return the degrees of freedom as `use_t` has them."""
+        if self.options.use_t is None or self.options.use_t == np.isfinite(df):
+            return df
+        return self.df_resid if self.options.use_t else np.inf
+
+    @property
+    def df_resid(self) -> int:
+        return max(self.design.n - len(self.design.treatments.names) - self.effects.count, 1)
+
+    @property
+    def test_df(self) -> float:
+        return self.chosen_df(self.estimand.test_df(self.sampling))
+
+    def estimate_by(self, method: str) -> Estimate:
+        """Return the estimate of any method, with the same learners and folds."""
+        if method not in self._estimates:
+            with single_threaded_blas():
+                estimate = self._solved(method)
+            if (chosen := self.chosen_df(df := estimate.df.max())) != df:
+                estimate = replace(estimate, freedom=Freedom(chosen))
+            self._estimates[method] = estimate
+        return self._estimates[method]
+
+    def _solved(self, method: str) -> Estimate:
+        return inference.solve(self.estimand_of(method), self.sampling)
+
+    @cached_property
+    def classical(self) -> Estimate:
+        """The textbook's estimate, with the controls as written and no splitting."""
+        return self.on(self.design, self.options.classical).estimate
+
+    def on(self, design: Design, options: Options | None = None) -> "Fit":
+        """Fit another design of the same rows, by default with the same options and seed."""
+        return type(self)(design, options or replace(self.options, random_state=self.seed))
+
+    def null_score(self, value: Array, refit: bool) -> tuple[Score, Sampling, Estimand]:
+        """Return the score at θ = value, with what adds it up."""
+        model = self.estimand
+        return (
+            model.null_score(value) if refit else model.score(value[:, None]),
+            self.sampling,
+            model,
+        )
+
+    def _statistic(self, value: Array, refit: bool) -> float:
+        return inference.score_test(*self.null_score(value, refit))
+
+    def score_test(self, value: Array, refit: bool = True) -> tuple[float, float]:
+        """Test θ = value, and return the statistic and the p-value.
+
+        Without `refit`, m̂ follows its path. That is quick, and near the estimate close to exact.
+        """
+        inference.check_rank(len(value), self.estimand.test_df(self.sampling))
+        refit = refit and self.needs_refits
+        if (key := (*value, refit)) not in self._tests:
+            with single_threaded_blas():
+                self._tests[key] = self._statistic(value, refit)
+        return inference.referred(
+            self._tests[key], len(value), self.test_df, self.estimand.jackknife
+        )
+
+    def score_set(self, alpha: float) -> list[tuple[float, float]]:
+        """Return the pieces of the set of values that the score test does not reject."""
+        if len(self.estimate.params) > 1:
+            raise OptionError(
+                'A score interval needs a single treatment column. Use conf_int(method="wald"), '
+                "or score_test(values) for a joint test."
+            )
+        if alpha not in self._sets:
+            with single_threaded_blas(), self.task.workers.showing(4):
+                self._sets[alpha] = inference.score_set(
+                    self.estimand,
+                    self.sampling,
+                    self.estimate.params[0],
+                    lambda value: self.score_test(np.array([value]), refit=False)[0],
+                    lambda value: self.score_test(np.array([value]))[0],
+                    float(critical_value(alpha, self.test_df)),
+                )
+        return self._sets[alpha]
+
+    @property
+    def inverts_by_default(self) -> bool:
+        """Whether the default interval is the score test's, which allows for weak instruments."""
+        design = self.design
+        in_sample = design.overidentified and self.folds.count == 1
+        return bool(design.instruments) and len(design.treatments.names) == 1 and not in_sample

@@ -1,0 +1,157 @@
+"""A fit with a log or logit link: Newton steps, each a weighted partially linear fit."""
+
+from dataclasses import replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from ..design import Array, Design
+from ..errors import IdentificationError, LearnerError
+from ..estimands import FAMILIES
+from ..inference import Estimand, Score
+from ..options import CLASSICAL, Options, draw_seed
+from ..sampling import Sampling
+from .base import Fit
+from .linear import LinearFit
+
+CLASSICAL_STEPS, LEARNED_STEPS = 30, 8
+ROWS_A_COLUMN = 20  # with fewer, the controls as written would overfit the starting point
+LONGEST_STEP = 3  # in the index: a straight line overshoots wherever the mean is near its limit
+LEAST_GAIN = 0.03  # in the deviance: a learner chooses anew at each step, and never quite stops
+NEAR = 0.3  # in the index: one Newton step from so near leaves under 0.05
+# A logit's θ is too large by about the share that its fixed effects are of the rows.
+MOST_EFFECTS, FEW_EFFECTS, MOST_BIAS = 0.1, 50, 0.5
+
+
+def _may_differ(options: Options) -> bool:
+    """Say whether the outcome's fit can be wrong while the treatment's is right.
+
+    The default learner has one set of terms for both, and then the efficient score does better.
+    """
+    return options.method == "dr" and not all(each == "auto" for each in options.learners)
+
+
+class Step(LinearFit):
+    """A fit of a working design."""
+
+    def _model(self, method: str) -> Any:
+        model = super()._model(method)
+        # A wrong r is too high in some rows and too low in others. The working slope is right only
+        # over all of them, so none may count for less.
+        model.weighs_leverage = not _may_differ(self.options)
+        return model
+
+
+class LinkFit(Step):
+    """Its design is the working one of the last step, and `observed` is the user's."""
+
+    methods = Fit.methods
+    needs_refits = True
+    classical_name = "glm"
+
+    def __init__(self, design: Design, options: Options) -> None:
+        assert options.family is not None
+        self.observed, self.family = design, FAMILIES[options.family]
+        self.options = options = replace(options, random_state=draw_seed(options.random_state))
+        self.heading = f"Partially Linear {self.classical_label} Regression Results"
+        self.family.check(design)
+        self.index = self._learned(self._start())
+        super().__init__(self._working(self.index), options)
+        self._check_effects(self, np.max(abs(self.estimate.params) / self.estimate.standard_errors))
+
+    @property
+    def classical_label(self) -> str:  # type: ignore[override]
+        return "Poisson" if self.family.name == "poisson" else "Logistic"
+
+    @property
+    def notes(self) -> list[str]:
+        note = (
+            f"Each coefficient is the log of {'an' if self.family.name == 'binomial' else 'a'} "
+            f"{self.family.ratio}. summary(exponentiate=True) shows the ratios."
+        )
+        return [note, *super().notes]
+
+    def _working(self, index: Array) -> Design:
+        return self.family.working(self.observed, index, robust=_may_differ(self.options))
+
+    def _stepped(self, step: LinearFit, index: Array, theta: Array) -> Array:
+        """Return the index that a working fit gives, at some θ."""
+        offset = 0 if self.observed.offset is None else self.observed.offset
+        change = step.design.y - step.residual_at(theta) + offset - index
+        return self.family.bounded(self.observed, index + change.clip(-LONGEST_STEP, LONGEST_STEP))
+
+    def _start(self) -> Array:
+        """Return the index of the generalised linear model, which also shows any separation."""
+        design, index = self.observed, self.family.start(self.observed)
+        exact = self.options.in_sample
+        if not exact and ROWS_A_COLUMN * len(design.controls.names) > design.n:
+            design = replace(design, controls=design.controls.select([]))
+        theta, spreads = (
+            np.zeros(len(design.treatments.names)),
+            design.treatments.values.std(axis=0),
+        )
+        for _ in range(CLASSICAL_STEPS):
+            step = LinearFit(self.family.working(design, index, robust=False), CLASSICAL)
+            self._check_effects(step)
+            moves, theta = abs(step.estimate.params - theta) * spreads, step.estimate.params
+            before, index = index, self._stepped(step, index, theta)
+            change = np.average(abs(index - before), weights=step.design.w)
+            if max(moves.max(), change) < (1e-7 if exact else 1e-3):
+                return index
+        name, outcome = design.treatments.names[moves.argmax()], design.outcome_name
+        culprit = name if change < 1e-3 or not design.controls.names else "the regressors"
+        raise IdentificationError(
+            f"The {self.family.ratio} of {name} has no finite estimate, because of separation: "
+            f"some values of {culprit} "
+            f"go with only one value of {outcome}. Merge or drop such levels, or leave family out."
+        )
+
+    def _learned(self, index: Array, held: Array | None = None) -> Array:
+        """Step until the learners' fit settles, with θ free or `held` at a value."""
+        once = 1 if isinstance(self.options.folds, int) else self.options.repeats
+        options = replace(self.options, method="dml", repeats=once)
+        least = np.inf  # the first index is fitted in sample, so its deviance is no yardstick
+        for _ in range(LEARNED_STEPS):
+            step = LinearFit(self._working(index), options)
+            new = self._stepped(step, index, step.estimate.params if held is None else held)
+            if (deviance := self.family.deviance(self.observed, new)) > (1 - LEAST_GAIN) * least:
+                return (index + new) / 2  # two fits that are as good differ by their noise
+            index, least = new, deviance
+        raise LearnerError(
+            f"The {self.family.name} fit did not converge in {LEARNED_STEPS} steps: the learner "
+            f"keeps moving towards a fit of {self.observed.outcome_name} with no error, as under "
+            'separation. Use fewer controls or learner="gam", or leave family out.'
+        )
+
+    def _check_effects(self, step: Fit, z: float = 0) -> None:
+        count = step.effects.count
+        share = count / step.design.n
+        biased = share > MOST_EFFECTS or count > FEW_EFFECTS and share * z > MOST_BIAS
+        if self.family.name == "binomial" and biased:
+            raise IdentificationError(
+                f"A logit with {count:,} fixed effects or rare levels, for {1 / share:.0f} rows "
+                f"each, overstates the effect by about {share:.0%}, however many rows there are. "
+                'Leave family out for a difference in chances, or write family="poisson" for '
+                "their ratio."
+            )
+
+    def null_score(self, value: Array, refit: bool) -> tuple[Score, Sampling, Estimand]:
+        if not refit:
+            return super().null_score(value, refit)
+        index = self._stepped(self, self.index, value)
+        if np.average((index - self.index) ** 2, weights=self.design.w) > NEAR**2:
+            index = self._learned(index, held=value)
+        null = Step(self._working(index), self.options)
+        return null.null_score(value, null.needs_refits)
+
+    @cached_property
+    def resid(self) -> Array:
+        return self.observed.y - self.family.mean(
+            self._stepped(self, self.index, self.estimate.params)
+        )
+
+    def on(self, design: Design, options: Options | None = None) -> Fit:
+        return super().on(
+            replace(design, y=self.observed.y, weights=self.observed.weights), options
+        )

@@ -1,0 +1,108 @@
+"""A formula with no bar: one fit for each group of terms, given all the others."""
+
+from collections.abc import Callable
+from copy import copy
+from dataclasses import replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from .. import inference
+from ..design import Array, Design
+from ..errors import IdentificationError
+from ..estimands import LearnerFit
+from ..inference import Estimand, Estimate
+from ..options import Options, draw_seed
+from ..workers import Workers
+from .base import Fit
+from .linear import LinearFit
+
+
+class TableFit(Fit):
+    """The parts share their rows and their seed, and the first stands for the model as a whole."""
+
+    needs_refits = True
+
+    def __init__(
+        self, design: Design, options: Options, kind: Callable[[Design, Options], Fit]
+    ) -> None:
+        self.design, self.options, self.kind = design, options, kind
+        self.seed, self.as_written = draw_seed(options.random_state), list[str]()
+        workers, each = Workers(progress=options.progress), replace(options, progress=False)
+        self._parts: list[Fit] = []
+        with workers.showing(len(design.parts)):
+            for part in design.parts:
+                workers.begin(f"estimating {part.treatments.names[0]}")
+                self._parts.append(self._fitted(part, replace(each, random_state=self.seed)))
+        first = self._parts[0]
+        self.folds, self.effects, self.task = first.folds, first.effects, first.task
+        self.learners, self.methods, self.heading = first.learners, first.methods, first.heading
+        self.classical_name, self.classical_label = first.classical_name, first.classical_label
+        self._estimates, self._tests, self._sets = {}, {}, {}
+        self.sampling = self._sampling()
+        self.estimate = self.estimate_by(options.method)
+
+    def _fitted(self, part: Design, options: Options) -> Fit:
+        """Where the other terms determine a term, only their written form can show its effect."""
+        try:
+            return self.kind(part, options)
+        except IdentificationError:
+            written = replace(options, learner="gam", outcome_learner=None, treatment_learner=None)
+            fit = self.kind(part, written)
+            self.as_written += part.treatments.names
+            return fit
+
+    @property
+    def parts(self) -> list[Fit]:
+        return self._parts
+
+    def _estimand(self, method: str) -> Estimand:
+        raise NotImplementedError
+
+    def estimand_of(self, method: str) -> Estimand:
+        return self._parts[0].estimand_of(method)
+
+    def linear(self, wanted: str, term: str | None = None) -> LinearFit:
+        return self.part(term).linear(wanted)
+
+    @property
+    def notes(self) -> list[str]:
+        notes = [
+            "Each coefficient is a term's slope with the other variables held fixed, in whatever "
+            "shape they enter. With a |, as in y ~ a | x1 + x2, you get fewer, and sooner."
+        ]
+        if self.as_written:
+            notes.append(
+                f"The other terms determine {', '.join(self.as_written)}, so for these they enter "
+                "as written, as in OLS."
+            )
+        own = (note for part in self._parts for note in part.notes)
+        return notes + list(dict.fromkeys(own))
+
+    def _solved(self, method: str) -> Estimate:
+        return inference.joined([part.estimate_by(method) for part in self._parts], self.sampling)
+
+    def _statistic(self, value: Array, refit: bool) -> float:
+        ends = np.cumsum([len(part.estimate.params) for part in self._parts])
+        pairs = zip(self._parts, np.split(value, ends[:-1]))
+        scores = [part.null_score(own, refit and part.needs_refits) for part, own in pairs]
+        return inference.joint_score_test(scores, self.sampling)
+
+    @cached_property
+    def learner_fits(self) -> list[LearnerFit]:
+        first, *others = (part.learner_fits for part in self._parts)
+        return first + [fit for fits in others for fit in fits[1:]]
+
+    @property
+    def resid(self) -> Array:
+        return self._parts[0].resid
+
+    def with_errors(self, options: Options) -> Fit:
+        errors: dict[str, Any] = {"cov_type": options.cov_type, "use_t": options.use_t}
+        other = copy(self)
+        other._parts = [p.with_errors(replace(p.options, **errors)) for p in self._parts]
+        return Fit.with_errors(other, options)
+
+    def on(self, design: Design, options: Options | None = None) -> Fit:
+        return TableFit(design, options or replace(self.options, random_state=self.seed), self.kind)

@@ -1,0 +1,153 @@
+"""The notes under a summary: what to know about the errors, the design and the fit."""
+
+from collections import Counter
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+import pandas as pd
+
+from ..checks.alarms import CLUSTERS, FIRST_STAGE_F, weak_advice
+from ..checks.diagnostics import quick_alarms
+from ..checks.staggered import is_staggered
+from ..data.values import spelt
+from ..fit import Fit
+from .display import degrees, number
+
+MOST_LISTED = 4
+MOST_CONTROLS = 25
+SAID_ELSEWHERE = ("sample", "effective units", "first stage")
+
+
+def notes(fit: Fit, index: pd.Index, alpha: float, slim: bool) -> list[str]:
+    design, steps = fit.design, fit.estimate.adjustments
+    found = [*_error_notes(fit)]
+    found += [f"Controls: {listed(design.control_terms, MOST_CONTROLS)}."] * bool(
+        design.control_terms
+    )
+    found += [] if slim else _alarms(fit, index)
+    found += [*fit.notes, *_curve_notes(fit), *_difference_notes(fit), *_absorbed_notes(fit)]
+    found += [step.note for step in steps if step.note]
+    if names := [step.name for step in steps if not step.note]:
+        found.append(f"Small-sample adjustments: {', '.join(names)}.")
+    if reasons := [f"{count} ({why})" for why, count in design.dropped.items() if count]:
+        found.append(f"Rows dropped: {', '.join(reasons)}.")
+    return found + (_instrument_notes(fit, alpha) if design.instruments else [])
+
+
+def _alarms(fit: Fit, index: pd.Index) -> list[str]:
+    """Give the first message of each check that needs attention, and count the rest."""
+    messages: dict[str, list[str]] = {}
+    for check in quick_alarms(fit, index):
+        if check.attention and check.check not in SAID_ELSEWHERE:
+            messages.setdefault(check.check, []).append(check.message)
+    return [
+        f"Attention: {first}" + f" diagnostics() has {len(more)} more like this." * bool(more)
+        for first, *more in messages.values()
+    ]
+
+
+def _curve_notes(fit: Fit) -> Iterator[str]:
+    if fit.design.curves:
+        yield (
+            "The coefficients of an s() mean little one by one. curve() gives its values, and "
+            "plot_effects() draws it."
+        )
+
+
+def _error_notes(fit: Fit) -> Iterator[str]:
+    design, df = fit.design, fit.estimate.df
+    note = f"Standard errors are {fit.sampling.description}."
+    fewest = min((factor.count for factor in design.clusters), default=CLUSTERS)
+    if not fit.estimand.jackknife:
+        note += f" With only {fewest} clusters they may be too small." * (fewest < CLUSTERS)
+    elif np.isfinite(df).all():
+        each = [f"{degrees(d)} for {name}" for name, d in zip(design.treatments.names, df)]
+        each_df = (
+            ", ".join(each)
+            if len(each) <= MOST_LISTED
+            else f"from {each[df.argmin()]} to {each[df.argmax()]}"
+        )
+        note += f" They are the jackknife's, with effective degrees of freedom {each_df}."
+    yield note
+    if design.cluster is None and (repeats := fit.task.design.cluster):
+        yield (
+            f"The rows fall into {repeats.count:,} {repeats.name}. The standard errors take them "
+            "to be independent, as OLS does. If they are not, name the units in cluster=."
+        )
+    coded = [factor.name for factor in fit.effects.coded_factors]
+    for name in (factor.name for factor in design.clusters):
+        if name in design.controls.names and name not in coded:
+            yield f'{name} enters as a number. For its fixed effects, write absorb="{name}".'
+
+
+def _difference_notes(fit: Fit) -> Iterator[str]:
+    design = fit.design
+    if design.as_written:
+        yield (
+            f"The treatment is a product of controls, so these enter as written, as in OLS: "
+            f"{listed(design.as_written)}. The effect rests on their adding up, which for groups "
+            "and periods means parallel trends."
+            + " The other controls go to the learners."
+            * bool(design.controls.names)
+        )
+    if design.omitted:
+        yield f"Left out, because the fixed effects absorb them: {listed(design.omitted)}."
+    if lone := [name for name, alone in zip(design.treatments.names, fit.estimate.lone) if alone]:
+        so = "their intervals are wide" if fit.estimand.jackknife else "these errors are too small"
+        yield f"One cluster or row carries each of these effects, so {so}: {listed(lone)}."
+    if is_staggered(design):
+        yield (
+            "Units are first treated in different periods, so those treated earlier serve as "
+            "controls for later ones. Two-way fixed effects then assume that the effect "
+            + (
+                "follows the same path whenever treatment starts."
+                if design.timeline
+                else "does not change with the time since treatment. An event study relaxes that."
+            )
+        )
+
+
+def _absorbed_notes(fit: Fit) -> Iterator[str]:
+    terms = [
+        term for term in fit.effects.design.absorbed.terms if term not in fit.design.as_written
+    ]
+    if counts := Counter(terms):
+        terms = [term + f" ({count:,})" * (count > 1) for term, count in counts.most_common(4)]
+        more = f" and {len(counts) - 4:,} more" * (len(counts) > 4)
+        yield (
+            "Columns that the folds could not learn are removed exactly, as in OLS: "
+            f"{', '.join(terms)}{more}."
+        )
+    for factor in {f.name: f for part in fit.parts for f in part.effects.coded_factors}.values():
+        yield (
+            f"The values of {factor.name} act as labels, so each has a fixed effect. To fit only a "
+            f"curve, write s({spelt(factor.name)})."
+        )
+
+
+def _instrument_notes(fit: Fit, alpha: float) -> list[str]:
+    names, strengths = fit.design.exogenous.names, fit.linear("The first stage").first_stage_f
+    first_stage = ", ".join(f"{f:.1f} for {name}" for name, f in strengths.items())
+    notes = [f"Instruments: {listed(names)}." + f" First-stage F: {first_stage}." * bool(strengths)]
+    if min(strengths.values(), default=np.inf) < FIRST_STAGE_F:
+        notes.append(
+            f"The first stage is weak (F below {FIRST_STAGE_F}), so the standard errors and "
+            f"Wald tests can mislead. {weak_advice(fit)}"
+        )
+    if fit.inverts_by_default:
+        pieces = fit.score_set(alpha)
+        notes.append("The interval inverts the score test, so it allows for a weak instrument.")
+        if np.isinf(pieces).any():
+            written = " and ".join(_piece(low, high) for low, high in pieces)
+            notes[-1] += f" The {100 * (1 - alpha):g}% set is unbounded: {written}."
+    return notes
+
+
+def _piece(low: float, high: float) -> str:
+    opening, closing = "(" if np.isinf(low) else "[", ")" if np.isinf(high) else "]"
+    return f"{opening}{number(low, 3)}, {number(high, 3)}{closing}"
+
+
+def listed(names: Sequence[str], most: int = 8) -> str:
+    more = len(names) - most
+    return ", ".join(names) if more < 2 else f"{', '.join(names[:most])} and {more:,} more"

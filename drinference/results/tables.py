@@ -1,0 +1,69 @@
+"""The hooks by which maketables reads results."""
+
+import sys
+from typing import TYPE_CHECKING, Any
+
+import pandas as pd
+
+from ..fit import Fit
+
+COLUMNS = {"estimate": "b", "std_error": "se", "statistic": "t", "pvalue": "p"}
+COLUMNS |= {"conf_low": "ci95l", "conf_high": "ci95u"}
+MOST_NAMED = 5  # controls: more would make a table's columns too wide
+
+
+class TableHooks:
+    _fit: Fit
+    if TYPE_CHECKING:
+
+        def tidy(self) -> pd.DataFrame: ...
+
+    @property
+    def __maketables_coef_table__(self) -> pd.DataFrame:
+        return self.tidy().rename(columns=COLUMNS)
+
+    @property
+    def __maketables_depvar__(self) -> str:
+        return self._fit.design.outcome_name
+
+    @property
+    def __maketables_fixef_string__(self) -> str | None:
+        """Cells are spelled as pyfixest spells them, so that the two share a row."""
+        return "+".join(factor.name.replace(":", "^") for factor in self._fit.design.absorb) or None
+
+    @property
+    def __maketables_default_stat_keys__(self) -> list[str]:
+        clusters = ["Clusters"] * bool(self._fit.design.clusters)
+        return ["Controls", "Estimator", "N", "se_type", *clusters]
+
+    def __maketables_stat__(self, key: str) -> Any:
+        fit, design = self._fit, self._fit.design
+        terms, clusters = design.control_terms, design.clusters
+        learners = "/".join(dict.fromkeys(learner.name for learner in fit.learners))
+        kind = [*filter(None, [fit.options.estimand, fit.options.family])]
+        kind += ["IV"] * bool(design.instruments)
+        return {
+            "N": design.n,
+            "Controls": f"{len(terms)} terms"
+            if len(terms) > MOST_NAMED
+            else ", ".join(terms) or None,
+            "Estimator": ", ".join([fit.options.method.upper(), *kind, learners]),
+            "Clusters": ", ".join(str(factor.count) for factor in clusters) or None,
+            "se_type": (
+                "by: " + "+".join(factor.name for factor in clusters)
+                if clusters
+                else fit.options.cov_type or fit.sampling.name
+            ),
+        }.get(key)
+
+
+def put_hooks_first() -> None:
+    """Have maketables read the hooks, if it is loaded.
+
+    It takes anything with params, bse and pvalues for statsmodels', before it looks for hooks. It
+    asks for those ahead of all that matters, so `pvalues` can call this without importing it.
+    """
+    module: Any = sys.modules.get("maketables.extractors")
+    registry = getattr(module, "_EXTRACTOR_REGISTRY", None)
+    if registry is not None and not any(type(each) is module.PluginExtractor for each in registry):
+        registry.insert(0, module.PluginExtractor())

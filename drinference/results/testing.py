@@ -1,0 +1,232 @@
+"""The methods through which results offer their tests."""
+
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from ..errors import OptionError
+from ..fit import Fit
+from ..inference import Estimate, Freedom, hotelling
+from . import curves, wald
+from .hypotheses import describe, read_restrictions, read_values
+from .hypothesis_test import HypothesisTest
+
+
+class TestsMixin:
+    _fit: Fit
+
+    @property
+    def df_resid_inference(self) -> int:
+        """The textbook degrees of freedom: C - 1 for C clusters, or `df_resid`."""
+        df = self._fit.sampling.df
+        return self._fit.df_resid if np.isinf(df) else int(df)
+
+    @property
+    def use_t(self) -> bool:
+        """Whether intervals and p-values use t, or the normal."""
+        return bool(np.isfinite(self._fit.estimate.df).all())
+
+    def score_test(self, value: Any = 0) -> HypothesisTest:
+        """Test that the effects equal `value`, with the outcome learner refitted there.
+
+        Parameters
+        ----------
+        value
+            A number, or one for each treatment column in a vector, a dict or a Series.
+
+        Returns
+        -------
+        HypothesisTest
+            A signed z for one column and χ² for several, or t and F with clusters or `hac`.
+
+        Examples
+        --------
+        >>> from drinference import datasets, drplm
+        >>> res = drplm("wt82_71 ~ qsmk | age + sex + wt71", datasets.load_nhefs())
+        >>> bool(res.score_test(3).pvalue > 0.05)
+        True
+        """
+        values = read_values(value, self._names)
+        statistic, pvalue = self._fit.score_test(values)
+        single, joint = ("z", "chi2") if np.isinf(self._fit.test_df) else ("t", "F")
+        return HypothesisTest(
+            name=f"Score test ({self._fit.options.method})",
+            null=", ".join(describe(np.eye(len(values)), values, self._names)),
+            distribution=single if len(values) == 1 else joint,
+            statistic=np.float64(statistic),
+            pvalue=np.float64(pvalue),
+            df=len(values),
+            df_denom=hotelling(
+                len(values) if self._fit.estimand.jackknife else 1, self._fit.test_df
+            )[1],
+        )
+
+    def wald_test(
+        self, hypothesis: Any = None, *, use_f: bool | None = None, scalar: bool = True
+    ) -> HypothesisTest:
+        """Test linear restrictions on the effects, all at once.
+
+        Parameters
+        ----------
+        hypothesis
+            A string such as ``"a1 = a2, a3 = 1"``, a list of strings, a matrix R for Rθ = 0, or a
+            pair (R, q). The default is that the effects are zero.
+        use_f
+            True for F, and False for χ². The default is F if `use_t`.
+        scalar
+            False wraps the statistic in a 1 × 1 array, as statsmodels once did.
+
+        Returns
+        -------
+        HypothesisTest
+
+        Examples
+        --------
+        >>> from drinference import datasets, drplm
+        >>> res = drplm("wt82_71 ~ qsmk + qsmk:sex | age + sex", datasets.load_nhefs())
+        >>> res.wald_test("qsmk = 3, qsmk:sex = 0").df
+        2
+        """
+        matrix, values = read_restrictions(hypothesis, self._fit.design)
+        rank = self._fit.estimand.test_df(self._fit.sampling)
+        return wald.joint_test(self._estimate(use_f), matrix, values, self._names, scalar, rank)
+
+    def overid_test(self) -> HypothesisTest:
+        """Test that all the instruments point to the same effects, by Hansen's J.
+
+        It needs more instruments than treatment columns. A rejection says that some instrument is
+        invalid, or that they move groups whose effects differ.
+
+        Returns
+        -------
+        HypothesisTest
+            χ², or F with the default method or with clusters.
+
+        Examples
+        --------
+        >>> from drinference import datasets, drplm
+        >>> card = datasets.load_card()
+        >>> res = drplm("lwage ~ educ | exper + south", card, instruments="nearc2 + nearc4")
+        >>> res.overid_test().df
+        1
+        """
+        statistic, pvalue, df, df_denom = self._fit.linear("overid_test()").overid_test()
+        return HypothesisTest(
+            name="Overidentification test (Hansen's J)",
+            null="all the instruments point to the same effects",
+            distribution="chi2" if np.isinf(df_denom) else "F",
+            statistic=np.float64(statistic),
+            pvalue=np.float64(pvalue),
+            df=df,
+            df_denom=df_denom,
+        )
+
+    def pretrend_test(self) -> HypothesisTest:
+        """Test that the leads of an event study are all zero, by `wald_test`.
+
+        A lead that rests on one cluster or row cannot show its own noise, and is left out.
+
+        Returns
+        -------
+        HypothesisTest
+
+        Examples
+        --------
+        >>> from drinference import datasets, drplm
+        >>> df = datasets.load_wagepan()
+        >>> events = "lwage ~ black:C(year, Treatment(1983)) | married"
+        >>> drplm(events, df, absorb=["nr", "year"]).pretrend_test().df
+        3
+        """
+        timeline, estimate = self._fit.design.timeline, self._fit.estimate
+        leads = [j for j in timeline.columns[: timeline.start] if j is not None] if timeline else []
+        if not (leads := [j for j in leads if not estimate.lone[j]]):
+            raise OptionError(
+                "This test needs an event study with periods before the treatment. Name the last "
+                "of them as the reference, as in treated:C(year, Treatment(1990)) or "
+                "C(years_since, Treatment(-1)), and give the units and periods to absorb=."
+            )
+        return replace(self.wald_test(np.eye(len(self._names))[leads]), name="Test of the leads")
+
+    def f_test(self, hypothesis: Any = None) -> HypothesisTest:
+        """Return `wald_test` as an F test.
+
+        Parameters
+        ----------
+        hypothesis
+            As in `wald_test`.
+
+        Returns
+        -------
+        HypothesisTest
+
+        Examples
+        --------
+        >>> from drinference import datasets, drplm
+        >>> res = drplm("wt82_71 ~ qsmk + qsmk:sex | age + sex", datasets.load_nhefs())
+        >>> res.f_test().distribution
+        'F'
+        """
+        return self.wald_test(hypothesis, use_f=True)
+
+    def t_test(self, hypothesis: Any = None, *, use_t: bool | None = None) -> HypothesisTest:
+        """Test each restriction by itself, and give its estimate, error and interval.
+
+        Parameters
+        ----------
+        hypothesis
+            A string such as ``"a1 = a2, a3 = 1"``, a list of strings, a matrix R for Rθ = 0, or a
+            pair (R, q). The default is that the effects are zero.
+        use_t
+            True for t, and False for the normal. The default is `use_t`.
+
+        Returns
+        -------
+        HypothesisTest
+            With `effect`, `sd` and `conf_int()`.
+
+        Examples
+        --------
+        >>> from drinference import datasets, drplm
+        >>> res = drplm("wt82_71 ~ qsmk + qsmk:sex | age + sex", datasets.load_nhefs())
+        >>> among_women = res.t_test("qsmk + qsmk:sex")
+        """
+        matrix, values = read_restrictions(hypothesis, self._fit.design)
+        return wald.t_test(self._estimate(use_t), matrix, values, self._names)
+
+    def curve_test(self, shape: str = "flat", term: str | None = None) -> HypothesisTest:
+        """Test the shape of a curve, by `wald_test`.
+
+        Parameters
+        ----------
+        shape
+            ``"flat"`` or ``"straight"``.
+        term
+            The name of a curve, such as ``"a:s(x)"``. The default is the first.
+
+        Returns
+        -------
+        HypothesisTest
+
+        Examples
+        --------
+        >>> from drinference import datasets, drplm
+        >>> res = drplm("wt82_71 ~ qsmk + qsmk:s(age) | age + sex", datasets.load_nhefs())
+        >>> res.curve_test("straight").null
+        'qsmk:s(age) is straight'
+        """
+        found = curves.find_curve(self._fit.design, term)
+        test = self.wald_test(curves.restrictions(found, shape, len(self._names)))
+        return replace(test, null=f"{found.name} is {shape}")
+
+    @property
+    def _names(self) -> list[str]:
+        return list(self._fit.design.treatments.names)
+
+    def _estimate(self, use_t: bool | None) -> Estimate:
+        if use_t in (None, self.use_t):
+            return self._fit.estimate
+        return replace(
+            self._fit.estimate, freedom=Freedom(self.df_resid_inference if use_t else np.inf)
+        )
