@@ -24,9 +24,11 @@ from regressions import REGRESSIONS  # noqa: E402
 AVERAGES = ["pension", "lalonde", "houses", "doctors", "loans", "visits", "diamonds"]
 LOGITS = ["pension", "doctors", "loans"]
 TABLES = {
-    "wage1": "lwage ~ educ + exper + tenure + female + married + nonwhite + smsa + south + west + numdep",
+    "wage1": "lwage ~ educ + exper + tenure + female + married"
+    " + nonwhite + smsa + south + west + numdep",
     "bwght2": "bwght ~ cigs + drink + mage + meduc + monpre + npvis + fage + feduc + male + mwhte",
-    "labsup": "hours ~ kids + age + agefstm + black + educ + nonmomi + boy1st + boy2nd + multi2nd + faminc",
+    "labsup": "hours ~ kids + age + agefstm + black + educ"
+    " + nonmomi + boy1st + boy2nd + multi2nd + faminc",
 }
 
 

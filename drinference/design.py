@@ -107,6 +107,10 @@ class Regressors:
     source: tuple[int, ...]
     modifier: Array | None = None  # (n, k), or None where it would be all ones
 
+    @classmethod
+    def plain(cls, values: Array, names: tuple[str, ...]) -> "Regressors":
+        return cls(values, names, values, names, tuple(range(len(names))))
+
 
 @dataclass(frozen=True)
 class Factor:
@@ -174,7 +178,7 @@ class Design:
     instruments: Regressors | None = None
     weights: Array | None = None  # (n,), positive with mean 1
     # The units that folds and tuning keep whole: one of `clusters`, or with `hac` spells of time.
-    cluster: Factor | None = None
+    fold_units: Factor | None = None
     absorb: tuple[Factor, ...] = ()
     clusters: tuple[Factor, ...] = ()  # none, one or two, for the standard errors
     time: Time | None = None
@@ -184,9 +188,7 @@ class Design:
     timeline: Timeline | None = None
     curves: tuple[Curve, ...] = ()
     offset: Array | None = None  # (n,), on the scale of the link
-    parts: tuple[
-        "Design", ...
-    ] = ()  # of a formula with no bar: each group of terms, given the rest
+    parts: tuple["Design", ...] = ()  # with no bar: each group of terms, given the rest
 
     @property
     def n(self) -> int:
@@ -195,7 +197,7 @@ class Design:
     @property
     def n_units(self) -> int:
         """The number of independent units: clusters if there are any, or else rows."""
-        return self.n if self.cluster is None else self.cluster.count
+        return self.n if self.fold_units is None else self.fold_units.count
 
     @property
     def dependent(self) -> bool:
@@ -205,9 +207,9 @@ class Design:
     @property
     def unit_name(self) -> str:
         """What `n_units` counts."""
-        if self.cluster is None:
+        if self.fold_units is None:
             return "rows"
-        return f"clusters of {self.cluster.name}" if self.clusters else self.cluster.name
+        return f"clusters of {self.fold_units.name}" if self.clusters else self.fold_units.name
 
     def as_given(self) -> "Design":
         """Leave the absorbed columns to the learners, if the learners have them all."""
@@ -218,7 +220,7 @@ class Design:
     @property
     def units(self) -> Array:
         """Each row's independent unit."""
-        return np.arange(self.n) if self.cluster is None else self.cluster.codes
+        return np.arange(self.n) if self.fold_units is None else self.fold_units.codes
 
     @property
     def control_names(self) -> list[str]:

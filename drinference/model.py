@@ -289,9 +289,13 @@ class DRPLM(Versioned):
         given = {k: v for k, v in keywords.items() if v is not None or k not in UNSET_IS_NONE}
         keywords = _read(given, "fit", self._source.keywords if self._source else {})
         about_data, changes = _only(keywords, DATA_KEYWORDS), _only(keywords, FIT_KEYWORDS)
-        if self.design.cluster is None and about_data.get("cluster") is False:
-            del about_data["cluster"]
         options = replace(earlier.options, random_state=earlier.seed) if earlier else self._options
+        asked = changes.get("cov_type", options.cov_type) or ""
+        if asked.startswith("HC") and about_data and not about_data.keys() & {"cluster", "hac"}:
+            # New fixed effects or units must not bring their default cluster.
+            about_data["cluster"], changes["cov_type"] = False, asked
+        if self.design.fold_units is None and about_data.keys() == {"cluster"}:
+            about_data = {} if about_data["cluster"] is False else about_data
         model = self._with(about_data, options) if about_data else self
         options = model._updated(model._options if about_data else options, changes)
         if options.cov_type == "cluster" and not model.design.clusters:

@@ -1,5 +1,6 @@
 """Reading a model's data again with other keywords, as `fit(cluster=...)` must."""
 
+import re
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import partial
@@ -47,7 +48,9 @@ def check_same_data(old: Design, new: Design) -> None:
 def _columns(design: Design) -> dict[str, Array]:
     every: Any = design.treatments, design.instruments, design.controls
     named = (pair for each in filter(None, every) for pair in zip(each.names, each.values.T))
-    return {design.outcome_name: design.y} | dict(named)
+    # The basis of an s() follows the rows used and their weights.
+    fixed = {name: values for name, values in named if not re.search(r"\bs\(", name)}
+    return {design.outcome_name: design.y} | fixed
 
 
 def moved_labels(labels: Array, old: Design, new: Design) -> Array:

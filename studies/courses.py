@@ -11,7 +11,7 @@ import pandas as pd
 from joblib import Parallel, delayed
 from paired import write_table
 
-from drinference import drplm
+from drinference import IdentificationError, drplm
 from drinference.simulation.confounding import LATENT, confound
 
 CONTROLS = "x0 + x1 + x2 + x3 + x4"
@@ -108,7 +108,10 @@ def replicate(name, options, number):
     formula, df, keywords, truth = DESIGNS[name](np.random.default_rng([15, number]))
     with warnings.catch_warnings():
         warnings.simplefilter("ignore")
-        res = drplm(formula, df, **keywords, **options)
+        try:
+            res = drplm(formula, df, **keywords, **options)
+        except IdentificationError:  # a refusal counts as a miss
+            return False, np.nan, np.inf
     low, high = res.conf_int(joint=np.ndim(truth) > 0).to_numpy().T
     covers, rejects = ((low <= truth) & (truth <= high)).all(), np.nan
     if "instruments" in keywords:
@@ -121,7 +124,7 @@ def replicate(name, options, number):
 
 def cell(name, options, count):
     runs = np.array(Parallel(-1)(delayed(replicate)(name, options, i) for i in range(count)))
-    (covers, rejects), length = runs[:, :2].mean(axis=0), np.median(runs[:, 2])
+    (covers, rejects), length = pd.DataFrame(runs[:, :2]).mean(), np.median(runs[:, 2])
     return f"{covers:.3f}, {length:.2f}" + f", {rejects:.3f}" * bool(np.isfinite(rejects))
 
 

@@ -174,18 +174,18 @@ def test_a_propensity_is_the_logistic_regression(n, absorb):
         model = sm.GLM(1.0 * event[rows], x[rows], sm.families.Binomial(), var_weights=df.w[rows])
         return model.fit().predict(x)
 
-    whole = learner.crossfit_chance(event, "", Folds.none(n))[0]
+    whole = learner.crossfit_propensity(event, "", Folds.none(n))[0]
     assert_allclose(whole, glm(slice(None)), atol=1e-4 if n == 2000 else 1e-3)
     if not absorb:  # one Newton step takes the other folds nearly all the way
         own = fitted.folds.labels[0] == 0
-        found, exact = learner.crossfit_chance(event, "", fitted.folds)[0, own], glm(~own)[own]
+        found, exact = learner.crossfit_propensity(event, "", fitted.folds)[0, own], glm(~own)[own]
         assert np.linalg.norm(found - exact) < 0.1 * np.linalg.norm(whole[own] - exact)
 
 
 def test_the_default_fits_a_propensity_with_a_link():
     (draw,) = draws(shapes.referrals, 1, n=4000)
     fitted = fit(draw)._fit
-    chance = fitted.learners[0].crossfit_chance(draw.a > 0, "a", fitted.folds)
+    chance = fitted.learners[0].crossfit_propensity(draw.a > 0, "a", fitted.folds)
     assert chance.min() > 0 and chance.max() < 1
     logistic = sm.Logit(draw.a, sm.add_constant(draw.x)).fit(disp=False).predict()
     assert np.linalg.norm(chance.mean(axis=0) - draw.g) < np.linalg.norm(logistic - draw.g)

@@ -172,8 +172,8 @@ def test_published_estimates():
     ("formula", "options", "reason"),
     [
         ("y ~ x | z", {}, "0 or 1"),
-        ("y ~ a + a:x | x", {}, "0 or 1"),
-        ("y ~ a + x", {}, "no \\|"),
+        ("y ~ a + a:x | x", {}, "treatment alone"),
+        ("y ~ a + x", {}, "needs a \\| after"),
         ("y ~ a | x", {"absorb": "g"}, "absorb="),
         ("y ~ a | x", {"instruments": "z"}, "instruments="),
         ("y ~ a | x", {"family": "poisson"}, "Give one"),
@@ -194,3 +194,9 @@ def test_what_rests_on_one_effect_is_refused_with_advice_that_works():
     assert_allclose(res.fit(estimand=None).params, drplm("y ~ a | x", df).params)
     with pytest.raises(IdentificationError, match="never in different arms"):
         drplm("y ~ a | x", df.assign(a=df.x > 0), estimand="ate")
+
+
+def test_a_treatment_within_groups_is_not_taken_for_arms():
+    df = sample().assign(group=np.arange(1500) % 2)
+    with pytest.raises(OptionError, match="pick it with subset="):
+        drplm("y ~ a:C(group) | C(group)", df, estimand="ate")

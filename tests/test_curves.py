@@ -131,3 +131,23 @@ def test_rare_levels_and_absorbed_terms_do_not_stop_the_table():
     assert np.ptp(res.conf_int().loc["rare[T.True]"]) > 10
     with pytest.raises(FormulaError, match="needs a \\|"):
         drplm("y ~ d + x", df, instruments="z")
+
+
+def test_dropped_rows_and_weights_keep_the_level_an_average():
+    rng = np.random.default_rng(0)
+    df = pd.DataFrame({"x": rng.normal(size=900), "a": rng.normal(size=900)})
+    df = df.assign(y=df.a * (1 + df.x), w=np.exp(df.x)).assign(y=lambda f: f.y.where(f.x > 0))
+    df["y"] += 1e-3 * rng.normal(size=900)
+    kept, formula = df.dropna(), "y ~ a + a:s(x) | x"
+    assert_same(fit(formula, df), fit(formula, kept))
+    weighted = fit(formula, df).fit(weights="w")
+    assert weighted.params["a"] == pytest.approx(1 + np.average(kept.x, weights=kept.w), abs=1e-3)
+
+
+def test_a_term_keeps_the_curve_that_varies_with_it_as_a_control():
+    rng = np.random.default_rng(0)
+    df = pd.DataFrame({"x": rng.normal(size=600)})
+    df["a"] = 1.0 * (df.x**2 + rng.normal(size=600) > 1)
+    df["y"] = df.a + df.x**2 + rng.normal(size=600)
+    options = {"learner": "gam", "method": "dml"}
+    assert_same(drplm("y ~ a + s(x, by=a)", df, **options), drplm("y ~ a | s(x)", df, **options))

@@ -50,7 +50,7 @@ def dummies(design):
 def assert_twins(res, params, cov, units):
     """The twin's sandwich has no small-sample factor. Ours has those of the manual."""
     design = res.model.design
-    clusters = pd.Series(design.cluster.codes if design.cluster else 0)
+    clusters = pd.Series(design.fold_units.codes if design.fold_units else 0)
     spanning = [f for f in design.absorb if clusters.groupby(f.codes).nunique().max() > 1]
     cov = cov * res.nobs / (res.nobs - sum(f.count - 1 for f in spanning))
     names = res.params.index

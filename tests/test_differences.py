@@ -262,3 +262,58 @@ def test_shifts_say_what_they_need():
         return x.shift()
 
     assert fit("y ~ lag(x) | 1", df).nobs == len(df) - 1
+
+
+CALENDARS = {
+    "dates": lambda t: pd.date_range("2001-01-01", periods=30, freq="YS")[t],
+    "months": lambda t: 200101 + t // 12 * 100 + t % 12,
+    "quarters": lambda t: 20011 + t // 4 * 10 + t % 4,
+    "weeks": lambda t: 200101 + (t + 40) // 52 * 100 + (t + 40) % 52,
+    "text": lambda t: pd.period_range("2001Q1", periods=30, freq="Q")[t].astype(str),
+    "weekdays": lambda t: pd.bdate_range("2001-01-01", periods=30)[t],
+    "days": lambda t: pd.date_range("2001-01-20", periods=30)[t].strftime("%Y%m%d").astype(int),
+    "counter": lambda t: 18995 + t,
+}
+
+
+@pytest.mark.parametrize("written", CALENDARS.values(), ids=CALENDARS)
+def test_a_lag_crosses_the_calendars_jumps_and_no_gap(written):
+    rng, t = np.random.default_rng(0), np.tile(np.setdiff1d(range(24), [2, 7, 16]), 8)
+    df = pd.DataFrame(rng.normal(size=(len(t), 3)), columns=["y", "a", "x"])
+    df = df.assign(unit=np.repeat(range(8), 21), t=t, when=written(t))
+    expected = fit("y ~ lag(a) | x", df, time="t", unit="unit")
+    assert expected.nobs == 8 * 17
+    assert_same(fit("y ~ lag(a) | x", df, time="when", unit="unit"), expected)
+
+
+def test_a_subset_does_not_stretch_a_lag():
+    df = panel()
+    with pytest.raises(DataError, match="No rows are left"):
+        fit("y ~ lag(x)", df, time="year", unit="unit", subset=df.year % 2 == 0)
+
+
+@pytest.mark.parametrize("ordered", [True, False])
+def test_periods_in_words_keep_their_order_in_time(ordered):
+    df = panel()
+    years = sorted(df.year.unique())
+    months = pd.date_range("2001", periods=len(years), freq="MS").strftime("%b")
+    names = list(months) if ordered else [f"t{year - 1986}" for year in years]
+    df["period"] = pd.Categorical(df.year.map(dict(zip(years, names))), names, ordered)
+    df["period"] = df.period if ordered else df.period.astype(str)
+    formula = f"y ~ treated:C(period, Treatment('{names[years.index(1993)]}')) | x"
+    found = fit(formula, df, absorb=["unit", "period"]).pretrend_test()
+    assert found.pvalue == pytest.approx(fit(EVENTS, df, **TWO_WAY).pretrend_test().pvalue)
+
+
+def test_absorbed_trends_cost_their_degrees_of_freedom():
+    df = panel()
+    ols = smf.ols("y ~ x + C(unit) + C(unit):I(year - 1990)", df).fit(cov_type="HC1")
+    found = fit("y ~ x", df, absorb="unit[year]", cluster=False)
+    assert_allclose(found.bse["x"], ols.bse["x"], rtol=0.01)
+
+
+def test_new_fixed_effects_bring_no_cluster_under_robust_errors():
+    df = panel()
+    res, expected = fit("y ~ x", df), fit("y ~ x", df, absorb="unit", cluster=False)
+    assert_same(res.fit(absorb="unit", cov_type="HC1"), expected)
+    assert_same(res.fit(cov_type="HC1").fit(absorb="unit"), expected)

@@ -222,7 +222,7 @@ def test_singletons_are_dropped_until_none_is_left(df):
     # Row 0 is alone in its period, which leaves row 1 alone in its unit.
     df.loc[[0, 1], "unit"], df.loc[0, "time"] = -1, 9
     ours = design("y ~ a | center(x)", df, absorb=["unit", "time"])
-    assert (ours.dropped, ours.rows[0], ours.cluster.name) == ({"singletons": 2}, 2, "unit")
+    assert (ours.dropped, ours.rows[0], ours.fold_units.name) == ({"singletons": 2}, 2, "unit")
     assert [factor.count for factor in ours.absorb] == [30, 4]
     np.testing.assert_allclose(ours.controls.values[:, 0], (df.x - df.x.mean())[2:])
 
@@ -239,7 +239,7 @@ def test_a_factor_nested_in_the_clusters_is_absorbed(df):
 def test_groups_are_numbered_as_they_appear(df):
     for labels in (-df.unit, df.unit.astype(str), df.unit + 2**60, df.unit.astype("category")):
         np.testing.assert_array_equal(
-            design("y ~ a | x", df, cluster=labels).cluster.codes, df.unit
+            design("y ~ a | x", df, cluster=labels).fold_units.codes, df.unit
         )
 
 

@@ -189,7 +189,7 @@ def _splits(fit: Fit, tables: Tables) -> Iterator[Check]:
 
 
 def _influence(fit: Fit, tables: Tables) -> Iterator[Check]:
-    cluster = fit.design.cluster if fit.design.clusters else None
+    cluster = fit.design.fold_units if fit.design.clusters else None
     units = tables["cluster_influence" if cluster else "influence"]
     what = f"the cluster with {cluster.name} =" if cluster else "row"
     lone = dict(zip(fit.design.treatments.names, fit.estimate.lone))

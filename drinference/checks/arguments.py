@@ -11,6 +11,9 @@ def position(name: str | None, names: Sequence[str], argument: str = "term") -> 
     """Return where `name` stands among `names`. None means the first."""
     if name is None:
         return 0
+    levels = [j for j, each in enumerate(names) if each.startswith(f"{name}[")]
+    if len(levels) == 1 and name not in list(names):  # smoker, for smoker[T.yes]
+        return levels[0]
     if not isinstance(name, str) or name not in names:
         allowed = ", ".join(map(repr, names))
         raise OptionError(f"{argument} must be one of {allowed}. It was {name!r}.")

@@ -15,7 +15,7 @@ from scipy.optimize import brentq
 
 from ..design import Array
 from ..errors import OptionError
-from ..fit import LinearFit, LinkFit
+from ..fit import Fit, LinearFit, LinkFit
 from ..inference import moments, pool
 from ..sampling import critical_value
 from .residuals import own_residual
@@ -63,6 +63,15 @@ def strength_of(r2_outcome: Any, r2_treatment: Any, rho: float) -> Any:
         return abs(rho) * np.sqrt(np.divide(r2_outcome * r2_treatment, 1 - r2_treatment))
 
 
+def with_controls(fit: Fit, wanted: str) -> LinearFit:
+    if fit.parts[1:]:
+        raise OptionError(
+            f"{wanted} needs to know which terms are controls. Put a | after the treatment, as in "
+            "y ~ a | x1 + x2."
+        )
+    return fit.linear(wanted)
+
+
 def bounds(fit: LinearFit) -> list[Bound]:
     """Return the bound of each treatment column, or refuse a fit that the theory leaves out."""
     if fit.design.instruments:
@@ -79,7 +88,7 @@ def bounds(fit: LinearFit) -> list[Bound]:
     if fit.options.method == "plugin":
         raise OptionError(
             'Sensitivity analysis does not cover method="plugin", whose estimate also carries the '
-            'learner\'s bias. LinearFit with method="dr", "dml" or "partialling".'
+            'learner\'s bias. Fit with method="dr", "dml" or "partialling".'
         )
     w, estimate, sampling = fit.design.w, fit.estimate, fit.sampling
     sigma2, squares_y = _mean_square(fit.residuals.r_y, w)

@@ -8,6 +8,7 @@ from ..design import Array, Regressors
 from ..errors import DRInferenceError
 from ..fit import Fit, LinearFit, LinkFit
 from ..learners import Auto
+from ..learners.stack import Stack
 from ..options import Options
 
 
@@ -19,7 +20,10 @@ def leftover_shift(fit: Fit) -> Array | None:
     """
     if not isinstance(fit, LinearFit) or isinstance(fit, LinkFit) or fit.folds.count == 1:
         return None
-    if any(isinstance(each, Auto) for each in fit.learners):
+    members = (
+        each.members.values() if isinstance(each, Stack) else [each] for each in fit.learners
+    )
+    if any(isinstance(member, Auto) for each in members for member in each):
         return None
     if not any(each.flexible for each in fit.learners):
         return None
@@ -27,7 +31,7 @@ def leftover_shift(fit: Fit) -> Array | None:
 
     def columns(values: Array) -> Regressors:
         values, names = values.mean(axis=1).T, design.treatments.names
-        return Regressors(values, names, values, names, tuple(range(len(names))))
+        return Regressors.plain(values, names)
 
     residuals = replace(
         design,

@@ -113,16 +113,21 @@ def influential_rows(fit: Fit, index: pd.Index) -> pd.DataFrame:
 
 def influential_clusters(fit: Fit) -> pd.DataFrame:
     design = fit.design
-    if design.cluster is None or not design.clusters:
+    if design.fold_units is None or not design.clusters:
         return pd.DataFrame(columns=["change", "change_se", "leverage"], dtype=float)
-    pull, mass = _by_unit(design, fit.estimate.influence.T), _by_unit(design, _information(fit))
-    return _influential(fit, pull, mass, pd.Index(list(design.cluster.levels), name="cluster"))
+    influence, mass = (
+        _by_unit(design, fit.estimate.influence.T),
+        _by_unit(design, _information(fit)),
+    )
+    return _influential(
+        fit, influence, mass, pd.Index(list(design.fold_units.levels), name="cluster")
+    )
 
 
-def _influential(fit: Fit, pull: Array, mass: Array, labels: pd.Index) -> pd.DataFrame:
-    """Return the units whose removal moves θ most: by -pull / (1 - leverage), as in OLS."""
+def _influential(fit: Fit, influence: Array, mass: Array, labels: pd.Index) -> pd.DataFrame:
+    """Return the units whose removal moves θ most: by -influence / (1 - leverage), as in OLS."""
     leverage = mass / mass.sum(axis=1, keepdims=True)
-    change = -pull / np.maximum(1 - leverage, 1e-12)
+    change = -influence / np.maximum(1 - leverage, 1e-12)
     frames = {}
     for j, (term, error) in enumerate(zip(_terms(fit), fit.estimate.standard_errors)):
         top = np.argsort(-abs(change[j]), kind="stable")[:MOST_INFLUENTIAL]

@@ -18,7 +18,7 @@ JITTER = 1e-3
 def contrast(residuals: Array, points: Array, design: Design, rng: np.random.Generator) -> Array:
     """Return residuals, (..., n), less what their neighbours among the points predict."""
     points = points - points.mean(axis=0)
-    if not design.cluster:
+    if not design.fold_units:
         return residuals - from_neighbours(residuals, points, design.w, design.units, rng)
     # A cluster's rows at one point are a single neighbour, or a few would fill every place.
     keys = pd.DataFrame(points).assign(unit=design.units)

@@ -69,7 +69,7 @@ def find_codes(design: Design, blocks: Sequence[sparse.csr_array]) -> list[Codes
 
 def _cells(codes: Codes, design: Design) -> Array | None:
     """Number the pairs of a value and a cluster, if there are clusters."""
-    if design.cluster is None:
+    if design.fold_units is None:
         return None
     return crossed(codes.rows, design.units)
 

@@ -62,8 +62,8 @@ def unseen_directions(
 
 def _without_some_units(design: Design, blocks: Sequence[sparse.csr_array]) -> list[Array]:
     """Units are the clusters, or else the levels of an absorbed factor if all are small."""
-    if design.cluster:
-        units = design.cluster.codes
+    if design.fold_units:
+        units = design.fold_units.codes
     elif blocks and blocks[0].sum(axis=0).max() * 2 * PARTS <= design.n:
         units = blocks[0].indices
     else:

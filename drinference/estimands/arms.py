@@ -16,8 +16,14 @@ def read_arms(design: Design, estimand: str) -> Array:
         "instruments=, which shows the effect only on those whom they move": design.instruments,
         "absorb=, since a unit seen in one arm has no effect to average": design.absorb,
         "a product of controls, which leaves no overlap": design.as_written,
-        "a formula with no |, since the other terms need not be arms": design.parts,
     }
+    if design.parts:
+        raise OptionError(f"{asked} needs a | after the treatment, as in y ~ a | x1 + x2.")
+    if columns.modifier is not None:
+        raise OptionError(
+            f"{asked} already lets the effect vary with the controls, so name the treatment alone "
+            "left of the |. For the average in one group, pick it with subset=."
+        )
     for reason in (reason for reason, present in refused.items() if present):
         raise OptionError(f"{asked} cannot be used with {reason}. Leave estimand out.")
     rows, values = columns.values.max(axis=0)[:, None] == columns.values.T, columns.values.T
@@ -40,18 +46,18 @@ class Arms:
 
     def __init__(self, task: Task, outcome: Learner, treatment: Learner, rows: Array) -> None:
         self.task, self.outcome, self.treatment, self.rows = task, outcome, treatment, rows
-        self._chances: dict[Folds, Array] = {}
+        self._propensities: dict[Folds, Array] = {}
         self._means: dict[Folds, Array] = {}
 
-    def chances(self, folds: Folds) -> Array:
-        if folds not in self._chances:
+    def propensities(self, folds: Folds) -> Array:
+        if folds not in self._propensities:
             name = self.task.design.treatments.names[0]
             self.task.workers.begin(f"learning {name}")
             rows = self.rows[1:] if len(self.rows) == 2 else self.rows
-            each = np.stack([self.treatment.crossfit_chance(own, name, folds) for own in rows])
+            each = np.stack([self.treatment.crossfit_propensity(own, name, folds) for own in rows])
             each = np.concatenate([1 - each, each]) if len(each) == 1 else each + 1e-12
-            self._chances[folds] = each / each.sum(axis=0)
-        return self._chances[folds]
+            self._propensities[folds] = each / each.sum(axis=0)
+        return self._propensities[folds]
 
     def means(self, folds: Folds) -> Array:
         if folds not in self._means:
@@ -80,7 +86,7 @@ class Arms:
         design = self.task.design
         own = (self.rows[:, None] * self.means(folds)).sum(axis=0)
         sides = [("outcome", design.outcome_name, self.outcome, design.y, own)]
-        for each in zip(design.treatments.names, self.rows[1:], self.chances(folds)[1:]):
+        for each in zip(design.treatments.names, self.rows[1:], self.propensities(folds)[1:]):
             sides.append(("treatment", each[0], self.treatment, 1.0 * each[1], each[2]))
         return [
             LearnerFit.of(role, name, learner, values, by_split(values - fits, folds), design.w)

@@ -17,14 +17,14 @@ from ..inference import Adjustment, Estimand, Events, Score, events_of
 from ..sampling import Folds, Sampling, halved
 from .arms import Arms
 
-NOTABLE = 1.1  # in the variance
+NOTABLE_WIDENING = 1.1  # of the standard error
 
 
 class Average(Estimand):
     """Augmented inverse weighting. Arrays are (arms, replicates, n), the reference arm first."""
 
     title = "Standard DML (dml)"
-    least_chance = 0.01  # as in DoubleML
+    least_propensity = 0.01  # as in DoubleML
 
     def __init__(self, arms: Arms, sampling: Sampling, treated: bool, bandwidth: object) -> None:
         self.arms, self.sampling, self.bandwidth = arms, sampling, bandwidth
@@ -38,11 +38,11 @@ class Average(Estimand):
     @property
     def floors(self) -> Array:
         """The least that each arm's propensity counts as, where it divides."""
-        return np.full((len(self.arms.rows), 1, 1), self.least_chance)
+        return np.full((len(self.arms.rows), 1, 1), self.least_propensity)
 
     @cached_property
-    def chances(self) -> Array:
-        return self.arms.chances(self.folds)
+    def propensities(self) -> Array:
+        return self.arms.propensities(self.folds)
 
     @cached_property
     def means(self) -> Array:
@@ -51,9 +51,9 @@ class Average(Estimand):
     @cached_property
     def weights(self) -> Array:
         """α, before any correction."""
-        weights = self.arms.rows[:, None] / np.maximum(self.chances, self.floors)
+        weights = self.arms.rows[:, None] / np.maximum(self.propensities, self.floors)
         if self.treated:
-            weights[0] *= self.chances[1]
+            weights[0] *= self.propensities[1]
             weights[1] = self.target
         return weights
 
@@ -65,7 +65,7 @@ class Average(Estimand):
     @cached_property
     def unmatched(self) -> float:
         """The share of the rows averaged over that an arm has too few like to stand for."""
-        lacking = np.maximum(1 - self.chances / self.floors, 0)[: 1 if self.treated else None]
+        lacking = np.maximum(1 - self.propensities / self.floors, 0)[: 1 if self.treated else None]
         return float(
             np.average(lacking.max(axis=0).mean(axis=0), weights=self.design.w * self.target)
         )
@@ -144,11 +144,11 @@ class CorrectedAverage(Average):
         alpha, q = self.weights.copy(), swapped(self.means).copy()
         labels, clusters = (
             np.zeros(q.shape[1:], int),
-            design.cluster.codes if design.cluster else None,
+            design.fold_units.codes if design.fold_units else None,
         )
         groups = Groups.of(labels, self.sampling.weights, clusters)
         bandwidths = read_bandwidth(self.bandwidth, ("all",), len(labels))
-        index = swapped(logit(self.chances.clip(self.floors, 1 - self.floors)))
+        index = swapped(logit(self.propensities.clip(self.floors, 1 - self.floors)))
         for arm in range(1 if self.treated else len(q)):
             sides = alpha[arm], design.y - q[arm], index[arm], self.means[arm]
             alpha[arm], shift = calibrate(*sides, self.target, groups, bandwidths)
@@ -173,4 +173,4 @@ class CorrectedAverage(Average):
             "rows. Their effect is extrapolated, which multiplies the standard error by "
             f"{self.inflation**0.5:.1f}."
         )
-        return (Adjustment("unmatched rows", note),) * (self.inflation > NOTABLE**2)
+        return (Adjustment("unmatched rows", note),) * (self.inflation > NOTABLE_WIDENING**2)

@@ -47,7 +47,8 @@ class Explanation(Report):
         A row for each curve, interaction or set of codes, and one for the rest. Each has its
         `kind`, and the `change` from OLS that is due to it. The changes sum to the gap.
     formula, formula_estimate
-        A formula for statsmodels with those terms added, and what OLS then gives.
+        A formula for statsmodels with those terms added, and what OLS then gives on the same
+        rows, with any weights. statsmodels needs a lag stored as a column.
     error_ratio
         The standard error over OLS's.
     """
@@ -91,7 +92,8 @@ class Explanation(Report):
         parts = [f"The effect of {self.term}, beside OLS", *map(paragraph, self.words)]
         if len(self.parts) == 1:
             return parts
-        formula = f"With these terms OLS gives {number(self.formula_estimate)}:"
+        value = number(self.formula_estimate)
+        formula = f"With these terms, and the same rows and weights, OLS gives {value}:"
         parts.append(table("The change from OLS, by its cause", self.parts))
         return [*parts, f"{formula}\n{paragraph(self.formula, '    ')}"]
 
@@ -181,9 +183,10 @@ def _verdict(gap: float, gap_error: float, error: float, clear: bool) -> str:
 def _causes(parts: pd.DataFrame, gap: float, term: str, outcome: str) -> str:
     found = parts.drop(REST)
     found = found[found["change"] / gap > 0.2]
-    if found.empty:
+    if found["change"].sum() / gap < 0.5 or parts["change"][REST] / gap > 0.8:
         return (
-            "No one curve or interaction accounts for much of it. It comes from finer shapes, from "
+            "Simple curves and interactions account for little of it. It comes from finer shapes, "
+            "from "
             "rows that the two weight differently, or from the noise of splitting the sample."
         )
     named = {

@@ -35,7 +35,7 @@ class AverageFit(Fit):
     def _estimand(self, method: str) -> Average:
         kind = CorrectedAverage if method == "dr" else Average
         model = kind(self.arms, self.sampling, self.treated, self.options.bandwidth)
-        left = np.mean((self.rows[:, None] - model.chances) ** 2, axis=(1, 2)) / self.rows.var(
+        left = np.mean((self.rows[:, None] - model.propensities) ** 2, axis=(1, 2)) / self.rows.var(
             axis=1
         )
         if rule := determining_rule(self.task.design, search=left.min() < SUSPECT):
@@ -54,7 +54,9 @@ class AverageFit(Fit):
         each = zip(self.carrying, self.rows.sum(axis=1), names)
         worth = ", and ".join(f"{count:,.0f} of {n:,} rows of {name}" for count, n, name in each)
         note = f"After weighting, the estimate rests on the equal of {worth}."
-        floored = (model.chances.mean(axis=1) < model.floors[:, 0])[: 1 if self.treated else None]
+        floored = (model.propensities.mean(axis=1) < model.floors[:, 0])[
+            : 1 if self.treated else None
+        ]
         if count := int(floored.any(axis=0).sum()):
             note += (
                 f" In {count:,} rows an arm's propensity is under {model.floors.max():.2g}, and "

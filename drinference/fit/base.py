@@ -128,6 +128,10 @@ class Fit(ABC):
         return self.df_resid if self.options.use_t else np.inf
 
     @property
+    def cov_type(self) -> str:
+        return self.options.cov_type or self.sampling.name
+
+    @property
     def df_resid(self) -> int:
         return max(self.design.n - len(self.design.treatments.names) - self.effects.count, 1)
 

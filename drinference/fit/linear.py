@@ -9,7 +9,6 @@ from scipy import special
 
 from .. import inference
 from ..design import Array
-from ..errors import OptionError
 from ..estimands import METHODS, LearnerFit, LinearModel, Nuisances, Residuals, Smoothed
 from ..estimands.linear.determined import identified
 from ..estimands.linear.nuisances import by_split
@@ -95,11 +94,6 @@ class LinearFit(Fit):
         """Return Hansen's J or its F, the p-value, and the degrees of freedom of both kinds."""
         design, most = self.design, min(self.sampling.small_df, self.design.n - 1)
         count, k = len(design.exogenous.names), len(design.treatments.names)
-        if not design.overidentified:
-            raise OptionError(
-                "This test needs more instruments than treatment columns. The model has "
-                f"{count if design.instruments else 0} for {k}."
-            )
         inference.check_rank(count, most)
         with single_threaded_blas():
             j = self.estimand.hansen_j(self.estimate.params)

@@ -67,8 +67,8 @@ class LinkFit(Step):
     @property
     def notes(self) -> list[str]:
         note = (
-            f"Each coefficient is the log of {'an' if self.family.name == 'binomial' else 'a'} "
-            f"{self.family.ratio}. summary(exponentiate=True) shows the ratios."
+            f"exp(coef) is {'an' if self.family.name == 'binomial' else 'a'} {self.family.ratio}, "
+            "which is what summary(exponentiate=True) shows."
         )
         return [note, *super().notes]
 

@@ -39,7 +39,7 @@ class TableFit(Fit):
         self.folds, self.effects, self.task = first.folds, first.effects, first.task
         self.learners, self.methods, self.heading = first.learners, first.methods, first.heading
         self.classical_name, self.classical_label = first.classical_name, first.classical_label
-        self._estimates, self._tests, self._sets = {}, {}, {}
+        self._estimands, self._estimates, self._tests, self._sets = {}, {}, {}, {}
         self.sampling = self._sampling()
         self.estimate = self.estimate_by(options.method)
 
@@ -58,9 +58,6 @@ class TableFit(Fit):
         return self._parts
 
     def _estimand(self, method: str) -> Estimand:
-        raise NotImplementedError
-
-    def estimand_of(self, method: str) -> Estimand:
         return self._parts[0].estimand_of(method)
 
     def linear(self, wanted: str, term: str | None = None) -> LinearFit:
@@ -77,6 +74,8 @@ class TableFit(Fit):
                 f"The other terms determine {', '.join(self.as_written)}, so for these they enter "
                 "as written, as in OLS."
             )
+        if curves := [smooth.name for smooth in self.design.controls.smooths]:
+            notes.append(f"The variables of {', '.join(curves)} are controls, with no coefficient.")
         own = (note for part in self._parts for note in part.notes)
         return notes + list(dict.fromkeys(own))
 

@@ -27,10 +27,10 @@ def design_from_arrays(
 ) -> tuple[Design, Encoder]:
     """Return the design in which each column given is a term. Series are matched by index."""
     given = {
-        "endog": split_columns(endog, "y"),
-        "treatments": split_columns(treatments, "a"),
-        "controls": split_columns(controls, "x"),
-        "instruments": split_columns(instruments, "z"),
+        "endog": named_columns(endog, "y"),
+        "treatments": named_columns(treatments, "a"),
+        "controls": named_columns(controls, "x"),
+        "instruments": named_columns(instruments, "z"),
     }
     if len(given["endog"]) != 1 or not given["treatments"]:
         raise DataError("endog must have exactly one column, and treatments at least one.")
@@ -56,7 +56,7 @@ def design_from_arrays(
     return assemble(None, model, table, keywords, EvalEnvironment([]), subset, missing)
 
 
-def split_columns(values: Any, letter: str) -> list[tuple[str, Any]]:
+def named_columns(values: Any, letter: str) -> list[tuple[str, Any]]:
     """Return each column with its own name, or else with one made from the letter."""
     if values is None:
         return []

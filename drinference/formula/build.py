@@ -16,6 +16,7 @@ from .absorb import fixed_effects
 from .arms import check_labels
 from .coding import Part, Recipe, matrix
 from .controls import Built, build_controls, variables
+from .curves import place_knots
 from .dependence import read_dependence
 from .differences import find_differences
 from .encoder import Encoder
@@ -78,6 +79,10 @@ def assemble(
         sample, dropped["singletons"] = sample.narrowed(keep), int((~keep).sum())
         effects = fixed_effects(list(effects), sample)
     absorb = tuple(effects.values())
+    place_knots(
+        sample,
+        read_weights(table, keywords.weights, sample.positions) if keywords.weights else None,
+    )
     models, omitted = by_group(model, absorb, sample) if model.every_term else ([model], ())
     check_groups(len(models), len(model.controls), sample.n)
     coded = [code_model(each, keywords, absorb, sample, dropped, env) for each in models]
@@ -170,7 +175,7 @@ def whole(parts: list[Design]) -> Design:
     values, controls = np.hstack([part.treatments.values for part in parts]), parts[0].controls
     return replace(
         parts[0],
-        treatments=Regressors(values, names, values, names, tuple(range(len(names)))),
+        treatments=Regressors.plain(values, names),
         controls=controls.select([j for smooth in controls.smooths for j in smooth.columns]),
         absorbed=parts[0].absorbed.select([]),
         omitted=tuple(name for part in parts for name in part.omitted),

@@ -1,12 +1,28 @@
-"""Which treatment columns make up each curve."""
+"""s() among the treatments: its basis, and which columns make up each curve."""
 
 from collections.abc import Sequence
 
-from ..design import Curve
+from ..design import Array, Curve
+from ..errors import FormulaError
 from .coding import Recipe
-from .functions import NaturalSpline, Remembered
 from .sample import Sample
+from .splines import NaturalSpline
 from .terms import SMOOTH, read_smooth
+
+
+def place_knots(sample: Sample, weights: Array | None) -> None:
+    """Fit each basis to the rows used, so that a row which is dropped moves no coefficient."""
+    for code in filter(SMOOTH.fullmatch, sample.expressions):
+        try:
+            _spline(code, sample).fit(sample.numbers(code).values[:, 0], weights)
+        except ValueError as error:
+            raise FormulaError(f"{code} cannot be computed: {error}.") from None
+        del sample.computed[code], sample.kept[code]
+
+
+def _spline(code: str, sample: Sample) -> NaturalSpline:
+    objects = sample.expressions[code].objects.values()
+    return next(each for each in objects if isinstance(each, NaturalSpline))
 
 
 def find_curves(recipes: Sequence[Recipe], sample: Sample) -> tuple[Curve, ...]:
@@ -18,16 +34,8 @@ def find_curves(recipes: Sequence[Recipe], sample: Sample) -> tuple[Curve, ...]:
             found.setdefault((code, others), []).append(j)
     plain, curves = [recipe.parts for recipe in recipes], []
     for (code, others), columns in found.items():
-        objects = sample.expressions[code].objects.values()
-        spline = NaturalSpline()
-        vars(spline).update(
-            next(
-                o.state or {}
-                for o in objects
-                if isinstance(o, Remembered) and o.kind is NaturalSpline
-            )
-        )
+        spline = _spline(code, sample)
         name, variable = ":".join(filter(None, [others.name, code])), read_smooth(code).arguments[0]
         level = plain.index(others.parts) if others.parts in plain else None
-        curves.append(Curve(name, variable, spline.transform, (*columns,), spline.grid, level))
+        curves.append(Curve(name, variable, spline, (*columns,), spline.grid, level))
     return tuple(curves)

@@ -22,7 +22,7 @@ LEAST_FOR_AUTO = 21  # periods, which give three degrees of freedom
 
 
 class Dependence(NamedTuple):
-    cluster: Factor | None  # the units that the folds keep whole
+    fold_units: Factor | None  # those that the folds keep whole
     clusters: tuple[Factor, ...]
     time: Time | None
 

@@ -45,11 +45,13 @@ def tidy(code: str, result: Any, index: pd.Index) -> Computed:
     declared = None
     while isinstance(result, Categories):
         declared, result = declared or replace(result, data=None), result.data
+    if isinstance(result, tuple):
+        raise FormulaError(f"{code} has a comma between terms. Join them with +.")
     shape: Any = (len(result),) if isinstance(result, list) else getattr(result, "shape", ())
     if shape[:1] != (len(index),) or len(shape) > 2:
         raise FormulaError(f"{code} must give one value for each of the {len(index):,} rows.")
     if isinstance(result, pd.Series | pd.DataFrame) and not result.index.equals(index):
-        result = in_order(code, result, index)
+        result = matched(code, result, index)
     if len(shape) == 1 or declared:
         column = Column(code, as_series(result, code), computed=True)
         return Computed(column, declared, column.missing(), column.infinite())
@@ -60,7 +62,7 @@ def tidy(code: str, result: Any, index: pd.Index) -> Computed:
     return Computed(values, None, missing, np.isinf(values).any(axis=1))
 
 
-def in_order(code: str, result: Any, index: pd.Index) -> Any:
+def matched(code: str, result: Any, index: pd.Index) -> Any:
     """Match a result to the rows: by label, or by position if it was numbered afresh."""
     afresh = result.index.equals(pd.RangeIndex(len(index)))
     comparable = index.is_unique and index.nlevels == result.index.nlevels

@@ -10,6 +10,7 @@ import patsy.builtins
 from patsy.splines import BS
 
 from ..design import Array
+from .splines import NaturalSpline
 
 
 @dataclass(frozen=True)
@@ -70,41 +71,6 @@ class Polynomial:
         return self.powers(x, degree) @ self.rotation
 
 
-class NaturalSpline:
-    """s() as a treatment: its straight line, and then natural cubic splines, all centred.
-
-    `k` counts the knots. By default it grows as n^(1/5), so that what the basis misses stays small
-    beside the standard error.
-    """
-
-    def memorize_chunk(self, x: Any, k: int | None = None) -> None:
-        x = np.asarray(x, dtype=float)
-        values, count = np.unique(x), 2 + round(len(x) ** 0.2) if k is None else k
-        if count != int(count) or min(count, len(values)) < 3:
-            raise ValueError("a curve needs 3 or more knots, and as many different values")
-        places = np.linspace(0.025, 0.975, min(int(count), len(values)))
-        self.knots = np.unique(np.quantile(x, places, method="nearest"))
-        if len(self.knots) < len(places):  # many rows share a value, such as 0
-            self.knots = np.unique(np.quantile(values, places, method="nearest"))
-        inside = values[(values >= np.quantile(x, 0.01)) & (values <= np.quantile(x, 0.99))]
-        self.grid = inside if len(inside) <= 50 else np.linspace(inside[0], inside[-1], 50)
-        self.centre = self.functions(x).mean(axis=0)
-
-    def memorize_finish(self) -> None:
-        """Do nothing: the rows come in one chunk."""
-
-    def functions(self, x: Array) -> Array:
-        from scipy.interpolate import CubicSpline
-
-        # Each is 1 at one inner knot and 0 at the others, and goes on straight beyond the ends.
-        bumps = CubicSpline(self.knots, np.eye(len(self.knots))[:, 1:-1], bc_type="natural")
-        inside = x.clip(self.knots[0], self.knots[-1])
-        return np.column_stack([x, bumps(inside) + bumps(inside, 1) * (x - inside)[:, None]])
-
-    def transform(self, x: Any, k: int | None = None) -> Array:
-        return self.functions(np.asarray(x, dtype=float)) - self.centre
-
-
 class BSpline(BS):
     """patsy's bs(), continued as a straight line beyond the range fitted."""
 
@@ -129,7 +95,7 @@ NAMES: dict[str, Any] = {
     "pd": pd,
     "C": Categories,
     "factor": factor,
-    "s": patsy.stateful_transform(NaturalSpline),
+    "s": NaturalSpline,
     "log": log,
     "poly": patsy.stateful_transform(Polynomial),
     "bs": patsy.stateful_transform(BSpline),

@@ -14,7 +14,7 @@ from .sample import Sample
 from .terms import Model, Term, codes
 
 TRIAL_ROWS = 5000
-SMOOTH = 0.01  # of a column's variance: a curve in another leaves it no more
+LEFT_BY_CURVE = 0.01  # of a column's variance: a curve in another leaves it no more
 
 
 def by_group(
@@ -46,9 +46,12 @@ def by_group(
         own = tuple(term for term, group in zip(terms, labels) if group == label)
         used = set(variables(codes(own), sample)) - smoothed
         others = tuple(t for t in model.controls if t not in own and t not in absorbed)
-        smooths = tuple(
-            s for s in model.smooths if not (s.by and used & {*variables([s.by], sample)})
+        # A curve that varies with one of these terms cannot be held fixed, but its main effect can.
+        each = (
+            s.without_by if s.by and used & {*variables([s.by], sample)} else s
+            for s in model.smooths
         )
+        smooths = tuple({s.name: s for s in each}.values())
         others = tuple(t for t in others if not used & set(variables(t, sample)))
         models.append(replace(model, treatments=own, controls=others, smooths=smooths))
     return models, tuple(":".join(term) for term in absorbed)
@@ -67,5 +70,5 @@ def _follow(terms: list[Term], sample: Sample) -> np.ndarray:
         ranks = np.array([np.unique(column, return_inverse=True)[1] for column in columns])
         for j, own in zip(plain, ranks):
             steps = np.diff(ranks[:, own.argsort(kind="stable")])
-            found[j, plain] = np.mean(steps**2, axis=1) < 2 * SMOOTH * ranks.var(axis=1)
+            found[j, plain] = np.mean(steps**2, axis=1) < 2 * LEFT_BY_CURVE * ranks.var(axis=1)
     return found

@@ -31,19 +31,54 @@ def steps_between(times: pd.Index, shortest: bool = False) -> Array:
 
     A period is the usual distance between them, or else the `shortest`.
     """
-    numbers = getattr(times, "asi8", None) if times.dtype.kind not in "iuf" else times.to_numpy()
-    if numbers is None or len(times) < 2:
-        return np.ones(max(len(times) - 1, 0), dtype=int)
-    steps = np.diff(numbers).astype(float)
-    # Months differ in length, so the shortest steps are averaged.
-    period = steps[steps < 1.5 * steps.min()].mean()
-    period = period if shortest else np.quantile(steps, 0.5, method="lower")
-    steps = np.maximum(np.round(steps / period), 1)
-    if not isinstance(times, pd.PeriodIndex) and abs(numbers).max() > 9999:
-        # A jump that keeps coming is the calendar's: a weekend, or 199912 to 200001.
-        _, size, count = np.unique(steps, return_inverse=True, return_counts=True)
-        steps[count[size] > max(len(steps) / 15, 1)] = 1
-    return np.minimum(steps, max(len(times), 1000)).astype(int)
+    numbers = _on_calendar(times) if len(times) > 1 else np.arange(len(times))
+    if len(steps := np.diff(numbers).astype(float)):
+        # Months differ in length, so the shortest steps are averaged.
+        period = steps[steps < 1.5 * steps.min()].mean()
+        steps /= period if shortest else np.quantile(steps, 0.5, method="lower")
+    return np.round(steps).clip(1, max(len(times), 1000)).astype(int)
+
+
+def _on_calendar(times: pd.Index) -> Array:
+    """Return numbers on which a weekend without data, or 199912 to 200001, is one step."""
+    if all(isinstance(time, str) and YEAR_FIRST.fullmatch(time) for time in times):
+        digits = times.str.replace(r"\D", "", regex=True)
+        aligned = digits.str.len().nunique() == 1 and digits.is_unique and len(digits[0]) <= 18
+        times = digits.astype("int64") if aligned and digits.is_monotonic_increasing else times
+    if times.dtype.kind in "iuf":
+        numbers = times.to_numpy()
+        if (numbers % 1).any() or not (width := len(str(int(numbers[0])))) >= 5:
+            return numbers
+        year, part = np.divmod(numbers, 10 ** (width - 4))
+        if width <= 6 and part.min() >= 1 and part.max() <= (4 if width == 5 else 53):
+            in_year = next(count for count in (4, 12, 52) if count >= min(part.max(), 52))
+            return np.r_[0, np.maximum(np.diff(year * in_year + part), 1).cumsum()]
+        if width not in (8, 10, 12, 14):
+            return numbers
+        written = "%Y%m%d%H%M%S"[: width - 2]
+        dates = pd.to_datetime(times.astype("int64").astype(str), format=written, errors="coerce")
+        if dates.hasnans:
+            return numbers
+        times = dates
+    if isinstance(times, pd.DatetimeIndex) and times.day_of_week.max() < 5:
+        days = times.tz_localize(None).to_numpy().astype("datetime64[D]")
+        if np.diff(days).min() == np.timedelta64(1, "D"):
+            return np.busday_count(days[0], days)
+    numbers = getattr(times, "asi8", None)
+    return np.arange(len(times)) if numbers is None else numbers
+
+
+def time_order(levels: pd.Index, column: Any) -> Array | None:
+    """Return the positions that put some levels of a column in time order, if they have one."""
+    if not any(isinstance(level, str) for level in levels):
+        return levels.argsort()
+    if getattr(column, "ordered", False) and levels.isin(column.categories).all():
+        return column.categories.get_indexer(levels).argsort()
+    if all(YEAR_FIRST.fullmatch(str(level)) for level in levels) and len({*map(len, levels)}) == 1:
+        return levels.argsort()
+    parts = levels.astype(str).str.extract(r"^(\D*?)([-+]?\d+)$")  # as in t9, t10
+    numbered = parts.notna().all(axis=None) and parts[0].nunique() == 1
+    return parts[1].astype(int).to_numpy().argsort() if numbered else None
 
 
 def _sorts_in_time(values: pd.Categorical) -> bool:

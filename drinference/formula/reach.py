@@ -35,7 +35,7 @@ def is_indicator(code: str, sample: Sample) -> bool:
     """Return whether an expression has one value in all the rows where its columns are present."""
     columns = [sample.table[name] for name in sample.expressions[code].variables]
     present = ~np.any([column.missing()[sample.subset] for column in columns], axis=0)
-    values = cells(sample.compute(code), present)
+    values = comparable(sample.compute(code), present)
     return bool((values == values[:1]).all())
 
 
@@ -67,14 +67,14 @@ def changes(code: str, sample: Sample, rows: Array, may_be_missing: bool) -> boo
     if (after.undefined & there).any() or (not may_be_missing and (after.missing & there).any()):
         return True
     there &= ~after.missing
-    old, new = cells(before, rows[there]), cells(after, there)
+    old, new = comparable(before, rows[there]), comparable(after, there)
     if not there.any() or old.shape != new.shape or object in (old.dtype, new.dtype):
         return bool(there.any()) and not np.array_equal(old, new)
     # Sums taken in another order differ by rounding.
     return not np.allclose(old, new, rtol=1e-8, atol=1e-8 * np.ptp(old))
 
 
-def cells(value: Computed, rows: Array) -> Array:
+def comparable(value: Computed, rows: Array) -> Array:
     values = value.data.values[rows] if isinstance(value.data, Column) else value.data[rows]
     if isinstance(values, np.ndarray):
         return values.astype(float)

@@ -80,7 +80,7 @@ def split_columns(recipes: Sequence[Recipe], known: set[str], sample: Sample) ->
         bases.append(Recipe((), base))
         modifiers.append(Recipe((), tuple(part for part in recipe.parts if part not in base)))
     if not any(modifier.parts for modifier in modifiers):
-        return Regressors(values, names, values, names, tuple(range(len(names))))
+        return Regressors.plain(values, names)
     unique = list(dict.fromkeys(bases))
     return Regressors(
         values,

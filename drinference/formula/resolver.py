@@ -11,7 +11,9 @@ from patsy import EvalEnvironment
 from ..data.table import Table
 from ..errors import FormulaError
 from .functions import NAMES, Remembered
+from .periods import in_order
 from .shifts import SHIFTS, Shift
+from .splines import NaturalSpline
 from .steps import MISSING_TESTS
 
 ACCESSORS = ("str", "dt", "cat")
@@ -128,9 +130,11 @@ class Resolver(ast.NodeTransformer):
                 f"{self.code} needs to know the order of the rows. Name the column of periods with "
                 "time=, and in a panel that of the units with unit=."
             )
-        self.shifted = True
+        self.shifted, times = True, in_order(time, self.table[time].labels(slice(None)))[1]
         order = [self.column(c, as_labels=True) if c else ast.Constant(None) for c in (time, unit)]
-        return ast.Call(self.outside(Shift(name, time, unit)), [*order, *arguments], keywords)
+        return ast.Call(
+            self.outside(Shift(name, time, unit, times)), [*order, *arguments], keywords
+        )
 
     def quoted(self, node: ast.expr) -> ast.Name:
         label = node.value if isinstance(node, ast.Constant) else None
@@ -149,11 +153,17 @@ class Resolver(ast.NodeTransformer):
         if name == "s" and not self.code.startswith("s("):
             raise FormulaError(f"In {self.code}, s() must be a term of its own.")
         function = NAMES.get(name) or self.env.namespace.get(name, vars(builtins).get(name))
+        if name == "i" and not callable(function):
+            raise FormulaError(
+                f"For {self.code}, write C(x), or with a reference C(x, Treatment(-1))."
+            )
         if not callable(function):
             raise FormulaError(
                 f"{self.code} calls {name}(), which is not a function. Define or import it, "
                 f"or use one of {', '.join(n for n in NAMES if callable(NAMES[n]))}."
             )
+        if function is NaturalSpline:
+            return self.outside(NaturalSpline())
         kind = getattr(function, "__patsy_stateful_transform__", None)
         return self.outside(Remembered(kind) if kind else function)
 

@@ -16,11 +16,10 @@ SHIFTS = ("lag", "lead", "diff")
 
 
 class Shift:
-    """It remembers the times of the fit, so that a gap in new rows is still a gap."""
+    """It has all the times in the data, so that a gap in a subset or in new rows is still one."""
 
-    def __init__(self, kind: str, time: str, unit: str | None) -> None:
-        self.kind, self.time, self.unit = kind, time, unit
-        self.times: pd.Index | None = None
+    def __init__(self, kind: str, time: str, unit: str | None, times: pd.Index) -> None:
+        self.kind, self.time, self.unit, self.times = kind, time, unit, times
 
     def __call__(self, time: pd.Series, unit: pd.Series | None, x: Any, k: int = 1) -> Any:
         if not is_vector(x) or not isinstance(k, Integral):
@@ -33,7 +32,6 @@ class Shift:
         """Return the row of the same unit so many periods ahead, or -1 if there is none."""
         time = time.astype("category") if time.dtype == object else time
         periods, own = in_order(self.time, time.values if time.dtype.kind in "iuf" else time.array)
-        self.times = own if self.times is None else self.times
         times = self.times if own.isin(self.times).all() else self.times.union(own)
         places = np.r_[0, steps_between(times, shortest=True).cumsum()][times.get_indexer(own)]
         units = np.zeros_like(periods) if unit is None else pd.factorize(unit)[0]

@@ -29,6 +29,10 @@ class SmoothTerm:
     by: str | None
 
     @property
+    def without_by(self) -> "SmoothTerm":
+        return SmoothTerm(f"s({', '.join(self.arguments)})", self.arguments, self.k, None)
+
+    @property
     def lines(self) -> list[Term]:
         """The terms that make up its unpenalised part."""
         lines: list[Term] = [(x,) for x in self.arguments]

@@ -9,6 +9,7 @@ import pandas as pd
 from ..design import Factor, Timeline, constant_within
 from .coding import Recipe, matrix
 from .default_cluster import is_time
+from .periods import time_order
 from .sample import Sample
 from .terms import Term
 
@@ -54,14 +55,15 @@ def read_timeline(
     levels = sample.labels(code).levels
     pairs = [(level, j) for j, recipe in enumerate(kept) for level in level_of(recipe)]
     columns = dict(pairs)
-    if not pairs or len(columns) < len(pairs):
+    name = sample.expressions[code].variables[0]
+    order = time_order(levels, sample.table[name].values)
+    if not pairs or len(columns) < len(pairs) or order is None:
         return None
     absorbed = {level for recipe in written for level in level_of(recipe)} - set(columns)
-    shown = [int(i) for i in levels.argsort() if i not in absorbed]
+    shown = [int(i) for i in order if i not in absorbed]
     periods = levels[shown]
     references = [place for place, level in enumerate(shown) if level not in columns]
     start = int(np.sum(periods < 0)) if _is_relative(levels) else max(references, default=-1) + 1
-    name = sample.expressions[code].variables[0]
     return Timeline(name, tuple(periods.tolist()), tuple(map(columns.get, shown)), start)
 
 

@@ -79,7 +79,7 @@ def thin_fault(subject: str, column: Array, design: Design) -> str | None:
             f"error needs at least {MIN_ROWS} such rows. Merge rare levels, or use more data."
         )
     low, high = column == column.min(), column == column.max()
-    for cluster in design.clusters or filter(None, [design.cluster]):
+    for cluster in design.clusters or filter(None, [design.fold_units]):
         if any(np.ptp(cluster.codes[~common]) == 0 for common in (low, high)):
             where, advice = (
                 f"clusters of {cluster.name}",
@@ -194,8 +194,9 @@ def rank_fault(design: Design, within: Within | None, step: int) -> str | None:
                 if design.timeline and role == "treatment":
                     advice = (
                         "If every unit is treated at some time, an event study needs a second "
-                        "reference. Merge the far periods, as in C(years_since.clip(-5, 5)). If "
-                        "some never are, keep their rows, as in C(years_since.fillna(-1))."
+                        "reference. Merge two or more far periods, as in C(since.clip(-3, 3), "
+                        "Treatment(-1)). If some never are, and were dropped as missing, keep "
+                        "them with C(since.fillna(-1), Treatment(-1))."
                     )
                 return (
                     f"The {role} {regressors.names[j]} is an exact linear function of "

@@ -24,7 +24,7 @@ SEARCH_COLUMNS = 100
 def exact_rule(event: Array, design: Design, search: bool) -> list[int]:
     values, clusters = design.controls.values, design.units
     # Absorbed units and periods hide a policy from the learners, but it still needs clusters.
-    unclustered = bool(design.absorbed.names) and not design.cluster
+    unclustered = bool(design.absorbed.names) and not design.fold_units
     if search or unclustered:
         rows = some_rows(event, TABLE_ROWS)
         factors = groupings(values, rows) + (absorbed_factors(design, rows) if unclustered else [])

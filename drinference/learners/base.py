@@ -73,13 +73,13 @@ class Learner(ABC):
         """Fit a target with the terms and penalties that would be chosen for another."""
         return self.crossfit(target, label, folds)
 
+    @abstractmethod
     def crossfit_within(self, target: Array, label: str, train: Array, folds: Folds) -> Array:
         """Predict every row from the rows marked in `train`, with no fixed effects: (fits, n)."""
-        raise NotImplementedError
 
-    def crossfit_chance(self, event: Array, label: str, folds: Folds) -> Array:
-        """Predict the chance of an event, (fits, n)."""
-        raise NotImplementedError
+    @abstractmethod
+    def crossfit_propensity(self, event: Array, label: str, folds: Folds) -> Array:
+        """Predict the probability of an event, (fits, n)."""
 
     def crossfit_arms(self, target: Array, label: str, rows: Array, folds: Folds) -> Array:
         """Predict every row's mean in each of the arms that `rows` marks: (arms, fits, n).

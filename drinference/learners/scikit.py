@@ -87,7 +87,7 @@ class Scikit(Learner):
     def _training(self, x: Array, y: Array, rows: Array) -> tuple[Any, ...]:
         design = self.task.design
         weights = None if design.weights is None else design.w[rows]
-        clusters = None if design.cluster is None else design.cluster.codes[rows]
+        clusters = None if design.fold_units is None else design.fold_units.codes[rows]
         return x[rows], y[rows], weights, clusters
 
     def _out_of_fold(self, y: Array, folds: Folds, label: str, rows: Array | bool = True) -> Array:
@@ -133,14 +133,14 @@ class Scikit(Learner):
         y, origin, unit = self._scaled(target, label)
         return origin + unit * self._out_of_fold(y, folds, label, train)
 
-    def crossfit_chance(self, event: Array, label: str, folds: Folds) -> Array:
+    def crossfit_propensity(self, event: Array, label: str, folds: Folds) -> Array:
         fits = self.crossfit_within(1.0 * event, label, np.ones(len(event), dtype=bool), folds)
         if self.classifier:
             return fits
-        # A regressor's predictions stray to 0 and beyond, so a logistic fit makes them chances.
+        # A regressor's predictions stray to 0 and beyond, so a logistic fit calibrates them.
         edge, w = EDGE * min(event.mean(), 1 - event.mean()), self.task.design.w
-        odds, chances = logit(fits.clip(edge, 1 - edge))[..., None], LogisticRegression()
-        return np.stack([chances.fit(x, event, w).predict_proba(x)[:, 1] for x in odds])
+        odds, propensities = logit(fits.clip(edge, 1 - edge))[..., None], LogisticRegression()
+        return np.stack([propensities.fit(x, event, w).predict_proba(x)[:, 1] for x in odds])
 
     def predictor(self, target: Array, label: str) -> Predictor:
         lines = (

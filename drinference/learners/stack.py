@@ -62,9 +62,14 @@ class Stack(Learner):
             members=dict(zip(self.members, weights.tolist())),
         )
 
-    def crossfit_chance(self, event: Array, label: str, folds: Folds) -> Array:
-        each = np.stack([m.crossfit_chance(event, label, folds) for m in self.members.values()])
+    def crossfit_propensity(self, event: Array, label: str, folds: Folds) -> Array:
+        each = np.stack([m.crossfit_propensity(event, label, folds) for m in self.members.values()])
         return np.tensordot(self._weights(event - each), each, 1)
+
+    def crossfit_within(self, target: Array, label: str, train: Array, folds: Folds) -> Array:
+        members = self.members.values()
+        each = np.stack([m.crossfit_within(target, label, train, folds) for m in members])
+        return np.tensordot(self._weights((target - each) * train), each, 1)
 
     def crossfit_arms(self, target: Array, label: str, rows: Array, folds: Folds) -> Array:
         each = np.stack(

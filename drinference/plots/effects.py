@@ -37,7 +37,7 @@ def plot_effects(
 def plot_curve(
     fit: Fit, curve: Curve, each: pd.DataFrame, joint: pd.DataFrame, level: str, ax: Axes | None
 ) -> Axes:
-    title, ylabel = "Dose and response", f"Effect on {scale(fit)}, beside its average"
+    title, ylabel = "Dose and response", f"Effect on {scale(fit)}, less the average effect"
     if curve.level is not None:
         name = fit.design.treatments.names[curve.level]
         title, ylabel = f"The effect of {name}, by {curve.variable}", f"Effect on {scale(fit)}"
@@ -90,4 +90,4 @@ def _view(table: pd.DataFrame) -> tuple[float, float]:
     reach = FAR * (table.estimate.abs().max() + (widths.median() / 2 if len(widths) else 0))
     ends = np.r_[0, table.conf_low, table.conf_high, table.estimate]
     low, high = ends[abs(ends) <= reach].min(), ends[abs(ends) <= reach].max()
-    return low - 0.08 * (high - low), high + 0.08 * (high - low)
+    return low - 0.08 * (high - low), high + 0.25 * (high - low)  # with room for the legend

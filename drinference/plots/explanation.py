@@ -16,5 +16,6 @@ def plot_steps(ols: float, changes: pd.Series, term: str, outcome: str, ax: Axes
     ax.plot(stops[-1], rows[-1], "o", color=BLUE)
     ax.set_yticks(rows, [wrapped(name, 28) for name in ("OLS", *changes.index, "This fit")])
     ax.use_sticky_edges = False
+    ax.margins(x=0.08)
     ax.set_ylim(len(rows) - 0.5, -0.5)
     return ax

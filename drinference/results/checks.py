@@ -4,8 +4,6 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING, Any
 
-from ..errors import OptionError
-
 if TYPE_CHECKING:
     from ..checks.benchmarks import Benchmark
     from ..checks.diagnostics import Diagnostics
@@ -84,14 +82,11 @@ class ChecksMixin:
         >>> res = drplm("wt82_71 ~ qsmk | age + sex + wt71", datasets.load_nhefs())
         >>> bounds = res.sensitivity(benchmark="age").benchmarks
         """
+        from ..checks.bounds import with_controls
         from ..checks.sensitivity import analyse
 
-        if self._fit.parts[1:]:
-            raise OptionError(
-                "Sensitivity analysis needs to know which terms are controls. Put a | after the "
-                "treatment, as in y ~ a | x1 + x2."
-            )
-        fit, scenario = self._fit.linear("Sensitivity analysis"), (r2_outcome, r2_treatment, rho)
+        fit = with_controls(self._fit, "Sensitivity analysis")
+        scenario = r2_outcome, r2_treatment, rho
         return analyse(fit, *scenario, benchmark, multiple, rule, value, alpha)
 
     def explain(self, term: str | None = None) -> Explanation:

@@ -14,7 +14,7 @@ from .display import number, statistic, text_table
 from .unavailable import no_coefficient
 
 
-class Effects(pd.Series):
+class Coefficients(pd.Series):
     """A Series by treatment column, which explains why another label is not there."""
 
     def __getitem__(self, key: Any) -> Any:

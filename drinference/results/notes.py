@@ -14,8 +14,9 @@ from ..fit import Fit
 from .display import degrees, number
 
 MOST_LISTED = 4
+FEW_DF = 10
 MOST_CONTROLS = 25
-SAID_ELSEWHERE = ("sample", "effective units", "first stage")
+SAID_ELSEWHERE = ("sample", "first stage")
 
 
 def notes(fit: Fit, index: pd.Index, alpha: float, slim: bool) -> list[str]:
@@ -67,9 +68,13 @@ def _error_notes(fit: Fit) -> Iterator[str]:
             if len(each) <= MOST_LISTED
             else f"from {each[df.argmin()]} to {each[df.argmax()]}"
         )
+        if len(each) > MOST_LISTED and degrees(df.min()) == degrees(df.max()):
+            each_df = f"{degrees(df.min())} for each"
         note += f" They are the jackknife's, with effective degrees of freedom {each_df}."
+        if len(df) > 1 and df.min() < FEW_DF:
+            note += " A joint Wald test is as weak as its thinnest column, unlike the score test."
     yield note
-    if design.cluster is None and (repeats := fit.task.design.cluster):
+    if design.fold_units is None and (repeats := fit.task.design.fold_units):
         yield (
             f"The rows fall into {repeats.count:,} {repeats.name}. The standard errors take them "
             "to be independent, as OLS does. If they are not, name the units in cluster=."

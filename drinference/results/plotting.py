@@ -11,7 +11,7 @@ if TYPE_CHECKING:
     from pandas import DataFrame
 
     from ..checks.benchmarks import Benchmark
-    from ..fit import Fit, LinearFit
+    from ..fit import Fit
 
 
 class PlotsMixin:
@@ -24,9 +24,6 @@ class PlotsMixin:
         def tidy(self, alpha: float = 0.05, *, joint: bool = False) -> DataFrame: ...
 
         def curve(self, *, term: str | None, alpha: float, joint: bool) -> DataFrame: ...
-
-    def _linear(self, wanted: str, term: str | None = None) -> LinearFit:
-        return self._fit.linear(wanted, term)
 
     def plot_effects(
         self, term: str | None = None, *, alpha: float = 0.05, ax: Axes | None = None
@@ -130,7 +127,7 @@ class PlotsMixin:
         """
         from ..plots.learners import plot_residuals
 
-        return plot_residuals(self._linear("plot_residuals()", term), term, ax)
+        return plot_residuals(self._fit.linear("plot_residuals()", term), term, ax)
 
     def plot_overlap(self, term: str | None = None, *, ax: Axes | None = None) -> Axes:
         """Plot how the treatment, or its instrument, varies among rows predicted to be alike.
@@ -178,7 +175,7 @@ class PlotsMixin:
         """
         from ..plots.learners import plot_correction
 
-        return plot_correction(self._linear("plot_correction()", term), term, ax)
+        return plot_correction(self._fit.linear("plot_correction()", term), term, ax)
 
     def plot_pvalue(
         self, *, alpha: float = 0.05, refit: bool = False, ax: Axes | None = None
@@ -233,7 +230,7 @@ class PlotsMixin:
         """
         from ..plots.smooth import plot_smooth
 
-        return plot_smooth(self._linear("plot_smooth()"), self.model.encoder.levels, smooth, ax)
+        return plot_smooth(self._fit.linear("plot_smooth()"), self.model.encoder.levels, smooth, ax)
 
     def plot_sensitivity(
         self,
@@ -268,10 +265,11 @@ class PlotsMixin:
         >>> res = drplm("wt82_71 ~ qsmk | age + sex + wt71", datasets.load_nhefs())
         >>> ax = res.plot_sensitivity()
         """
+        from ..checks.bounds import with_controls
         from ..plots.sensitivity import plot_sensitivity
 
         return plot_sensitivity(
-            self._linear("plot_sensitivity()", term),
+            with_controls(self._fit, "plot_sensitivity()"),
             term,
             rho,
             benchmark,

@@ -18,7 +18,7 @@ from ..inference import Estimate, pointwise
 from ..prediction import Prediction
 from . import curves
 from .checks import ChecksMixin
-from .coefficients import Effects, two_sided, wald_table
+from .coefficients import Coefficients, two_sided, wald_table
 from .plotting import PlotsMixin
 from .saving import Versioned, check_version
 from .summary import summarise
@@ -149,7 +149,7 @@ class DRPLMResults(TestsMixin, ChecksMixin, PlotsMixin, TableHooks, Versioned, R
     @property
     def cov_type(self) -> str:
         """The type asked for, or ``"robust"``, ``"cluster"``, ``"HAC"`` or ``"hac-groupsum"``."""
-        return self._fit.options.cov_type or self._fit.sampling.name
+        return self._fit.cov_type
 
     @property
     def n_clusters(self) -> int | tuple[int, ...] | None:
@@ -246,6 +246,8 @@ class DRPLMResults(TestsMixin, ChecksMixin, PlotsMixin, TableHooks, Versioned, R
         newdata = exog if newdata is None else newdata
         if newdata is None:
             return self.fittedvalues
+        if self._fit.options.family != "poisson" and np.any(np.not_equal(exposure, 1)):
+            raise OptionError('exposure= multiplies a count, so it needs family="poisson".')
         new = self.model.encoder.encode(newdata)
         predictions = np.full(len(new.complete), np.nan)
         if new.complete.any():
@@ -442,7 +444,7 @@ class DRPLMResults(TestsMixin, ChecksMixin, PlotsMixin, TableHooks, Versioned, R
         return {name: value for name, value in vars(self).items() if name != "_prediction"}
 
     def _by_term(self, values: Array) -> pd.Series:
-        return Effects(values.copy(), self._names)
+        return Coefficients(values.copy(), self._names)
 
     def _table(self, estimate: Estimate, alpha: float) -> pd.DataFrame:
         return wald_table(

@@ -86,7 +86,7 @@ def _facts(fit: Fit, design: Design, yname: str | None, title: str) -> SimpleTab
         "Method:": fit.estimand.title,
         "Outcome learner:": fit.learners[0].name,
         "Treatment learner:": fit.learners[1].name,
-        "Covariance Type:": fit.options.cov_type or fit.sampling.name,
+        "Covariance Type:": fit.cov_type,
         "Clusters:": _counted(design.clusters),
         "Fixed effects:": _counted([*design.absorb, *fit.effects.coded_factors]),
     }

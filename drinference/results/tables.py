@@ -50,9 +50,7 @@ class TableHooks:
             "Estimator": ", ".join([fit.options.method.upper(), *kind, learners]),
             "Clusters": ", ".join(str(factor.count) for factor in clusters) or None,
             "se_type": (
-                "by: " + "+".join(factor.name for factor in clusters)
-                if clusters
-                else fit.options.cov_type or fit.sampling.name
+                "by: " + "+".join(factor.name for factor in clusters) if clusters else fit.cov_type
             ),
         }.get(key)
 

@@ -111,6 +111,12 @@ class TestsMixin:
         >>> res.overid_test().df
         1
         """
+        count, k = len(self._fit.design.exogenous.names), len(self._names)
+        if not self._fit.design.overidentified:
+            raise OptionError(
+                "This test needs more instruments than treatment columns. The model has "
+                f"{count if self._fit.design.instruments else 0} for {k}."
+            )
         statistic, pvalue, df, df_denom = self._fit.linear("overid_test()").overid_test()
         return HypothesisTest(
             name="Overidentification test (Hansen's J)",
@@ -145,7 +151,8 @@ class TestsMixin:
             raise OptionError(
                 "This test needs an event study with periods before the treatment. Name the last "
                 "of them as the reference, as in treated:C(year, Treatment(1990)) or "
-                "C(years_since, Treatment(-1)), and give the units and periods to absorb=."
+                "C(years_since, Treatment(-1)), and give the units and periods to absorb=. "
+                "Periods in words must be an ordered Categorical."
             )
         return replace(self.wald_test(np.eye(len(self._names))[leads]), name="Test of the leads")
 

@@ -41,6 +41,10 @@ _REASONS = {
         "Only the treatment columns have coefficients. Name the contrasts in t_test() or "
         "wald_test(), or call wald_test() with no argument to test all the effects at once."
     ),
+    "get_margeff": (
+        "For the average change in the outcome, leave family out, or for a treatment with arms "
+        'write estimand="ate".'
+    ),
     "summary2": "Use summary() to print, and tidy() for the coefficients as a DataFrame.",
     "remove_data": (
         "Score tests and predictions refit the learners, so the results need their data. To keep "

@@ -1,6 +1,6 @@
 """Which rows depend on which: how they are split, and how their scores add up."""
 
-from ..design import Design
+from ..design import Design, constant_within
 from ..effects import Effects, control_leverage
 from .base import Sampling, critical_value, slope_of
 from .clusters import Clusters
@@ -30,7 +30,7 @@ def sampling_of(
     design: Design, effects: Effects, in_sample: bool = False, cov_type: str | None = None
 ) -> Sampling:
     """With `in_sample` the variance is the classical one, which charges nothing for controls."""
-    lost = 0.0 if in_sample else effects.lost_share()
+    lost = _trends(design) / design.n if in_sample else effects.lost_share()
     if design.time and design.time.hac is not None:
         return TimeSeries(design, effects, design.time, lost)
     if len(design.clusters) == 2:
@@ -42,3 +42,12 @@ def sampling_of(
     power = {"HC2": 1, "HC3": 2}.get(cov_type or "", 0)
     known = control_leverage(effects) if power and in_sample else 0
     return IndependentRows(design.w, lost, power, known)
+
+
+def _trends(design: Design) -> int:
+    """Count the absorbed slopes, but for those inside a cluster, which cost its score nothing."""
+    return sum(
+        factor.count * len(factor.trends)
+        for factor in design.absorb
+        if not any(constant_within(c.codes, factor.codes) for c in design.clusters)
+    )

@@ -23,9 +23,9 @@ LARGEST_UNIT = 0.1  # of the rows: half a fold
 
 def with_repeats_together(design: Design) -> Design:
     """Return the design as the learners should see it: with any repeats as clusters."""
-    if design.cluster:
+    if design.fold_units:
         return design
-    return replace(design, cluster=treated_units(design) or copies(design))
+    return replace(design, fold_units=treated_units(design) or copies(design))
 
 
 def treated_units(design: Design) -> Factor | None:

@@ -28,7 +28,7 @@ def make_folds(design: Design, folds: Any, repeats: int | str, seed: int) -> Fol
         )
     if made.count == 1:
         raise OptionError("folds= puts every row in one fold. For no splitting, write folds=1.")
-    cluster = design.cluster
+    cluster = design.fold_units
     ways = design.clusters or filter(None, [cluster] * (design.time is None))
     whole = [all(constant_within(split, way.codes) for split in made.labels) for way in ways]
     if cluster and whole and not any(whole):
@@ -58,7 +58,7 @@ def training_sets(folds: Folds, design: Design, seed: int) -> list[Array]:
 
 def _by_unit(values: Array, design: Design) -> Array:
     """Return the greatest value in each unit."""
-    if design.cluster is None:
+    if design.fold_units is None:
         return values
     greatest = np.zeros(design.n_units, dtype=values.dtype)
     np.maximum.at(greatest, design.units, values)
@@ -68,7 +68,7 @@ def _by_unit(values: Array, design: Design) -> Array:
 def _random_folds(design: Design, count: int, repeats: int | str, seed: int) -> Folds:
     if count < 1:
         raise OptionError(f"folds must be 1 or more. It was {count}.")
-    if design.cluster is None and design.n < 2 * count or design.n_units < count:
+    if design.fold_units is None and design.n < 2 * count or design.n_units < count:
         raise DataError(
             f"{design.n_units} {design.unit_name} are too few for {count} folds. Use fewer folds."
         )
@@ -115,9 +115,9 @@ def _from_splitter(design: Design, splitter: Any, seed: int) -> Folds:
     if getattr(splitter, "random_state", seed) is None:
         splitter.random_state = seed
     wants_groups = get_routing_for_object(splitter).consumes("split", ["groups"])
-    if wants_groups and design.cluster is None:
+    if wants_groups and design.fold_units is None:
         raise OptionError(f"{type(splitter).__name__} needs groups. Name them with cluster=.")
-    groups = design.cluster.codes if design.cluster and wants_groups else None
+    groups = design.fold_units.codes if design.fold_units and wants_groups else None
     splits: list[Array] = []
     labels, fold, valid = np.full(design.n, -1), 0, True
     try:
@@ -136,6 +136,7 @@ def _from_splitter(design: Design, splitter: Any, seed: int) -> Folds:
     if fold or not valid or len({split.max() for split in splits}) != 1:
         raise OptionError(
             f"folds={type(splitter).__name__} must hold out each row once and train on the rest. "
-            f"Give a count, or use {'GroupKFold' if design.cluster else 'KFold or RepeatedKFold'}."
+            "Give a count, or use "
+            + ("GroupKFold." if design.fold_units else "KFold or RepeatedKFold.")
         )
     return Folds(np.stack(splits), tuple(range(splits[0].max() + 1)))

@@ -12,7 +12,7 @@ from scipy import stats
 
 from ..design import Array
 from ..estimands import FAMILIES
-from ..formula.functions import NaturalSpline
+from ..formula.splines import NaturalSpline
 from .confounding import LATENT, confound
 from .draw import Draw, binary, continuous
 
@@ -45,41 +45,35 @@ def odds(rng: Generator, n: int, confounding: str = "curved") -> Draw:
 
 def dose_response(rng: Generator, n: int, confounding: str = "curved") -> Draw:
     """A curve in a continuous dose, each of whose spline coefficients is the effect."""
-    x, chance, m = confound(confounding, rng.standard_normal((n, LATENT)))
-    draw = continuous(rng, x, 3 * chance, m)
-    basis = _spline(draw.a)
-    g = sum(share * basis.transform(draw.g + node) for node, share in zip(NODES, SHARES))
-    a, g = basis.transform(draw.a), g / SHARES.sum()
+    x, propensity, m = confound(confounding, rng.standard_normal((n, LATENT)))
+    draw = continuous(rng, x, 3 * propensity, m)
+    basis = NaturalSpline().fit(draw.a)
+    g = sum(share * basis(draw.g + node) for node, share in zip(NODES, SHARES))
+    a, g = basis(draw.a), g / SHARES.sum()
     return replace(draw, a=a, g=g, terms="s(dose)", columns={"dose": draw.a})
 
 
 def curved_effect(rng: Generator, n: int, confounding: str = "curved") -> Draw:
     """An effect that is a curve in the first control."""
     draw = _tempered(rng, n, confounding)
-    modifier = np.column_stack([np.ones(n), _spline(draw.x[:, 0]).transform(draw.x[:, 0])])
+    modifier = np.column_stack([np.ones(n), NaturalSpline().fit(draw.x[:, 0])(draw.x[:, 0])])
     a, g = draw.a[:, None] * modifier, draw.g[:, None] * modifier
     return replace(draw, a=a, g=g, terms="a + a:s(x0)", columns={"a": draw.a})
 
 
 def no_bar(rng: Generator, n: int, confounding: str = "curved") -> Draw:
     """Three correlated regressors that each get a coefficient, beside controls in s()."""
-    x, chance, m = confound(confounding, rng.standard_normal((n, LATENT)))
-    g = np.column_stack([2 * chance, m / 2, -chance])
+    x, propensity, m = confound(confounding, rng.standard_normal((n, LATENT)))
+    g = np.column_stack([2 * propensity, m / 2, -propensity])
     a = g + rng.standard_normal((n, 3)) + 0.5 * rng.standard_normal((n, 1))
     named = dict(zip(["a1", "a2", "a3"], a.T))
     return Draw(x, a, g, m, rng.standard_normal(n), "a1 + a2 + a3", named, bar=False)
 
 
-def _spline(values: Array) -> NaturalSpline:
-    spline = NaturalSpline()
-    spline.memorize_chunk(values)
-    return spline
-
-
 def _tempered(rng: Generator, n: int, confounding: str) -> Draw:
     """Keep the propensity from 0.05 to 0.95, so that an average effect has a finite variance."""
-    x, chance, m = confound(confounding, rng.standard_normal((n, LATENT)))
-    return binary(rng, x, 0.05 + 0.9 * chance, m)
+    x, propensity, m = confound(confounding, rng.standard_normal((n, LATENT)))
+    return binary(rng, x, 0.05 + 0.9 * propensity, m)
 
 
 def _varying(x: Array) -> Array:

@@ -30,13 +30,13 @@ def two_treatments(rng: Generator, n: int, confounding: str = "curved") -> Draw:
 
 
 def three_arms(rng: Generator, n: int, confounding: str = "curved") -> Draw:
-    """A reference arm and two others, whose chances all depend on the controls."""
+    """A reference arm and two others, whose propensities all depend on the controls."""
     draw = _independent(rng, n, confounding)
     odds = np.column_stack([1 - draw.g, draw.g, np.full(n, 0.5) - 0.3 * draw.g])
-    chances = odds / odds.sum(axis=1, keepdims=True)
-    arm = (rng.random((n, 1)) > chances.cumsum(axis=1)[:, :2]).sum(axis=1)
+    propensities = odds / odds.sum(axis=1, keepdims=True)
+    arm = (rng.random((n, 1)) > propensities.cumsum(axis=1)[:, :2]).sum(axis=1)
     dummies = np.eye(3)[arm, 1:]
-    return replace(draw, a=dummies, g=chances[:, 1:], terms="C(arm)", columns={"arm": arm})
+    return replace(draw, a=dummies, g=propensities[:, 1:], terms="C(arm)", columns={"arm": arm})
 
 
 def varying_effect(rng: Generator, n: int, confounding: str = "curved") -> Draw:

@@ -17,6 +17,7 @@ class Oracle(Estimand):
 
     def __init__(self, draw: Draw, design: Design, truth: Array) -> None:
         effects = Effects(design)
+        self.inverts_by_default = bool(design.instruments) and len(truth) == 1
         self.sampling, self.truth = sampling_of(design, effects), truth[:, None]
 
         def residuals(values: Array, means: Array) -> Array:

@@ -64,7 +64,9 @@ def plot_table(
     if table.empty:
         raise OptionError(f"The study has no {metric} to plot. Size and power need tests=True.")
     if ax is None:
-        ax = _new_axes()
+        from ..plots.canvas import axes
+
+        ax = axes(None, "", "", "")
     learners = [name for name in table["learner"].unique() if name != "none"]
     terms, sizes = list(table["term"].unique()), sorted(table["n"].unique())
     rivals = [name for name in table["method"].unique() if name not in COLOURS]
@@ -92,11 +94,3 @@ def plot_table(
     ax.set(xlabel="n", ylabel=METRICS[metric], xlim=(-0.5, len(sizes) - 0.5))
     ax.legend(frameon=False, fontsize="small")
     return ax
-
-
-def _new_axes() -> "Axes":
-    try:
-        from matplotlib import pyplot
-    except ImportError as error:
-        raise ImportError('Plots need matplotlib: pip install "drinference[plot]"') from error
-    return pyplot.subplots(layout="constrained")[1]

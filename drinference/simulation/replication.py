@@ -95,8 +95,7 @@ class Replication:
             tests = rejects(self.truth), rejects(self.truth - self.plan.alternative / self.n**0.5)
         # With one instrument the default interval is the set that the score test accepts. Testing
         # the truth gives its coverage with one refit, but not its length.
-        inverted = self.design.instruments is not None and len(self.truth) == 1
-        covered = 1 - rejects(self.truth) if inverted else None
+        covered = 1 - rejects(self.truth) if fit.inverts_by_default else None
         return self._rows(result.params, result.standard_errors, critical, tests, covered)
 
     def _fit(self, learner: str, method: str) -> Fit:

@@ -41,6 +41,15 @@ class Remembering(Learner):
     def crossfit_like(self, other: Array, target: Array, label: str, folds: Folds) -> Learned:
         return self._learner.crossfit_like(other, target, label, folds)
 
+    def crossfit_within(self, target: Array, label: str, train: Array, folds: Folds) -> Array:
+        return self._learner.crossfit_within(target, label, train, folds)
+
+    def crossfit_propensity(self, event: Array, label: str, folds: Folds) -> Array:
+        return self._learner.crossfit_propensity(event, label, folds)
+
+    def crossfit_arms(self, target: Array, label: str, rows: Array, folds: Folds) -> Array:
+        return self._learner.crossfit_arms(target, label, rows, folds)
+
     def leverage(self, folds: Folds) -> Array | None:
         return self._learner.leverage(folds)
 

@@ -24,7 +24,8 @@ SLOPE_TIMES_ROOT_N = 3.5
 def identified(estimand: LinearModel) -> LinearModel:
     """Refuse flexible learners there, and for the others return the uncorrected estimand."""
     fits, design = estimand.nuisances, estimand.design
-    subject = f"{fits.role} {' or '.join(design.exogenous.base_names)}"
+    names = design.exogenous.base_names
+    subject = f"{fits.role} {' or '.join(names[:3])}" + " or another" * (len(names) > 3)
     least = min(
         _least_share(fits.r_z(estimand.folds), fits.z),
         _least_share(fits.v(estimand.folds), fits.a),

@@ -26,7 +26,7 @@ class Smoothed(LinearModel):
     @cached_property
     def groups(self) -> Groups:
         labels = self.smoothed_in[0].repeat(self.folds.copies, axis=0)
-        cluster = self.design.cluster
+        cluster = self.design.fold_units
         return Groups.of(labels, self.sampling.weights, cluster.codes if cluster else None)
 
     def indices(self, r: Residuals) -> tuple[Array, Array]:

@@ -10,7 +10,7 @@ from ...axes import find_axes
 from ...design import Array
 from ...sampling import Folds
 from ..base import Surface, Task
-from ..smoothers.bases import Basis, Curve, Kernel, Lines, constant
+from ..smoothers.bases import Basis, ColumnSplines, Kernel, Lines, constant
 from ..smoothers.smoothing import SmoothingLearner
 from ..smoothers.splines import Splines, quantile_knots
 from ..smoothers.tuning import BasisModel, Smoother, tuned
@@ -124,7 +124,7 @@ class Auto(SmoothingLearner):
         """Return a spline for each column. Among many, the bends may be faint but add up."""
         curved = [j for j in self._shaped(selection)[0] if selection.propose.curvable[j]]
         knots = {j: quantile_knots(self.sample.distinct[j], CURVE_DF) for j in curved}
-        return [Curve(j, Splines(knots[j], penalised=True)) for j in curved]
+        return [ColumnSplines(j, Splines(knots[j], penalised=True)) for j in curved]
 
     def _kernel(self, selection: Selection) -> Kernel | None:
         sample, (shaped, relevance) = self.sample, self._shaped(selection)

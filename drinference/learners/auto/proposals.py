@@ -10,7 +10,7 @@ from ...design import Array
 from ..smoothers.sample import TuningSample
 from ..smoothers.splines import Splines, distinct
 from .scan import BINS, Bins, Gains
-from .terms import Product, Shape, cells, evaluate, parts, with_lower_terms
+from .terms import Product, Shape, boxes_of, evaluate, parts, with_lower_terms
 
 # What a search over knots can gain from noise alone, in χ².
 KNOT_COST = {"step": 8.0, "kink": 5.0}
@@ -220,7 +220,7 @@ class Proposer:
         for term in reversed(terms):
             if not any(shape.splines for shape in term):
                 parents += [term] * (len(term) < 3) + [(s._replace(side=0),) for s in term]
-        boxes = [box for term in reversed(terms) if len(term) < 4 for box in cells(term)]
+        boxes = [box for term in reversed(terms) if len(term) < 4 for box in boxes_of(term)]
         parents = [p for p in dict.fromkeys(parents) if not any(s.side for s in p)][:MOST_PARENTS]
         plain = len(parents)
         parents += list(dict.fromkeys(boxes))[:MOST_PARENTS]

@@ -72,7 +72,7 @@ def _products(choices: list[list[Product]]) -> tuple[Product, ...]:
     return tuple(filter(None, (sum(shapes, ()) for shapes in product(*choices))))
 
 
-def cells(term: Product) -> list[Product]:
+def boxes_of(term: Product) -> list[Product]:
     """Return the boxes that a product of steps cuts out, like the leaves of a tree."""
     sides = [[s] if s.side else [s._replace(side=-1), s._replace(side=1)] for s in term]
     return list(product(*sides)) if all(shape.kind == "step" for shape in term) else []

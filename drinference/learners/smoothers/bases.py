@@ -38,7 +38,7 @@ def whitened(z: Array, columns: Sequence[int]) -> Lines:
 
 
 @dataclass(frozen=True, eq=False)
-class Curve:
+class ColumnSplines:
     """Splines of one column."""
 
     column: int

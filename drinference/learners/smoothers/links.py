@@ -21,7 +21,7 @@ from .tuning import Smoother
 
 MOST_STEPS, TOLERANCE = 20, 1e-3
 FARTHEST = 12  # in log odds: a level with one arm would otherwise run off for ever
-LONGEST_STEP = 3  # a straight line overshoots wherever the chance is near 0 or 1
+LONGEST_STEP = 3  # a straight line overshoots wherever the propensity is near 0 or 1
 
 
 def crossfit_logit(
@@ -32,7 +32,7 @@ def crossfit_logit(
     y: Array,
     folds: Folds,
 ) -> Array:
-    """Return each row's out-of-fold chance. `smoother_for` sets penalties from a Gram matrix."""
+    """Return the out-of-fold propensities. `smoother_for` sets penalties from a Gram matrix."""
     design, functions = task.design, stacked(bases, sample.z)
     blocks = [block[sample.rows] for block in task.effects.blocks]
     index, smoother = np.full(sample.n, logit(design.w @ y / design.n)), None
@@ -63,8 +63,8 @@ def crossfit_logit(
 
 def _working(y: Array, index: Array, w: Array) -> tuple[Array, Array]:
     """Return the target and the weights, of mean 1, of the least squares that is Newton's step."""
-    variance = (chance := expit(index)) * (1 - chance)
-    return index + (y - chance) / variance, w * variance / np.mean(w * variance)
+    variance = (propensity := expit(index)) * (1 - propensity)
+    return index + (y - propensity) / variance, w * variance / np.mean(w * variance)
 
 
 def _stepped(index: Array, goal: Array) -> Array:

@@ -34,7 +34,7 @@ class TuningSample:
         self.threads = task.workers.threads
         self.columns = Columns(design.controls)
         rows = _subsample(task, rng)
-        units = pd.factorize(design.cluster.codes[rows])[0] if design.cluster else None
+        units = pd.factorize(design.fold_units.codes[rows])[0] if design.fold_units else None
         count = len(rows) if units is None else units.max() + 1
         folds = deal(np.zeros(count, dtype=np.int8), FOLDS, rng)
         folds = folds if units is None else folds[units]

@@ -57,7 +57,7 @@ class SmoothingLearner(Learner):
             return super().crossfit_all(targets, labels, folds)
         return self._crossfit(self.chosen(targets[0]), targets, folds)
 
-    def crossfit_chance(self, event: Array, label: str, folds: Folds) -> Array:
+    def crossfit_propensity(self, event: Array, label: str, folds: Folds) -> Array:
         model, sample, y = self.logit_model, self.sample, 1.0 * event
         blocks = [roughness(group, sample) for group in model.groups] if model else []
 

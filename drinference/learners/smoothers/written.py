@@ -7,7 +7,7 @@ import numpy as np
 from ...design import Array, Smooth
 from ...errors import LearnerError
 from ..base import Task
-from .bases import Basis, Curve, Lines, ThinPlate, Times, constant, stacked
+from .bases import Basis, ColumnSplines, Lines, ThinPlate, Times, constant, stacked
 from .sample import TuningSample
 from .smoothing import SmoothingLearner
 from .solve import independent
@@ -29,7 +29,7 @@ class Written(SmoothingLearner):
         folds, p = task.folds.count, self.sample.columns.p
         kept = 1 - 1 / folds if folds > 1 else 1
         counts = {}
-        if p + 1 >= kept * self.sample.n or task.design.cluster:
+        if p + 1 >= kept * self.sample.n or task.design.fold_units:
             lines = stacked(self.model.free, self.sample.z)
             counts["rows"] = len(independent(lines @ lines.T, self.sample.n)), self.sample.n
             counts["clusters"] = self.sample.cluster_level(lines)
@@ -62,7 +62,7 @@ def _curves(sample: TuningSample, smooth: Smooth) -> list[Basis]:
         if len(sample.distinct[smooth.columns[0]]) < 3:
             return []
         knots = quantile_knots(sample.distinct[smooth.columns[0]], smooth.size - 1)
-        basis = Curve(smooth.columns[0], Splines(knots, penalised=True))
+        basis = ColumnSplines(smooth.columns[0], Splines(knots, penalised=True))
     else:
         points = sample.z[list(smooth.columns)][:, sample.shuffled[:2000]]
         basis = ThinPlate(smooth.columns, _spread_out(points, smooth.size))
