@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from statsmodels.iolib.table import SimpleTable
 
 # Notebooks strip style sheets from untrusted output, and keep these.
-TABLE = "border-collapse: collapse; width: 100%; margin: 0 0 1.2em; table-layout: auto"
+TABLE = "border-collapse: collapse; width: 100%; margin: 0 0 1.2em; color: inherit"
 RULE = "1px solid rgba(128, 128, 128, 0.6)"
 TINT = "rgba(0, 114, 178, 0.16)"
 CAPTION = "font-weight: bold; caption-side: top; color: inherit"

@@ -119,11 +119,12 @@ def _counted(factors: Sequence[Factor]) -> str:
 
 
 def _learners(fit: Fit) -> SimpleTable:
+    net = "within R2" if fit.design.absorb else "partial R2" if fit.effects.count else "R-squared"
     headers = [
         "Out-of-fold fit" if fit.folds.count > 1 else "In-sample fit",
         "role",
         "learner",
-        "within R2" if fit.effects.has_units else "R-squared",
+        net,
         "RMSE",
     ]
     rows = []
