@@ -21,8 +21,8 @@ sys.path.insert(0, str(Path(__file__).parents[1] / "studies"))
 from paired import write_table  # noqa: E402
 from regressions import REGRESSIONS  # noqa: E402
 
-AVERAGES = ["pension", "lalonde", "houses", "doctors", "loans", "visits", "diamonds"]
-LOGITS = ["pension", "doctors", "loans"]
+AVERAGES = ["savings", "lalonde", "houses", "doctors", "loans", "visits", "diamonds"]
+LOGITS = ["savings", "doctors", "loans"]
 TABLES = {
     "wage1": "lwage ~ educ + exper + tenure + female + married"
     " + nonwhite + smsa + south + west + numdep",
