@@ -1,7 +1,7 @@
 """The frozen arrays and names that the formula layer hands to every later layer."""
 
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
@@ -119,7 +119,9 @@ class Factor:
     name: str
     codes: Array  # (n,), with every integer from 0 to count - 1 in use
     levels: Any = None  # what the user calls each group
-    trends: tuple[Array, ...] = ()  # as a fixed effect: columns with a slope in each group
+    # As a fixed effect: the columns whose cells are the groups, and those with a slope in each.
+    columns: tuple[str, ...] = ()
+    trends: Mapping[str, Array] = field(default_factory=dict)
 
     @property
     def count(self) -> int:

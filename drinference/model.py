@@ -18,7 +18,7 @@ from .errors import OptionError
 from .fit import Fit, make_fit
 from .formula import build_design, design_from_arrays
 from .options import Options
-from .refit import Source, check_same_data, moved_labels
+from .refit import Source, check_same_data, keeping_independent, moved_labels
 from .results import DRPLMResults
 from .results.saving import Versioned
 
@@ -290,12 +290,7 @@ class DRPLM(Versioned):
         keywords = _read(given, "fit", self._source.keywords if self._source else {})
         about_data, changes = _only(keywords, DATA_KEYWORDS), _only(keywords, FIT_KEYWORDS)
         options = replace(earlier.options, random_state=earlier.seed) if earlier else self._options
-        asked = changes.get("cov_type", options.cov_type) or ""
-        if asked.startswith("HC") and about_data and not about_data.keys() & {"cluster", "hac"}:
-            # New fixed effects or units must not bring their default cluster.
-            about_data["cluster"], changes["cov_type"] = False, asked
-        if self.design.fold_units is None and about_data.keys() == {"cluster"}:
-            about_data = {} if about_data["cluster"] is False else about_data
+        about_data, changes = keeping_independent(about_data, changes, options, self.design)
         model = self._with(about_data, options) if about_data else self
         options = model._updated(model._options if about_data else options, changes)
         if options.cov_type == "cluster" and not model.design.clusters:

@@ -1,11 +1,10 @@
 """Predictions for new rows, from the learners refitted on all the rows of a fit."""
 
-import numpy as np
 from scipy import sparse
 
 from .design import Array
 from .effects import side_by_side
-from .fit import LinearFit, LinkFit
+from .fit import LinearFit
 from .formula import NewRows
 from .learners import Predictor, make_learner
 from .workers import single_threaded_blas
@@ -17,7 +16,7 @@ class Prediction:
     def __init__(self, fit: LinearFit) -> None:
         design, self.theta, self.effects = fit.design, fit.estimate.params, fit.effects
         target, out = fit.nuisances.net_outcome(self.theta), fit.nuisances.outcome_learner
-        self.mean = fit.family.mean if isinstance(fit, LinkFit) else np.positive
+        self.mean = fit.mean
         self.treatments: list[Predictor] = []
         with single_threaded_blas():
             self.outcome = out.predictor(

@@ -11,6 +11,7 @@ import numpy as np
 from .design import Array, Design
 from .errors import OptionError
 from .formula import Encoder
+from .options import Options
 
 
 @dataclass(frozen=True)
@@ -32,6 +33,18 @@ class Source:
         assert isinstance(self.build, partial)
         reserved = [*self.build.keywords["reserved"], *(factor.name for factor in design.clusters)]
         return Source(partial(self.build, reserved=reserved), keywords)
+
+
+def keeping_independent(
+    about_data: dict[str, Any], about_fit: dict[str, Any], options: Options, design: Design
+) -> tuple[dict[str, Any], dict[str, Any]]:
+    """Return a later fit's keywords, so that rows declared to be independent stay so."""
+    asked = about_fit.get("cov_type", options.cov_type) or ""
+    if asked.startswith("HC") and about_data and not about_data.keys() & {"cluster", "hac"}:
+        # New fixed effects or units must not bring their default cluster.
+        return about_data | {"cluster": False}, about_fit | {"cov_type": asked}
+    as_before = design.fold_units is None and about_data.get("cluster") is False
+    return {} if as_before and len(about_data) == 1 else about_data, about_fit
 
 
 def check_same_data(old: Design, new: Design) -> None:

@@ -8,8 +8,8 @@ from numpy.testing import assert_allclose
 from scipy.interpolate import CubicSpline
 
 from drinference import LearnerError, datasets, drplm
-from drinference.learners.smoothers.splines import Splines
 from drinference.learners.stack import convex_weights
+from drinference.splines import Splines
 
 SHAPES = {
     "curve": lambda x: np.sin(2 * x[0]),

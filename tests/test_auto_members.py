@@ -16,10 +16,10 @@ from drinference.learners.auto.ridges import Ridge
 from drinference.learners.auto.span import Net, Span
 from drinference.learners.auto.terms import evaluate, parts
 from drinference.learners.smoothers.bases import Kernel, stacked
-from drinference.learners.smoothers.splines import Splines
 from drinference.sampling import Folds
 from drinference.simulation import shapes
 from drinference.simulation.draw import continuous
+from drinference.splines import Splines
 
 
 def fit(draw, frame=None, **options):

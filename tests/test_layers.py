@@ -17,6 +17,8 @@ ORDER = [
         "design",
         "covtypes",
         "axes",
+        "splines",
+        "newton",
         "workers",
         "datasets",
         "data",

@@ -9,9 +9,8 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from ..estimands import METHODS, Smoothed
-from ..fit import Fit, LinearFit
-from .report import number
+from ..fit import Fit
+from .report import rounded
 from .serial import LEAST_WIDENING, serial_correlation
 
 Tables = dict[str, pd.DataFrame]
@@ -62,22 +61,19 @@ def _noisy(check: str, fit: Fit) -> float:
     return floor + slope / np.sqrt(fit.design.n_units)
 
 
-def _units(fit: Fit) -> str:
-    return fit.design.unit_name
-
-
 def _sample(fit: Fit, tables: Tables) -> Iterator[Check]:
+    units = fit.design.unit_name
     count, least = fit.design.n_units, CLUSTERS if fit.design.clusters else ROWS
     message = (
-        f"There are only {count} {_units(fit)}. The standard errors rest on large-sample theory, "
+        f"There are only {count} {units}. The standard errors rest on large-sample theory, "
         "and may be too small."
     )
-    yield _below("sample", _units(fit), count, least, message)
+    yield _below("sample", units, count, least, message)
     # With few units in all, this would only repeat the point.
     for term, effective in tables["overlap"]["effective_units"].items() if count >= least else []:
         message = (
             f"The variation that shows the effect of {term} lies in about {effective:.0f} of the "
-            f"{count:,} {_units(fit)}, so its standard error may be too small. Look for a rare "
+            f"{count:,} {units}, so its standard error may be too small. Look for a rare "
             "arm, extreme values or extreme weights."
         )
         yield _below("effective units", term, effective, EFFECTIVE_UNITS, message)
@@ -128,7 +124,7 @@ def _leftover(fit: Fit, tables: Tables) -> Iterator[Check]:
     for term, row in tables["leftover"].iterrows():
         message = (
             "Both learners miss a pattern that the default learner finds. Removing it would move "
-            f"the effect of {term} by {number(row['shift'])}, or {abs(row.shift_se):.1f} standard "
+            f"the effect of {term} by {rounded(row['shift'])}, or {abs(row.shift_se):.1f} standard "
             'errors. Use learner="auto", alone or in a list with yours.'
         )
         yield _above("leftover", term, abs(row.shift_se), _noisy("leftover", fit), message)
@@ -163,16 +159,16 @@ def _overlap(fit: Fit, tables: Tables) -> Iterator[Check]:
 
 
 def _correction(fit: Fit, tables: Tables) -> Iterator[Check]:
-    advice = "See plot_correction(), and try" if isinstance(fit, LinearFit) else "Try"
+    advice = "Try" if fit.options.estimand else "See plot_correction(), and try"
     advice += " a more flexible learner."
-    if not issubclass(METHODS[fit.options.method], Smoothed):
+    if not fit.corrects:
         advice += f' This fit reports the uncorrected method="{fit.options.method}".'
     neighbours = any(each.surface for each in fit.learners)
     limit = _noisy("correction", fit) + NEIGHBOUR_NOISE * neighbours
     for term, row in tables["correction"].iterrows():
         message = (
             f"The correction moves the effect of {term} by {abs(row.shift_se):.1f} standard "
-            f"errors, from {number(row.dml)} to {number(row.dr)}. A learner probably misses a "
+            f"errors, from {rounded(row.dml)} to {rounded(row.dr)}. A learner probably misses a "
             f"pattern, and the corrected estimate then relies on the other. {advice}"
         )
         yield _above("correction", term, abs(row.shift_se), limit, message)
@@ -198,7 +194,7 @@ def _influence(fit: Fit, tables: Tables) -> Iterator[Check]:
             continue
         message = (
             f"Leaving out {what} {label} would move the effect of {term} by about "
-            f"{number(row.change)}, or {abs(row.change_se):.1f} standard errors. Check its values, "
-            "and fit again without it."
+            f"{rounded(row.change)}, or {abs(row.change_se):.1f} standard errors. Check its "
+            "values, and fit again without it."
         )
         yield _above("influence", term, abs(row.change_se), _noisy("influence", fit), message)

@@ -15,7 +15,7 @@ from scipy.optimize import brentq
 
 from ..design import Array
 from ..errors import OptionError
-from ..fit import Fit, LinearFit, LinkFit
+from ..fit import Fit, LinearFit
 from ..inference import moments, pool
 from ..sampling import critical_value
 from .residuals import own_residual
@@ -80,7 +80,7 @@ def bounds(fit: LinearFit) -> list[Bound]:
             "confounding of the treatment, and these bounds say nothing about an invalid "
             "instrument. To examine the instrument, fit it as the treatment and analyse that fit."
         )
-    if isinstance(fit, LinkFit):
+    if fit.options.family:
         raise OptionError(
             "Sensitivity analysis does not cover family=. Its bounds are in shares of variance, "
             "which do not limit the bias of a ratio. Use fit(family=None) for the linear model's."

@@ -4,7 +4,6 @@ from dataclasses import dataclass
 
 import pandas as pd
 
-from ..estimands import METHODS, Smoothed
 from ..fit import Fit
 from . import measures
 from .alarms import Check, Tables, alarms
@@ -116,8 +115,7 @@ def diagnose(fit: Fit, index: pd.Index) -> Diagnostics:
 
 def quick_alarms(fit: Fit, index: pd.Index) -> list[Check]:
     """Make the checks for a summary. A method with no correction is not fitted again to get one."""
-    corrected = issubclass(METHODS[fit.options.method], Smoothed)
-    return [check for part in fit.parts for check in alarms(part, _tables(part, index, corrected))]
+    return [c for part in fit.parts for c in alarms(part, _tables(part, index, part.corrects))]
 
 
 def _tables(fit: Fit, index: pd.Index, corrected: bool) -> Tables:

@@ -6,7 +6,7 @@ import numpy as np
 
 from ..design import Array, Regressors
 from ..errors import DRInferenceError
-from ..fit import Fit, LinearFit, LinkFit
+from ..fit import Fit, LinearFit
 from ..learners import Auto
 from ..learners.stack import Stack
 from ..options import Options
@@ -18,7 +18,7 @@ def leftover_shift(fit: Fit) -> Array | None:
     The residuals are those at the estimate, so the slope of one on the other, net of the controls
     once more, is the move.
     """
-    if not isinstance(fit, LinearFit) or isinstance(fit, LinkFit) or fit.folds.count == 1:
+    if not isinstance(fit, LinearFit) or fit.options.family or fit.folds.count == 1:
         return None
     members = (
         each.members.values() if isinstance(each, Stack) else [each] for each in fit.learners

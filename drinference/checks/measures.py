@@ -5,7 +5,6 @@ import pandas as pd
 
 from ..design import Array, Design
 from ..fit import AverageFit, Fit, LinearFit
-from ..options import Options
 from .leftover import leftover_shift
 from .residuals import learned_columns, probability
 
@@ -26,13 +25,7 @@ def stack_weights(fit: Fit) -> pd.DataFrame:
 def overlap(fit: Fit) -> pd.DataFrame:
     design, w = fit.design, fit.design.w
     information = _by_unit(design, _information(fit))
-    frame = pd.DataFrame(index=_terms(fit))
-    if isinstance(fit, LinearFit):
-        spread = fit.nuisances.a - np.mean(w * fit.nuisances.a, axis=1, keepdims=True)
-        left = np.mean(w * fit.partialled_a**2, axis=(1, 2))
-        frame["share_left"] = left / np.mean(w * spread**2, axis=1)
-    else:
-        frame["share_left"] = [1 - learned.r2 for learned, _ in learned_columns(fit)]
+    frame = pd.DataFrame({"share_left": fit.share_left}, _terms(fit))
     frame["effective_units"] = information.sum(axis=1) ** 2 / (information**2).sum(axis=1)
     frame[["p_min", "p_max", "near_certain"]] = np.nan
     for learned, values in [] if design.instruments else learned_columns(fit):
@@ -61,7 +54,7 @@ def balance(fit: Fit) -> pd.DataFrame:
 
 def correction(fit: Fit) -> pd.DataFrame:
     """Return the estimates without and with the correction, from the same fits of the learners."""
-    method = fit.corrected_method if isinstance(fit, LinearFit) else Options.method
+    method = fit.corrected_method
     dml, dr = fit.estimand_of(method).uncorrected(), fit.estimate_by(method)
     columns = {"dml": dml, "dr": dr.params, "shift_se": (dr.params - dml) / dr.standard_errors}
     return pd.DataFrame(columns, _terms(fit))
@@ -80,11 +73,8 @@ def bandwidths(fit: Fit) -> pd.DataFrame:
         index = pd.MultiIndex.from_arrays([[]] * 3, names=["term", "split", "fold"])
         return pd.DataFrame(index=index, columns=["h_G", "h_M", "alpha", "beta"], dtype=float)
     model, columns = fit.correction, []
-    r, groups, names = (
-        model.residuals.at(fit.estimate.params[:, None]),
-        model.groups,
-        model.smoothed_in[1],
-    )
+    r = model.residuals.at(fit.estimate.params[:, None])
+    groups, names = model.groups, model.smoothed_in[1]
     for r_a, (G, M, h_G, h_M) in zip(r.r_a, model.regressions(r)):
         figures = np.stack([h_G, h_M, groups.slope(r_a, G), groups.slope(r.r_y, M)], axis=1)
         columns.append(figures.reshape(fit.folds.splits, -1, len(names), 4).mean(axis=1))
@@ -115,13 +105,9 @@ def influential_clusters(fit: Fit) -> pd.DataFrame:
     design = fit.design
     if design.fold_units is None or not design.clusters:
         return pd.DataFrame(columns=["change", "change_se", "leverage"], dtype=float)
-    influence, mass = (
-        _by_unit(design, fit.estimate.influence.T),
-        _by_unit(design, _information(fit)),
-    )
-    return _influential(
-        fit, influence, mass, pd.Index(list(design.fold_units.levels), name="cluster")
-    )
+    influence = _by_unit(design, fit.estimate.influence.T)
+    labels = pd.Index(list(design.fold_units.levels), name="cluster")
+    return _influential(fit, influence, _by_unit(design, _information(fit)), labels)
 
 
 def _influential(fit: Fit, influence: Array, mass: Array, labels: pd.Index) -> pd.DataFrame:

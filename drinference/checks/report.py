@@ -45,9 +45,9 @@ def paragraph(text: str, bullet: str = "") -> str:
 def table(title: str, frame: pd.DataFrame) -> str:
     """Lay out a frame under a title, without the columns that hold nothing."""
     frame = frame.dropna(axis=1, how="all").rename_axis([None] * frame.index.nlevels)
-    return f"{title}\n{frame.to_string(float_format=number, na_rep='')}"
+    return f"{title}\n{frame.to_string(float_format=rounded, na_rep='')}"
 
 
-def number(value: float) -> str:
+def rounded(value: float) -> str:
     """Give three or four significant digits, and no exponent at everyday sizes."""
     return f"{value:,.0f}" if 1000 <= np.abs(value) < 1e12 else f"{value:.{3 + (abs(value) >= 1)}g}"

@@ -9,7 +9,7 @@ from ..fit import LinearFit
 from .arguments import check_alpha, check_number, position
 from .benchmarks import RULES, Benchmark, benchmarks
 from .bounds import Bound, bounds, strength_of
-from .report import Report, number, paragraph, table
+from .report import Report, paragraph, rounded, table
 
 LIMITS = ["lower", "upper", "conf_low", "conf_high"]
 
@@ -60,7 +60,7 @@ class Sensitivity(Report):
             verdict = (
                 f"Robustness value: confounders that explain {_percent(rv)} of the variance left "
                 f"in both {self.outcome} and {term} could move the effect to "
-                f"{number(self.value)}. {interval}"
+                f"{rounded(self.value)}. {interval}"
             )
             parts.append(paragraph(verdict))
         if len(self.benchmarks):

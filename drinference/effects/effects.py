@@ -24,7 +24,8 @@ def written_blocks(
     absorb = design.absorb if absorb is None else absorb
     absorbed = design.absorbed.values if absorbed is None else absorbed
     blocks = [indicators([factor.codes], [len(factor.levels)]) for factor in absorb]
-    blocks += [b.multiply(t[:, None]).tocsr() for b, f in zip(blocks, absorb) for t in f.trends]
+    trends = [(block, trend) for block, f in zip(blocks, absorb) for trend in f.trends.values()]
+    blocks += [block.multiply(trend[:, None]).tocsr() for block, trend in trends]
     ends = np.cumsum([0, *(len(list(run)) for _, run in groupby(design.absorbed.blocks))])
     blocks += [sparse.csr_array(absorbed[:, start:end]) for start, end in zip(ends, ends[1:])]
     if blocks and not design.absorb:

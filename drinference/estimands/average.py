@@ -13,7 +13,7 @@ from scipy.special import logit
 
 from ..correction import Groups, calibrate, read_bandwidth
 from ..design import Array
-from ..inference import Adjustment, Estimand, Events, Score, events_of
+from ..inference import Adjustment, Estimand, Score
 from ..sampling import Folds, Sampling, halved
 from .arms import Arms
 
@@ -30,6 +30,7 @@ class Average(Estimand):
         self.arms, self.sampling, self.bandwidth = arms, sampling, bandwidth
         self.treated, self.design, self.splits = treated, arms.task.design, arms.task.folds.splits
         self.target = 1.0 * arms.rows[1] if treated else np.ones(self.design.n)
+        self.weighted = np.arange(1 if treated else len(arms.rows))  # the treated need no weights
 
     @cached_property
     def folds(self) -> Folds:
@@ -62,13 +63,16 @@ class Average(Estimand):
         """The α and Q of the score."""
         return self.weights, self.means
 
+    @property
+    def lacking(self) -> Array:
+        """How far each weighted arm's propensity is below its floor, as a share of that."""
+        return np.maximum(1 - self.propensities / self.floors, 0)[self.weighted]
+
     @cached_property
     def unmatched(self) -> float:
         """The share of the rows averaged over that an arm has too few like to stand for."""
-        lacking = np.maximum(1 - self.propensities / self.floors, 0)[: 1 if self.treated else None]
-        return float(
-            np.average(lacking.max(axis=0).mean(axis=0), weights=self.design.w * self.target)
-        )
+        worst = self.lacking.max(axis=0).mean(axis=0)
+        return float(np.average(worst, weights=self.design.w * self.target))
 
     @cached_property
     def _effects(self) -> Array:
@@ -107,9 +111,6 @@ class Average(Estimand):
     def noise(self, theta: Array) -> float:
         return float(np.mean(self.design.w * self.residual.mean(axis=0) ** 2))
 
-    def events(self, theta: Array) -> Events | None:
-        return events_of(self.design.y, self.noise(theta))
-
 
 class CorrectedAverage(Average):
     """The same on crossed halves, with α and Q calibrated on G and M."""
@@ -142,14 +143,12 @@ class CorrectedAverage(Average):
         # the residual that its regression will multiply.
         swapped, design = self.folds.swapped, self.design
         alpha, q = self.weights.copy(), swapped(self.means).copy()
-        labels, clusters = (
-            np.zeros(q.shape[1:], int),
-            design.fold_units.codes if design.fold_units else None,
-        )
+        labels = np.zeros(q.shape[1:], int)
+        clusters = design.fold_units.codes if design.fold_units else None
         groups = Groups.of(labels, self.sampling.weights, clusters)
         bandwidths = read_bandwidth(self.bandwidth, ("all",), len(labels))
         index = swapped(logit(self.propensities.clip(self.floors, 1 - self.floors)))
-        for arm in range(1 if self.treated else len(q)):
+        for arm in self.weighted:
             sides = alpha[arm], design.y - q[arm], index[arm], self.means[arm]
             alpha[arm], shift = calibrate(*sides, self.target, groups, bandwidths)
             q[arm] += shift

@@ -18,6 +18,7 @@ from scipy.special import expit, logit, xlogy
 
 from ..design import Array, Design
 from ..errors import DataError, OptionError
+from ..newton import logit_step
 
 LEAST_WEIGHT = 1e-12  # of the mean: rows that a fixed effect fits exactly then drop out
 FARTHEST = 36  # from the index of the mean outcome: expit() rounds to 1 beyond it
@@ -53,13 +54,11 @@ class Family(NamedTuple):
 
     def working(self, design: Design, index: Array, robust: bool) -> Design:
         """Return the linear model at an index. With `robust`, the score survives a wrong r."""
-        y, mean = design.y, self.mean(index)
         if np.isinf(self.most):
-            weights, residual = mean, y / mean - 1
+            weights = self.mean(index)
+            residual = design.y / weights - 1
         else:
-            rest = expit(-index)  # 1 - mean, without its rounding
-            weights = (y * rest + (1 - y) * mean) / 2 if robust else mean * rest
-            residual = (y * rest - (1 - y) * mean) / weights
+            residual, weights = logit_step(design.y, index, robust)
         floor = np.maximum(weights, LEAST_WEIGHT * weights.mean())
         # A floor under a weight must not magnify the row's share of the score.
         residual = np.where(abs(residual) > 2, residual * weights / floor, residual)

@@ -29,7 +29,7 @@ class Addition(NamedTuple):
     columns: Callable[[Array], Array]  # from the controls, (n, p), to its functions, (m, n)
 
 
-class Search:
+class Additions:
     """Forward selection on the tuning sample, net of the treatments and the controls' lines."""
 
     def __init__(self, fit: LinearFit, j: int) -> None:

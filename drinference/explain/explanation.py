@@ -12,15 +12,15 @@ import numpy as np
 import pandas as pd
 
 from ..checks.arguments import position
-from ..checks.report import Report, number, paragraph, table
+from ..checks.report import Report, paragraph, rounded, table
 from ..checks.residuals import own_residual
 from ..data.values import spelt
 from ..design import Array
 from ..errors import OptionError
-from ..fit import Fit, LinearFit, LinkFit
+from ..fit import Fit, LinearFit
 from ..sampling import critical_value
 from ..workers import single_threaded_blas
-from .additions import Addition, Search
+from .additions import Addition, Additions
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -92,7 +92,7 @@ class Explanation(Report):
         parts = [f"The effect of {self.term}, beside OLS", *map(paragraph, self.words)]
         if len(self.parts) == 1:
             return parts
-        value = number(self.formula_estimate)
+        value = rounded(self.formula_estimate)
         formula = f"With these terms, and the same rows and weights, OLS gives {value}:"
         parts.append(table("The change from OLS, by its cause", self.parts))
         return [*parts, f"{formula}\n{paragraph(self.formula, '    ')}"]
@@ -101,7 +101,7 @@ class Explanation(Report):
 def explain(whole: Fit, term: str | None) -> Explanation:
     term = whole.design.treatments.names[position(term, whole.design.treatments.names)]
     fit = whole.linear("explain()", term)
-    if fit.design.instruments or isinstance(fit, LinkFit):
+    if fit.design.instruments or fit.options.family:
         raise OptionError(
             "explain() splits a gap from OLS, which is not the classical twin of a fit with "
             "instruments= or family=. compare() shows that twin."
@@ -114,7 +114,7 @@ def _explained(fit: LinearFit, term: str) -> Explanation:
     design, ours, ols = fit.design, fit.estimate, fit.classical
     j = design.treatments.names.index(term)
     error, gap = ours.standard_errors[j], ours.params[j] - ols.params[j]
-    search = Search(fit, j) if design.controls.names else None
+    search = Additions(fit, j) if design.controls.names else None
     added = search.moving(min(error, 2 * ols.standard_errors[j])) if search else []
     long, changes = _decomposed(fit, added, j)
     coded = [factor.name for factor in fit.effects.coded_factors]
@@ -130,8 +130,8 @@ def _explained(fit: LinearFit, term: str) -> Explanation:
     clear = abs(gap) > max(critical_value(0.05, ours.df[j]) * gap_error, 1e-6 * error)
     ratio = error / ols.standard_errors[j]
     words = [
-        f"OLS gives {number(ols.params[j])} ({number(ols.standard_errors[j])}), and this fit "
-        f"{number(ours.params[j])} ({number(error)}). {_verdict(gap, gap_error, error, clear)}",
+        f"OLS gives {rounded(ols.params[j])} ({rounded(ols.standard_errors[j])}), and this fit "
+        f"{rounded(ours.params[j])} ({rounded(error)}). {_verdict(gap, gap_error, error, clear)}",
         _causes(parts, gap, term, design.outcome_name) if abs(gap) > SMALL * error else "",
         _wider(fit, search, j, ratio) if ratio > WIDER else "",
     ]
@@ -172,7 +172,7 @@ def _decomposed(fit: LinearFit, added: list[Addition], j: int) -> tuple[float, A
 def _verdict(gap: float, gap_error: float, error: float, clear: bool) -> str:
     if abs(gap) < SMALL * error and not clear:
         return "The two agree, within chance: straight lines would have served."
-    size = f"The gap of {number(gap)} has a standard error of {number(gap_error)}, so it"
+    size = f"The gap of {rounded(gap)} has a standard error of {rounded(gap_error)}, so it"
     if not clear:
         return f"{size} may well be chance."
     return f"{size} is more than chance" + (
@@ -186,8 +186,7 @@ def _causes(parts: pd.DataFrame, gap: float, term: str, outcome: str) -> str:
     if found["change"].sum() / gap < 0.5 or parts["change"][REST] / gap > 0.8:
         return (
             "Simple curves and interactions account for little of it. It comes from finer shapes, "
-            "from "
-            "rows that the two weight differently, or from the noise of splitting the sample."
+            "from rows that the two weight differently, or from the noise of splitting the sample."
         )
     named = {
         "curve": "a curve in {}",
@@ -195,7 +194,7 @@ def _causes(parts: pd.DataFrame, gap: float, term: str, outcome: str) -> str:
         "codes": "the values of {}, as labels",
     }
     causes = [
-        f"{named[row.kind].format(name)} ({number(row.change)})" for name, row in found.iterrows()
+        f"{named[row.kind].format(name)} ({rounded(row.change)})" for name, row in found.iterrows()
     ]
     return (
         f"It comes mainly from {', and from '.join(causes)}. Both {term} and {outcome} follow "
@@ -204,7 +203,7 @@ def _causes(parts: pd.DataFrame, gap: float, term: str, outcome: str) -> str:
     )
 
 
-def _wider(fit: LinearFit, search: Search | None, j: int, ratio: float) -> str:
+def _wider(fit: LinearFit, search: Additions | None, j: int, ratio: float) -> str:
     """Say why the standard error is far above OLS's."""
     w, term = fit.design.w, fit.design.treatments.names[j]
     pull = fit.classical.pull[j]
@@ -234,15 +233,13 @@ def _formula(fit: LinearFit, added: list[Addition], coded: list[str]) -> str:
     products = [each.formula for each in added if each.kind == "interaction"]
     effects = []
     for factor in design.absorb:
-        groups, _, trends = factor.name.removesuffix("]").partition("[")
-        cells = ":".join(f"C({spelt(name)})" for name in groups.split(":"))
-        effects += [cells, *(f"{cells}:{spelt(name)}" for name in trends.split(", ") if name)]
+        cells = ":".join(f"C({spelt(name)})" for name in factor.columns)
+        effects += [cells, *(f"{cells}:{spelt(name)}" for name in factor.trends)]
     every = [
         *design.treatment_terms,
         *(curves.get(term, term) for term in terms),
         *products,
         *effects,
     ]
-    return NUMPY.sub(r"np.\1(", f"{design.outcome_name} ~ {' + '.join(every)}").replace(
-        "factor(", "C("
-    )
+    formula = f"{design.outcome_name} ~ {' + '.join(every)}"
+    return NUMPY.sub(r"np.\1(", formula).replace("factor(", "C(")

@@ -8,11 +8,9 @@ import numpy as np
 from ..design import Array, Design
 from ..errors import OptionError
 from ..estimands import Arms, Average, CorrectedAverage, LearnerFit, read_arms
-from ..identify import determining_rule
+from ..identify import SUSPECT, determining_rule
 from ..options import Options
 from .base import Fit
-
-SUSPECT = 0.5  # where the propensity leaves less of an arm's variance, a rule is searched for
 
 
 class AverageFit(Fit):
@@ -35,10 +33,9 @@ class AverageFit(Fit):
     def _estimand(self, method: str) -> Average:
         kind = CorrectedAverage if method == "dr" else Average
         model = kind(self.arms, self.sampling, self.treated, self.options.bandwidth)
-        left = np.mean((self.rows[:, None] - model.propensities) ** 2, axis=(1, 2)) / self.rows.var(
-            axis=1
-        )
-        if rule := determining_rule(self.task.design, search=left.min() < SUSPECT):
+        errors = np.mean((self.rows[:, None] - model.propensities) ** 2, axis=(1, 2))
+        least = np.min(errors / self.rows.var(axis=1))
+        if rule := determining_rule(self.task.design, search=least < SUSPECT):
             raise rule.without_overlap()
         return model
 
@@ -54,10 +51,7 @@ class AverageFit(Fit):
         each = zip(self.carrying, self.rows.sum(axis=1), names)
         worth = ", and ".join(f"{count:,.0f} of {n:,} rows of {name}" for count, n, name in each)
         note = f"After weighting, the estimate rests on the equal of {worth}."
-        floored = (model.propensities.mean(axis=1) < model.floors[:, 0])[
-            : 1 if self.treated else None
-        ]
-        if count := int(floored.any(axis=0).sum()):
+        if count := int(((model.lacking > 0).mean(axis=1) > 0.5).any(axis=0).sum()):
             note += (
                 f" In {count:,} rows an arm's propensity is under {model.floors.max():.2g}, and "
                 "counts as that much in the weights. No row is dropped."

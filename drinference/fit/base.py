@@ -13,7 +13,7 @@ from .. import inference
 from ..design import Array, Design
 from ..effects import Effects
 from ..errors import OptionError
-from ..estimands import METHODS, LearnerFit
+from ..estimands import METHODS, LearnerFit, Smoothed
 from ..inference import Estimand, Estimate, Freedom, Score
 from ..learners import MakeLearner, Task, make_learner, make_learners, reads_codes
 from ..options import Options, draw_seed
@@ -42,16 +42,21 @@ class Fit(ABC):
     def __init__(self, design: Design, options: Options, make: MakeLearner = make_learner) -> None:
         self.design, self.options = design, options
         self.seed = draw_seed(options.random_state)
-        as_given = METHODS[options.method].as_given
-        own_folds = not isinstance(options.folds, Integral)
-        grouped = design.as_given() if as_given else with_repeats_together(design)
-        seen = design if own_folds and not as_given else grouped
-        self.folds = make_folds(seen, options.folds, options.repeats, self.seed)
         self._estimands: dict[str, Any] = {}
         self._estimates: dict[str, Estimate] = {}
         self._tests: dict[tuple[Any, ...], float] = {}
         self._sets: dict[float, list[tuple[float, float]]] = {}
         self.measured: dict[str, Any] = {}  # kept for the diagnostics, which each summary reads
+        self._learn(make)
+
+    def _learn(self, make: MakeLearner) -> None:
+        """Set the folds, the fixed effects, the sampling and the learners, and then estimate."""
+        design, options = self.design, self.options
+        as_given = METHODS[options.method].as_given
+        own_folds = not isinstance(options.folds, Integral)
+        grouped = design.as_given() if as_given else with_repeats_together(design)
+        seen = design if own_folds and not as_given else grouped
+        self.folds = make_folds(seen, options.folds, options.repeats, self.seed)
         workers = Workers(options.n_jobs, options.progress)
         with single_threaded_blas(), workers.showing(2 * len(design.exogenous.base_names) + 2):
             if as_given:
@@ -81,6 +86,21 @@ class Fit(ABC):
     @abstractmethod
     def linear(self, wanted: str, term: str | None = None) -> "LinearFit":
         """Return the partially linear fit behind a term, or say why `wanted` has no meaning."""
+
+    @property
+    def share_left(self) -> Array:
+        """The share of each treatment column's variance that the controls leave."""
+        return np.array([1 - fit.r2 for fit in self.learner_fits[1:]])
+
+    @property
+    def corrects(self) -> bool:
+        """Whether the method asked for is one that has a correction."""
+        return issubclass(METHODS[self.options.method], Smoothed)
+
+    @property
+    def corrected_method(self) -> str:
+        """The method whose correction the checks show: the fit's own, or else the default."""
+        return self.options.method if self.corrects else Options.method
 
     @property
     def parts(self) -> list["Fit"]:

@@ -12,7 +12,6 @@ from ..design import Array
 from ..estimands import METHODS, LearnerFit, LinearModel, Nuisances, Residuals, Smoothed
 from ..estimands.linear.determined import identified
 from ..estimands.linear.nuisances import by_split
-from ..options import Options
 from ..workers import single_threaded_blas
 from .base import Fit
 
@@ -45,11 +44,15 @@ class LinearFit(Fit):
     def linear(self, wanted: str, term: str | None = None) -> "LinearFit":
         return self
 
+    def mean(self, index: Array) -> Array:
+        """Return the outcome's mean at some values of θ'A + m(L)."""
+        return index
+
     @property
-    def corrected_method(self) -> str:
-        """The method whose correction the checks show: the fit's own, or else the default."""
-        own = self.options.method
-        return own if issubclass(METHODS[own], Smoothed) else Options.method
+    def share_left(self) -> Array:
+        w, a = self.design.w, self.nuisances.a
+        spread = a - np.mean(w * a, axis=1, keepdims=True)
+        return np.mean(w * self.partialled_a**2, axis=(1, 2)) / np.mean(w * spread**2, axis=1)
 
     @cached_property
     def correction(self) -> Smoothed:

@@ -10,6 +10,7 @@ from ..design import Array, Design
 from ..errors import IdentificationError, LearnerError
 from ..estimands import FAMILIES
 from ..inference import Estimand, Score
+from ..newton import towards
 from ..options import CLASSICAL, Options, draw_seed
 from ..sampling import Sampling
 from .base import Fit
@@ -17,7 +18,6 @@ from .linear import LinearFit
 
 CLASSICAL_STEPS, LEARNED_STEPS = 30, 8
 ROWS_A_COLUMN = 20  # with fewer, the controls as written would overfit the starting point
-LONGEST_STEP = 3  # in the index: a straight line overshoots wherever the mean is near its limit
 LEAST_GAIN = 0.03  # in the deviance: a learner chooses anew at each step, and never quite stops
 NEAR = 0.3  # in the index: one Newton step from so near leaves under 0.05
 # A logit's θ is too large by about the share that its fixed effects are of the rows.
@@ -72,14 +72,17 @@ class LinkFit(Step):
         )
         return [note, *super().notes]
 
+    def mean(self, index: Array) -> Array:
+        return self.family.mean(index)
+
     def _working(self, index: Array) -> Design:
         return self.family.working(self.observed, index, robust=_may_differ(self.options))
 
     def _stepped(self, step: LinearFit, index: Array, theta: Array) -> Array:
         """Return the index that a working fit gives, at some θ."""
         offset = 0 if self.observed.offset is None else self.observed.offset
-        change = step.design.y - step.residual_at(theta) + offset - index
-        return self.family.bounded(self.observed, index + change.clip(-LONGEST_STEP, LONGEST_STEP))
+        goal = step.design.y - step.residual_at(theta) + offset
+        return self.family.bounded(self.observed, towards(index, goal))
 
     def _start(self) -> Array:
         """Return the index of the generalised linear model, which also shows any separation."""
@@ -87,10 +90,8 @@ class LinkFit(Step):
         exact = self.options.in_sample
         if not exact and ROWS_A_COLUMN * len(design.controls.names) > design.n:
             design = replace(design, controls=design.controls.select([]))
-        theta, spreads = (
-            np.zeros(len(design.treatments.names)),
-            design.treatments.values.std(axis=0),
-        )
+        spreads = design.treatments.values.std(axis=0)
+        theta = np.zeros_like(spreads)
         for _ in range(CLASSICAL_STEPS):
             step = LinearFit(self.family.working(design, index, robust=False), CLASSICAL)
             self._check_effects(step)
@@ -103,8 +104,8 @@ class LinkFit(Step):
         culprit = name if change < 1e-3 or not design.controls.names else "the regressors"
         raise IdentificationError(
             f"The {self.family.ratio} of {name} has no finite estimate, because of separation: "
-            f"some values of {culprit} "
-            f"go with only one value of {outcome}. Merge or drop such levels, or leave family out."
+            f"some values of {culprit} go with only one value of {outcome}. Merge or drop such "
+            "levels, or leave family out."
         )
 
     def _learned(self, index: Array, held: Array | None = None) -> Array:
@@ -147,9 +148,7 @@ class LinkFit(Step):
 
     @cached_property
     def resid(self) -> Array:
-        return self.observed.y - self.family.mean(
-            self._stepped(self, self.index, self.estimate.params)
-        )
+        return self.observed.y - self.mean(self._stepped(self, self.index, self.estimate.params))
 
     def on(self, design: Design, options: Options | None = None) -> Fit:
         return super().on(

@@ -13,7 +13,8 @@ from ..design import Array, Design
 from ..errors import IdentificationError
 from ..estimands import LearnerFit
 from ..inference import Estimand, Estimate
-from ..options import Options, draw_seed
+from ..learners import MakeLearner
+from ..options import Options
 from ..workers import Workers
 from .base import Fit
 from .linear import LinearFit
@@ -27,8 +28,11 @@ class TableFit(Fit):
     def __init__(
         self, design: Design, options: Options, kind: Callable[[Design, Options], Fit]
     ) -> None:
-        self.design, self.options, self.kind = design, options, kind
-        self.seed, self.as_written = draw_seed(options.random_state), list[str]()
+        self.kind, self.as_written = kind, list[str]()
+        super().__init__(design, options)
+
+    def _learn(self, make: MakeLearner) -> None:
+        design, options = self.design, self.options
         workers, each = Workers(progress=options.progress), replace(options, progress=False)
         self._parts: list[Fit] = []
         with workers.showing(len(design.parts)):
@@ -39,7 +43,6 @@ class TableFit(Fit):
         self.folds, self.effects, self.task = first.folds, first.effects, first.task
         self.learners, self.methods, self.heading = first.learners, first.methods, first.heading
         self.classical_name, self.classical_label = first.classical_name, first.classical_label
-        self._estimands, self._estimates, self._tests, self._sets = {}, {}, {}, {}
         self.sampling = self._sampling()
         self.estimate = self.estimate_by(options.method)
 

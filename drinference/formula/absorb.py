@@ -41,8 +41,9 @@ class Absorb(NamedTuple):
         labels = [sample.labels(code) for code in self.codes]
         return np.ravel_multi_index([f.codes for f in labels], [len(f.levels) for f in labels])
 
-    def _trends(self, sample: Sample) -> tuple[Array, ...]:
-        return tuple(sample.numbers(f"absorb[{name}]").values[:, 0] for name in self.trends)
+    def _factor(self, codes: Array, levels: pd.Index, sample: Sample) -> Factor:
+        trends = {name: sample.numbers(f"absorb[{name}]").values[:, 0] for name in self.trends}
+        return Factor(self.name, codes, levels, self.groups, trends)
 
     def _levels(self, cells: Array, sample: Sample) -> pd.Index:
         each = [sample.labels(code).levels for code in self.codes]
@@ -52,7 +53,7 @@ class Absorb(NamedTuple):
     def factor(self, sample: Sample) -> Factor:
         """Number groups as they first appear, so that no dtype or spelling moves the folds."""
         codes, cells = pd.factorize(self._cells(sample))
-        return Factor(self.name, codes, self._levels(cells, sample), self._trends(sample))
+        return self._factor(codes, self._levels(cells, sample), sample)
 
     def like(self, fitted: pd.Index, sample: Sample) -> Factor:
         """Return the factor on new rows, numbered as the `fitted` levels are."""
@@ -63,7 +64,7 @@ class Absorb(NamedTuple):
                 f"{self.name} has the combination {shown(levels[known < 0])}, which is not among "
                 "the rows fitted. Leave out those rows."
             )
-        return Factor(self.name, known[codes], fitted, self._trends(sample))
+        return self._factor(known[codes], fitted, sample)
 
 
 def read_absorb(text: str, table: Table) -> list[Absorb]:

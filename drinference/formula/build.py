@@ -125,11 +125,11 @@ def code_model(
     table, rows = sample.table, sample.positions
     y, outcome_name = read_outcome(model, sample)
     differences = find_differences(model, absorb, sample)
-    treated = build_regressors("treatment", model.treatments, model, differences, absorb, sample)
+    treated = build_regressors("treatment", model.treatments, model, differences, sample)
     treatments, instruments = treated.regressors, None
     if model.instruments:
         instruments = build_regressors(
-            "instrument", model.instruments, model, differences, absorb, sample
+            "instrument", model.instruments, model, differences, sample
         ).regressors
         if len(instruments.names) < len(treatments.names):
             raise OptionError(

@@ -46,9 +46,7 @@ def read_dependence(
         clusters = [factor(name) for name in keywords.cluster]
     else:
         # A factor's trends are in its name, but are no part of it as a cluster.
-        plain = [
-            Factor(f.name.rpartition("[")[0], f.codes, f.levels) if f.trends else f for f in absorb
-        ]
+        plain = [Factor(":".join(f.columns), f.codes, f.levels) for f in absorb]
         clusters = [unit] if unit else default_cluster(plain, keywords.time, a, y)
     if len(clusters) == 2 and np.array_equal(clusters[0].codes, clusters[1].codes):
         del clusters[1]

@@ -22,18 +22,19 @@ class Differences(NamedTuple):
     products: set[Term]  # of the treatments and instruments
     as_written: set[Term]  # of the controls
     absorbed: list[Term]  # main effects of the products that fixed effects take up
+    groupings: list[Factor]  # the fixed effects, and the factors among the controls
 
 
 def find_differences(model: Model, absorb: Sequence[Factor], sample: Sample) -> Differences:
-    found = Differences(set(), set(), [])
+    factors = written_factors(model.controls, sample)
+    found = Differences(set(), set(), [], [*absorb, *factors])
     crossed = [term for term in (*model.treatments, *model.instruments) if len(term) > 1]
     if not crossed:
         return found
-    factors = written_factors(model.controls, sample)
     in_controls, kept_from = set(variables(codes(model.controls), sample)), set[str]()
 
-    def holders(code: str, groupings: Sequence[Factor] = (*absorb, *factors)) -> set[str]:
-        return {f.name for f in groupings if constant_within(cells(code, sample), f.codes)}
+    def holders(code: str, groupings: Sequence[Factor] = found.groupings) -> set[str]:
+        return {f.name for f in groupings if constant_within(sample.array(code), f.codes)}
 
     for term in crossed:
         grouped = [c for c in term if holders(c)]
@@ -63,10 +64,8 @@ def _stand_ins(term: Term, model: Model, hidden: set[str], sample: Sample) -> tu
     They can if each of its parts follows from one of them, as post does from the year.
     """
     seen = [c for c in codes(model.controls) if not hidden & set(variables([c], sample))]
-    counts = {c: len(np.unique(cells(c, sample))) for c in seen}
-    each = [
-        [c for c in seen if _determines(cells(c, sample), cells(part, sample))] for part in term
-    ]
+    counts = {c: len(np.unique(sample.array(c))) for c in seen}
+    each = [[c for c in seen if _determines(sample.array(c), sample.array(part))] for part in term]
     return variables(min(each, key=lambda some: sum(map(counts.__getitem__, some))), sample)
 
 
@@ -78,11 +77,6 @@ def _determines(column: Array, part: Array) -> bool:
     ordered = part[values.argsort()].reshape(len(part), -1)
     cuts = int((ordered[1:] != ordered[:-1]).any(axis=1).sum())
     return min(len(distinct), cuts + 1) * ROWS_PER_VALUE <= len(column)
-
-
-def cells(code: str, sample: Sample) -> Array:
-    value = sample[code]
-    return value.codes if isinstance(value, Labels) else value.values
 
 
 def is_discrete(code: str, sample: Sample) -> bool:

@@ -9,7 +9,6 @@ from scipy.sparse.csgraph import connected_components
 from ..design import Factor, constant_within
 from ..errors import FormulaError
 from .controls import variables
-from .differences import cells
 from .sample import Sample
 from .terms import Model, Term, codes
 
@@ -30,7 +29,7 @@ def by_group(
     absorbed = [
         term
         for term in wanted
-        if any(all(constant_within(cells(c, sample), f.codes) for c in term) for f in absorb)
+        if any(all(constant_within(sample.array(c), f.codes) for c in term) for f in absorb)
     ]
     if not (terms := [term for term in wanted if term not in absorbed]):
         raise FormulaError(
@@ -66,7 +65,7 @@ def _follow(terms: list[Term], sample: Sample) -> np.ndarray:
     plain = [j for j, term in enumerate(terms) if len(term) == 1 and not sample.is_factor(term[0])]
     if len(plain) > 1:
         rows = np.random.default_rng(0).permutation(sample.n)[:TRIAL_ROWS]
-        columns = (cells(terms[j][0], sample)[rows, 0] for j in plain)
+        columns = (sample.array(terms[j][0])[rows, 0] for j in plain)
         ranks = np.array([np.unique(column, return_inverse=True)[1] for column in columns])
         for j, own in zip(plain, ranks):
             steps = np.diff(ranks[:, own.argsort(kind="stable")])

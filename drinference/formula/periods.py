@@ -41,25 +41,9 @@ def steps_between(times: pd.Index, shortest: bool = False) -> Array:
 
 def _on_calendar(times: pd.Index) -> Array:
     """Return numbers on which a weekend without data, or 199912 to 200001, is one step."""
-    if all(isinstance(time, str) and YEAR_FIRST.fullmatch(time) for time in times):
-        digits = times.str.replace(r"\D", "", regex=True)
-        aligned = digits.str.len().nunique() == 1 and digits.is_unique and len(digits[0]) <= 18
-        times = digits.astype("int64") if aligned and digits.is_monotonic_increasing else times
+    times = _from_digits(_from_text(times))
     if times.dtype.kind in "iuf":
-        numbers = times.to_numpy()
-        if (numbers % 1).any() or not (width := len(str(int(numbers[0])))) >= 5:
-            return numbers
-        year, part = np.divmod(numbers, 10 ** (width - 4))
-        if width <= 6 and part.min() >= 1 and part.max() <= (4 if width == 5 else 53):
-            in_year = next(count for count in (4, 12, 52) if count >= min(part.max(), 52))
-            return np.r_[0, np.maximum(np.diff(year * in_year + part), 1).cumsum()]
-        if width not in (8, 10, 12, 14):
-            return numbers
-        written = "%Y%m%d%H%M%S"[: width - 2]
-        dates = pd.to_datetime(times.astype("int64").astype(str), format=written, errors="coerce")
-        if dates.hasnans:
-            return numbers
-        times = dates
+        return times.to_numpy()
     if isinstance(times, pd.DatetimeIndex) and times.day_of_week.max() < 5:
         days = times.tz_localize(None).to_numpy().astype("datetime64[D]")
         if np.diff(days).min() == np.timedelta64(1, "D"):
@@ -68,13 +52,44 @@ def _on_calendar(times: pd.Index) -> Array:
     return np.arange(len(times)) if numbers is None else numbers
 
 
+def _from_text(times: pd.Index) -> pd.Index:
+    """Read 2001Q1 as 20011, and 2001-03-31 as 20010331. Leave any other times as they are."""
+    if not _year_first(times):
+        return times
+    digits = times.str.replace(r"\D", "", regex=True)
+    aligned = digits.str.len().nunique() == 1 and digits.is_unique and len(digits[0]) <= 18
+    return digits.astype("int64") if aligned and digits.is_monotonic_increasing else times
+
+
+def _from_digits(times: pd.Index) -> pd.Index:
+    """Count the quarters, months or weeks in numbers like 200103. Read 20010331 as a date."""
+    if times.dtype.kind not in "iuf" or (times % 1 != 0).any():
+        return times
+    if (width := len(str(int(times[0])))) in (5, 6):
+        year, part = np.divmod(times.to_numpy(), 10 ** (width - 4))
+        if part.min() >= 1 and part.max() <= (4 if width == 5 else 53):
+            in_year = next(count for count in (4, 12, 52) if count >= min(part.max(), 52))
+            return pd.Index(np.r_[0, np.maximum(np.diff(year * in_year + part), 1).cumsum()])
+    if width in (8, 10, 12, 14):
+        written = "%Y%m%d%H%M%S"[: width - 2]
+        dates = pd.to_datetime(times.astype("int64").astype(str), format=written, errors="coerce")
+        return times if dates.hasnans else dates
+    return times
+
+
+def _year_first(labels: Any) -> bool:
+    """Say whether labels start with the year and are of one length, so that they sort in time."""
+    dated = all(isinstance(label, str) and YEAR_FIRST.fullmatch(label) for label in labels)
+    return dated and len({*map(len, labels)}) == 1
+
+
 def time_order(levels: pd.Index, column: Any) -> Array | None:
     """Return the positions that put some levels of a column in time order, if they have one."""
     if not any(isinstance(level, str) for level in levels):
         return levels.argsort()
     if getattr(column, "ordered", False) and levels.isin(column.categories).all():
         return column.categories.get_indexer(levels).argsort()
-    if all(YEAR_FIRST.fullmatch(str(level)) for level in levels) and len({*map(len, levels)}) == 1:
+    if _year_first(levels):
         return levels.argsort()
     parts = levels.astype(str).str.extract(r"^(\D*?)([-+]?\d+)$")  # as in t9, t10
     numbered = parts.notna().all(axis=None) and parts[0].nunique() == 1
@@ -84,6 +99,5 @@ def time_order(levels: pd.Index, column: Any) -> Array | None:
 def _sorts_in_time(values: pd.Categorical) -> bool:
     labels = list(values)
     if not values.ordered and any(isinstance(label, str) for label in labels):
-        aligned = len({len(str(label)) for label in labels}) == 1
-        return aligned and labels == sorted(labels) and all(map(YEAR_FIRST.fullmatch, labels))
+        return _year_first(labels) and labels == sorted(labels)
     return bool(values.ordered) or labels == sorted(labels)

@@ -14,7 +14,7 @@ from .arms import check_labels
 from .coding import Recipe, code_terms, matrix
 from .controls import standing_bare, variables
 from .curves import find_curves
-from .differences import Differences, cells, written_factors
+from .differences import Differences
 from .limits import check_treatments
 from .sample import Sample
 from .terms import SMOOTH, Model, Term, codes
@@ -34,12 +34,11 @@ def build_regressors(
     terms: Sequence[Term],
     model: Model,
     differences: Differences,
-    absorb: Sequence[Factor],
     sample: Sample,
 ) -> Coded:
     """Return the columns for `role`, which is "treatment" or "instrument"."""
     controls, in_controls = model.controls, set(variables(codes(model.controls), sample))
-    groupings = [*absorb, *written_factors(controls, sample)]
+    groupings = differences.groupings
     omitted = [":".join(term) for term in terms if term in differences.absorbed]
     terms = [term for term in terms if term not in differences.absorbed]
     event = event_factor(terms, groupings, sample.table.time, sample)
@@ -101,9 +100,7 @@ def implied_margins(
     """
     margins: list[Term] = []
     for term in (term for term in terms if len(term) > 1):
-        groups = [
-            [c for c in term if constant_within(cells(c, sample), g.codes)] for g in groupings
-        ]
+        groups = [[c for c in term if constant_within(sample.array(c), g.codes)] for g in groupings]
         # A boolean times a function of the controls, as in a + a:center(x), acts as 0/1 does.
         # So does a factor times a curve, whose reference level the learners take.
         curved = any(map(SMOOTH.fullmatch, term))
@@ -171,7 +168,7 @@ def check_main_effects(
         factors = [code for code in absent if sample.is_factor(code)]
         absent = factors if len(factors) < len(absent) else []
     for code in absent:
-        if not any(constant_within(cells(code, sample), factor.codes) for factor in groupings):
+        if not any(constant_within(sample.array(code), factor.codes) for factor in groupings):
             raise FormulaError(
                 f"{':'.join(term)} would take up the effect of {code} itself, which is not in the "
                 f"model. Add {code} to the controls. If leaving it out is intended, write the "

@@ -101,6 +101,11 @@ class Sample:
             self.kept[code] = self.read(code)
         return self.kept[code]
 
+    def array(self, code: str) -> Array:
+        """Return a value as it is held: a factor's codes, or else its columns of numbers."""
+        value = self[code]
+        return value.codes if isinstance(value, Labels) else value.values
+
     def numbers(self, code: str) -> Numbers:
         value = self[code]
         if isinstance(value, Labels):

@@ -10,7 +10,7 @@ from ..data.values import shown
 from ..design import Array
 from ..errors import DataError
 from .periods import in_order, steps_between
-from .steps import is_vector, number, spread
+from .steps import as_number, is_vector, spread
 
 SHIFTS = ("lag", "lead", "diff")
 
@@ -20,20 +20,23 @@ class Shift:
 
     def __init__(self, kind: str, time: str, unit: str | None, times: pd.Index) -> None:
         self.kind, self.time, self.unit, self.times = kind, time, unit, times
+        self.places = _places(times)
 
     def __call__(self, time: pd.Series, unit: pd.Series | None, x: Any, k: int = 1) -> Any:
         if not is_vector(x) or not isinstance(k, Integral):
             raise ValueError(f"it takes one column and a whole number, as in {self.kind}(x, 2)")
         rows = self._rows(time, unit, int(k) if self.kind == "lead" else -int(k))
         other = spread(x, rows, [time])
-        return number(x) - number(other) if self.kind == "diff" else other
+        return as_number(x) - as_number(other) if self.kind == "diff" else other
 
     def _rows(self, time: pd.Series, unit: pd.Series | None, ahead: int) -> Array:
         """Return the row of the same unit so many periods ahead, or -1 if there is none."""
         time = time.astype("category") if time.dtype == object else time
         periods, own = in_order(self.time, time.values if time.dtype.kind in "iuf" else time.array)
-        times = self.times if own.isin(self.times).all() else self.times.union(own)
-        places = np.r_[0, steps_between(times, shortest=True).cumsum()][times.get_indexer(own)]
+        times, places = self.times, self.places
+        if not own.isin(times).all():
+            places = _places(times := times.union(own))
+        places = places[times.get_indexer(own)]
         units = np.zeros_like(periods) if unit is None else pd.factorize(unit)[0]
         known = np.flatnonzero((periods >= 0) & (units >= 0))
         # Units are spaced so far apart that no shift reaches the next.
@@ -52,3 +55,8 @@ class Shift:
             f"{where} has several for {self.unit} = {shown(unit.iloc[row])}. Drop or merge the "
             "repeats, or name a finer time= or unit=."
         )
+
+
+def _places(times: pd.Index) -> Array:
+    """Count the periods from the first of some sorted times to each."""
+    return np.r_[0, steps_between(times, shortest=True).cumsum()]

@@ -32,7 +32,7 @@ class Support(NamedTuple):
         return bool((self.values == 1).all())
 
 
-class Plan(NamedTuple):
+class Absorption(NamedTuple):
     """What becomes of the sparse columns, each known by its position among all the controls."""
 
     absorbed: list[list[int]]  # in blocks of columns that share no row
@@ -82,7 +82,7 @@ def disjoint_blocks(supports: dict[int, Support], n: int) -> list[list[int]]:
     return blocks
 
 
-def plan(supports: dict[int, Support], forced: set[int], units: Array, n_units: int) -> Plan:
+def plan(supports: dict[int, Support], forced: set[int], units: Array, n_units: int) -> Absorption:
     """Absorb each rare column, and each factor that has many levels or a rare reference level.
 
     The `forced` columns are absorbed and hidden in any case.
@@ -113,7 +113,7 @@ def plan(supports: dict[int, Support], forced: set[int], units: Array, n_units: 
     }
     chosen, hidden = chosen | forced, hidden | forced
     absorbed = filter(None, ([j for j in block if j in chosen] for block in blocks))
-    return Plan(
+    return Absorption(
         sorted(absorbed, key=lambda block: (not supports[block[0]].is_dummy, -len(block))),
         hidden,
         {j for block in factors if supports[block[0]].is_dummy for j in block},

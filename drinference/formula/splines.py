@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 
 from ..design import Array
+from ..splines import Splines
 
 
 class NaturalSpline:
@@ -38,9 +39,4 @@ class NaturalSpline:
         return self
 
     def _functions(self, x: Array) -> Array:
-        from scipy.interpolate import CubicSpline
-
-        # Each is 1 at one inner knot and 0 at the others, and goes on straight beyond the ends.
-        bumps = CubicSpline(self.knots, np.eye(len(self.knots))[:, 1:-1], bc_type="natural")
-        inside = x.clip(self.knots[0], self.knots[-1])
-        return np.column_stack([x, bumps(inside) + bumps(inside, 1) * (x - inside)[:, None]])
+        return np.column_stack([x, Splines(self.knots)(x)[1:-1].T])

@@ -41,18 +41,18 @@ class Steps:
         if name in COMPARISONS:
             if all(map(np.isscalar, operands)) and any(map(pd.isna, operands)):
                 return pd.NA  # as in [v > 0 for v in x]
-            return blank(function(*map(plain, operands)), operands)
+            return blank(function(*map(as_numpy, operands)), operands)
         if name in LOGIC:
             result = function(*map(logical, operands))
             return result if aware else blank(result, operands)
-        return self.defined(function(*map(number, operands)), operands, arithmetic=True)
+        return self.defined(function(*map(as_number, operands)), operands, arithmetic=True)
 
     def call(self, name: str, aware: bool, function: Any, /, *given: Any, **options: Any) -> Any:
         """Call a function. It is `aware` if its arguments say what to do with missing values."""
         if name in ("where", "select") and len(given) > 1:
             return choose(partial(function, **options), *given)
-        arguments = [plain(argument) for argument in given]
-        options = {key: plain(value) for key, value in options.items()}
+        arguments = [as_numpy(argument) for argument in given]
+        options = {key: as_numpy(value) for key, value in options.items()}
         if isinstance(function, Remembered | NaturalSpline):
             return on_known(partial(function, **options), *map(finite, arguments))
         return self.run(name, aware, function, arguments, options)
@@ -64,20 +64,20 @@ class Steps:
             return self.call(name, aware, operator.attrgetter(path)(owner), *given, **options)
         fill = given[0] if name == "fillna" and given else options.get("fill_value", False)
         if not isinstance(fill, bool):
-            owner = number(owner)  # pandas will not put 0 in a boolean column
+            owner = as_number(owner)  # pandas will not put 0 in a boolean column
 
         def function(owner: Any, /, *arguments: Any, **options: Any) -> Any:
             return operator.attrgetter(path)(owner)(*arguments, **options)
 
         if name == "groupby":
-            return function(plain(owner), *given, **options)  # as floats, large ids would merge
+            return function(as_numpy(owner), *given, **options)  # as floats, large ids would merge
         if name in ("where", "mask") and given:
-            return choose(partial(function, plain(owner), **options), *given)
+            return choose(partial(function, as_numpy(owner), **options), *given)
         if name in BY_VALUE and not aware:
             known = partial(on_known, lambda owner: function(owner, *given, **options))
             return self.run(name, True, known, [owner], {})
-        owner = owner if kind(owner) == "b" else plain(owner)
-        return self.run(name, aware, function, [owner, *map(plain, given)], options)
+        owner = owner if kind(owner) == "b" else as_numpy(owner)
+        return self.run(name, aware, function, [owner, *map(as_numpy, given)], options)
 
     def attribute(self, path: str, owner: Any) -> Any:
         """Read an accessor's attribute, such as `cat.codes`, which is -1 for a missing value."""
@@ -103,7 +103,7 @@ class Steps:
         """Note infinite values, and each NaN that arithmetic has made of values that were there."""
         if kind(result) != "f" or not is_vector(result):
             return result
-        values = np.asarray(plain(result))
+        values = np.asarray(as_numpy(result))
         undefined = ~np.isfinite(values) if arithmetic else np.isinf(values)
         if undefined.any() and (undefined := undefined & ~gaps(inputs, result)).any():
             self.met_undefined = True
@@ -128,19 +128,19 @@ def is_vector(value: Any) -> bool:
     return has_rows(value) and value.ndim == 1
 
 
-def plain(value: Any) -> Any:
+def as_numpy(value: Any) -> Any:
     """Return nullable numbers and booleans as floats with NaN, which numpy understands."""
     if type(value) is list:
-        return [plain(each) for each in value]
+        return [as_numpy(each) for each in value]
     nullable = is_vector(value) and not isinstance(value.dtype, np.dtype)
     if not nullable or kind(value) not in "biuf":
         return value
     return value.astype(bool if kind(value) == "b" and not pd.isna(value).any() else float)
 
 
-def number(value: Any) -> Any:
+def as_number(value: Any) -> Any:
     """Make (x > 0) + (z > 0) a count, where numpy would make it an `or`."""
-    return value.astype(float) if is_vector(value) and kind(value) == "b" else plain(value)
+    return value.astype(float) if is_vector(value) and kind(value) == "b" else as_numpy(value)
 
 
 def logical(value: Any) -> Any:
@@ -152,7 +152,7 @@ def logical(value: Any) -> Any:
 
 def finite(value: Any) -> Any:
     """Return a column as numbers, with NaN in place of each infinite value."""
-    value = number(value)
+    value = as_number(value)
     return value + 0 * value if has_rows(value) and kind(value) == "f" else value
 
 
@@ -220,10 +220,10 @@ def choose(function: Callable[..., Any], condition: Any, *choices: Any) -> Any:
     undecided, settled = np.zeros((2, len(conditions[0])), dtype=bool)
     truths = []
     for each in conditions:
-        values = np.asarray(plain(each), dtype=float)
+        values = np.asarray(as_numpy(each), dtype=float)
         undecided |= np.isnan(values) & ~settled
         truth = np.nan_to_num(values) != 0
         settled |= truth
         truths.append(pd.Series(truth, each.index) if isinstance(each, pd.Series) else truth)
-    result = function(truths if several else truths[0], *map(plain, choices))
+    result = function(truths if several else truths[0], *map(as_numpy, choices))
     return without(result, undecided, conditions)

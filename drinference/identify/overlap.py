@@ -16,6 +16,7 @@ from .rank import roles
 from .rules import exact_rule, group_rule
 
 MAX_LEVELS = 10
+SUSPECT = 0.5  # where a learner leaves less of the variance, a rule is worth the search
 
 
 class Rule(NamedTuple):

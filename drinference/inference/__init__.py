@@ -2,7 +2,6 @@
 
 from .bands import pointwise
 from .estimate import Adjustment, Estimate
-from .events import Events, events_of
 from .freedom import Freedom, check_rank, hotelling
 from .inversion import score_set
 from .joined import joined, joint_score_test
@@ -13,11 +12,9 @@ __all__ = [
     "Adjustment",
     "Estimand",
     "Estimate",
-    "Events",
     "Freedom",
     "Score",
     "check_rank",
-    "events_of",
     "hotelling",
     "joined",
     "joint_score_test",

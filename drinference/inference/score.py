@@ -9,10 +9,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ..design import Array
+from ..design import Array, Design
 from ..sampling import Sampling, slope_of
 from .estimate import Adjustment
-from .events import Events
 
 
 @dataclass(frozen=True, eq=False)
@@ -49,6 +48,7 @@ class Estimand(ABC):
 
     title: str
     caveat = ""  # for the summary
+    design: Design
     splits: int
     newton_steps = 1  # one is exact for a score that is linear in θ
     jackknife = False  # whether inference allows for few units, or is the textbook's
@@ -65,10 +65,6 @@ class Estimand(ABC):
     def noise(self, theta: Array) -> float:
         """Return the variance of the outcome's residual at θ, pooled over all rows."""
         return 0
-
-    def events(self, theta: Array) -> Events | None:
-        """Describe the outcome's noise at θ, if the outcome is mostly one value."""
-        return None
 
     def test_df(self, sampling: Sampling) -> float:
         """Return the degrees of freedom of the score test."""

@@ -6,7 +6,7 @@ from scipy import special
 from ..design import Array
 from ..sampling import Sampling
 from .estimate import Adjustment, Estimate
-from .events import floored
+from .events import events_of, floored
 from .freedom import Freedom, hotelling
 from .score import Estimand, Score
 
@@ -39,7 +39,7 @@ def solve(estimand: Estimand, sampling: Sampling) -> Estimate:
             pooled = estimand.noise(theta) * (pull**2).sum(axis=1)
             cov = cov + np.diag(lone * np.maximum(pooled - cov.diagonal(), 0))
         freedom, plain = Freedom(sampling.small_df, sampling, pull), cov
-        if events := estimand.events(theta):
+        if events := events_of(estimand.design.y, estimand.noise(theta)):
             cov = floored(cov, pull, events)
             adjustments += (RARE_EVENTS,) * bool((cov > NOTABLE * plain).diagonal().any())
     rows = (sampling.weights * influence.mean(axis=1)).T
@@ -73,7 +73,7 @@ def moments(
 def score_moments(score: Score, sampling: Sampling, estimand: Estimand) -> tuple[Array, Array]:
     """Return Σψ and its covariance. That estimates no θ, so it needs no jackknife."""
     total, cov = moments(score.psi, sampling, estimand)
-    if estimand.jackknife and (events := estimand.events(score.theta)):
+    if estimand.jackknife and (events := events_of(estimand.design.y, estimand.noise(score.theta))):
         cov = floored(cov, sampling.weights * score.z.mean(axis=(1, 2)), events)
     return total, cov
 

@@ -5,7 +5,6 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-import numpy as np
 from scipy import sparse
 
 from ..design import Array, Design
@@ -74,28 +73,12 @@ class Learner(ABC):
         return self.crossfit(target, label, folds)
 
     @abstractmethod
-    def crossfit_within(self, target: Array, label: str, train: Array, folds: Folds) -> Array:
-        """Predict every row from the rows marked in `train`, with no fixed effects: (fits, n)."""
-
-    @abstractmethod
     def crossfit_propensity(self, event: Array, label: str, folds: Folds) -> Array:
         """Predict the probability of an event, (fits, n)."""
 
+    @abstractmethod
     def crossfit_arms(self, target: Array, label: str, rows: Array, folds: Folds) -> Array:
-        """Predict every row's mean in each of the arms that `rows` marks: (arms, fits, n).
-
-        The arms share any fixed effects, because a level may have rows in only one of them.
-        """
-        design, effects, shared = self.task.design, self.task.effects, np.zeros(len(target))
-        if effects.within is not None and not self.classifier:
-            lines = np.vstack([design.controls.values.T, rows[1:]])
-            lines = (lines - lines.mean(axis=1, keepdims=True)) / lines.std(axis=1, keepdims=True)
-            x, y = (effects.remove(each) * np.sqrt(design.w) for each in (lines, target))
-            left = target - np.linalg.lstsq(x.T, y, rcond=1e-9)[0] @ lines
-            shared = left - effects.remove(left)
-        return shared + np.stack(
-            [self.crossfit_within(target - shared, label, r, folds) for r in rows]
-        )
+        """Predict every row's mean in each of the arms that `rows` marks: (arms, fits, n)."""
 
     def leverage(self, folds: Folds) -> Array | None:
         """Return each row's leverage on the shapes that the learner has chosen, if it knows it."""

@@ -12,6 +12,7 @@ from sklearn.linear_model import LogisticRegression
 from ..design import Array
 from ..errors import DRInferenceWarning, LearnerError
 from ..sampling import Folds
+from .arms import shared_effects
 from .base import Learned, Learner, Predictor, Task
 from .external import Estimator
 from .smoothers.columns import Columns
@@ -129,12 +130,18 @@ class Scikit(Learner):
         predictions = self._out_of_fold(y, folds, label)
         return Learned(lines + self.task.effects.remove(origin + unit * predictions))
 
-    def crossfit_within(self, target: Array, label: str, train: Array, folds: Folds) -> Array:
+    def _trained_on(self, train: Array | bool, target: Array, label: str, folds: Folds) -> Array:
+        """Predict every row from the rows marked in `train`, with no fixed effects."""
         y, origin, unit = self._scaled(target, label)
         return origin + unit * self._out_of_fold(y, folds, label, train)
 
+    def crossfit_arms(self, target: Array, label: str, rows: Array, folds: Folds) -> Array:
+        shared = 0 if self.classifier else shared_effects(self.task, target, rows)
+        each = [self._trained_on(arm, target - shared, label, folds) for arm in rows]
+        return shared + np.stack(each)
+
     def crossfit_propensity(self, event: Array, label: str, folds: Folds) -> Array:
-        fits = self.crossfit_within(1.0 * event, label, np.ones(len(event), dtype=bool), folds)
+        fits = self._trained_on(True, 1.0 * event, label, folds)
         if self.classifier:
             return fits
         # A regressor's predictions stray to 0 and beyond, so a logistic fit calibrates them.

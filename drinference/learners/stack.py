@@ -66,11 +66,6 @@ class Stack(Learner):
         each = np.stack([m.crossfit_propensity(event, label, folds) for m in self.members.values()])
         return np.tensordot(self._weights(event - each), each, 1)
 
-    def crossfit_within(self, target: Array, label: str, train: Array, folds: Folds) -> Array:
-        members = self.members.values()
-        each = np.stack([m.crossfit_within(target, label, train, folds) for m in members])
-        return np.tensordot(self._weights((target - each) * train), each, 1)
-
     def crossfit_arms(self, target: Array, label: str, rows: Array, folds: Folds) -> Array:
         each = np.stack(
             [m.crossfit_arms(target, label, rows, folds) for m in self.members.values()]

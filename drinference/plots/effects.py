@@ -13,12 +13,8 @@ MOST_TICKS = 12
 FAR = 4  # times the reach of the estimates and of the usual interval
 
 
-def plot_effects(
-    fit: Fit, each: pd.DataFrame, joint: pd.DataFrame, level: str, ax: Axes | None
-) -> Axes:
-    """The tables are `tidy`'s, with intervals for each effect and for all at once."""
-    if fit.design.timeline:
-        return _event_study(fit, fit.design.timeline, each, joint, level, ax)
+def plot_effects(fit: Fit, each: pd.DataFrame, level: str, ax: Axes | None) -> Axes:
+    """Here and below, `each` has `tidy`'s intervals, and `joint` those that hold all at once."""
     own, rows = ax is None, np.arange(len(each))
     ax = axes(ax, "Effects", f"Effect on {scale(fit)}, with {level} interval", "")
     labels = [wrapped(name, 32) for name in each.index]
@@ -51,7 +47,7 @@ def plot_curve(
     return ax
 
 
-def _event_study(
+def plot_event_study(
     fit: Fit,
     timeline: Timeline,
     each: pd.DataFrame,

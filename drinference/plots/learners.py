@@ -3,7 +3,7 @@
 import numpy as np
 
 from ..checks.arguments import position
-from ..checks.report import number
+from ..checks.report import rounded
 from ..checks.residuals import learned_columns, own_residual, probability
 from ..correction import Groups
 from ..design import Array
@@ -35,7 +35,7 @@ def plot_residuals(fit: LinearFit, term: str | None, ax: Axes | None) -> Axes:
     ax = axes(ax, title, xlabel, f"{design.outcome_name}, net of the controls")
     cloud(ax, x, left, w, lambda x: theta * x, GREY, design.n > BIN_ABOVE)
     ends = np.array([ax.dataLim.x0, ax.dataLim.x1])
-    ax.plot(ends, theta * ends, color=BLUE, linewidth=2, label=f"estimate: {number(theta)}")
+    ax.plot(ends, theta * ends, color=BLUE, linewidth=2, label=f"estimate: {rounded(theta)}")
     legend(ax, loc="upper left" if theta > 0 else "upper right")
     return ax
 

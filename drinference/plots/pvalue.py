@@ -3,7 +3,7 @@
 import numpy as np
 
 from ..checks.arguments import check_alpha
-from ..checks.report import number
+from ..checks.report import rounded
 from ..errors import OptionError
 from ..fit import Fit
 from .canvas import BLUE, GREY, Axes, axes, legend
@@ -20,7 +20,7 @@ def plot_pvalue(fit: Fit, alpha: float, refit: bool, ax: Axes | None) -> Axes:
     check_alpha(alpha)
     values, pvalues = pvalue_curve(fit, alpha, refit)
     pieces = fit.score_set(alpha)
-    described = " or ".join(f"{number(low)} to {number(high)}" for low, high in pieces)
+    described = " or ".join(f"{rounded(low)} to {rounded(high)}" for low, high in pieces)
     title = f"Score test: not rejected from {described.replace('inf', '∞')}"
     ax = axes(ax, title, f"Effect of {names[0]} on {fit.design.outcome_name}", "p-value")
     ax.plot(values, pvalues, color=BLUE, linewidth=2)

@@ -7,7 +7,7 @@ import numpy as np
 from ..checks.arguments import position
 from ..checks.benchmarks import Benchmark
 from ..checks.bounds import bounds, strength_of
-from ..checks.report import number
+from ..checks.report import rounded
 from ..checks.sensitivity import analyse
 from ..fit import LinearFit
 from .canvas import BLUE, GREY, ORANGE, Axes, axes, legend, plain, round_levels
@@ -39,7 +39,7 @@ def plot_sensitivity(
     ax = axes(
         ax,
         f"{'Upper' if side > 0 else 'Lower'} bound on the effect of {term} "
-        f"(estimate {number(bound.theta)})",
+        f"(estimate {rounded(bound.theta)})",
         f"% of the variance left in {term} that confounders explain",
         f"% of the variance left in {outcome} that they explain",
     )
@@ -58,14 +58,14 @@ def plot_sensitivity(
     levels = levels[apart & (ray[0] < side * levels) & (side * levels < ray[-3])]
     lines = ax.contour(x, y, surface, levels, colors=GREY, linewidths=0.7, linestyles="solid")
     spots = [[np.interp(side * level, ray, axis) for axis in (x, RAY * y)] for level in levels]
-    ax.clabel(lines, fmt=number, fontsize="small", manual=spots)
+    ax.clabel(lines, fmt=rounded, fontsize="small", manual=spots)
 
     limit = f"its {100 * (1 - alpha):g}% limit"
     for z, share, what, style in [(0, rv, "bound", "-"), (critical, rv_alpha, limit, "--")]:
         heights = bound.at(strength, side, z)
         if heights.min() < value < heights.max():
             ax.contour(x, y, heights, [value], colors=ORANGE, linewidths=2, linestyles=style)
-            label = f"{what} reaches {number(value)} (robustness value {share:.1%})"
+            label = f"{what} reaches {rounded(value)} (robustness value {share:.1%})"
             ax.plot([], [], style, color=ORANGE, linewidth=2, label=label)
     times = "" if multiple == 1 else f"{multiple:g} × "
     for ((_, name), mark), shape in zip(marks.iterrows(), cycle("oDs^vP*X")):

@@ -9,7 +9,7 @@ import pandas as pd
 from scipy.spatial import KDTree
 
 from ..checks.arguments import position
-from ..checks.report import number
+from ..checks.report import rounded
 from ..design import Array, Controls, Smooth
 from ..errors import OptionError
 from ..fit import LinearFit
@@ -68,8 +68,8 @@ def _slices(controls: Controls, smooth: Smooth, levels: Mapping[str, pd.Index]) 
         seen = np.unique(by)
         if len(seen) > FEW_VALUES:
             typical = np.unique(np.quantile(by, [0.1, 0.5, 0.9]))
-            return [(f"{term} = {number(z)}", {smooth.by[0]: z}, None) for z in typical]
-        settings, labels = seen[:, None], list(map(number, seen))
+            return [(f"{term} = {rounded(z)}", {smooth.by[0]: z}, None) for z in typical]
+        settings, labels = seen[:, None], list(map(rounded, seen))
     return [
         (f"{term} = {label}", dict(zip(smooth.by, setting)), (by == setting).all(axis=1))
         for label, setting in zip(labels, settings)
@@ -108,5 +108,5 @@ def _surface(ax: Axes, shape: FittedShape, smooth: Smooth) -> None:
     steps, reach = round_levels(surface.min(), surface.max()), 1.6 * abs(surface).max()
     ax.contourf(x, y, surface, steps, cmap="RdBu_r", vmin=-reach, vmax=reach)
     lines = ax.contour(x, y, surface, steps, colors="0.2", linewidths=0.7, linestyles="solid")
-    ax.clabel(lines, fmt=number, fontsize="small")
+    ax.clabel(lines, fmt=rounded, fontsize="small")
     ax.scatter(some[:, 0], some[:, 1], 4, "black", alpha=0.25, linewidths=0)

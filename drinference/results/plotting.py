@@ -49,13 +49,16 @@ class PlotsMixin:
         >>> res = drplm("wt82_71 ~ qsmk + qsmk:s(age) | age + sex", datasets.load_nhefs())
         >>> ax = res.plot_effects()
         """
-        from ..plots.effects import plot_curve, plot_effects
+        from ..plots.effects import plot_curve, plot_effects, plot_event_study
 
         level = f"{100 * (1 - alpha):g}%"
         if self._fit.design.curves or term is not None:
             each, joint = (self.curve(term=term, alpha=alpha, joint=j) for j in (False, True))
             return plot_curve(self._fit, find_curve(self._fit.design, term), each, joint, level, ax)
-        return plot_effects(self._fit, self.tidy(alpha), self.tidy(alpha, joint=True), level, ax)
+        if timeline := self._fit.design.timeline:
+            each, joint = (self.tidy(alpha, joint=j) for j in (False, True))
+            return plot_event_study(self._fit, timeline, each, joint, level, ax)
+        return plot_effects(self._fit, self.tidy(alpha), level, ax)
 
     def plot_compare(self, term: str | None = None, *, ax: Axes | None = None) -> Axes:
         """Plot each method's estimate and 95% Wald interval, as `compare` gives them.

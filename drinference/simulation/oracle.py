@@ -16,7 +16,7 @@ class Oracle(Estimand):
     splits = 1
 
     def __init__(self, draw: Draw, design: Design, truth: Array) -> None:
-        effects = Effects(design)
+        self.design, effects = design, Effects(design)
         self.inverts_by_default = bool(design.instruments) and len(truth) == 1
         self.sampling, self.truth = sampling_of(design, effects), truth[:, None]
 

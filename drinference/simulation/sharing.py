@@ -41,9 +41,6 @@ class Remembering(Learner):
     def crossfit_like(self, other: Array, target: Array, label: str, folds: Folds) -> Learned:
         return self._learner.crossfit_like(other, target, label, folds)
 
-    def crossfit_within(self, target: Array, label: str, train: Array, folds: Folds) -> Array:
-        return self._learner.crossfit_within(target, label, train, folds)
-
     def crossfit_propensity(self, event: Array, label: str, folds: Folds) -> Array:
         return self._learner.crossfit_propensity(event, label, folds)
 

@@ -7,14 +7,12 @@ in which the controls are written. M would take from r_A the very variation that
 import numpy as np
 
 from ...design import Array
-from ...identify import Rule, determining_rule
+from ...identify import SUSPECT, Rule, determining_rule
 from .model import LinearModel
 from .smoothed import Smoothed
 from .textbook import DML
 
-# Where a learner leaves less than this share of the variance, a rule is searched for. Lines cannot
-# follow the rule itself, so they leave more.
-SUSPECT, SUSPECT_OF_LINES = 0.5, 0.8
+SUSPECT_OF_LINES = 0.8  # they cannot follow the rule itself, so they leave more
 NOTHING = 1e-6
 # Of a cut-off's r_A, the kernel leaves 0.2 to 0.4 in 60 rows and 0.1 to 0.25 in 150. Of a kink's
 # it leaves less. Real variation does not fade with n.

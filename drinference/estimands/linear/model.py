@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from ...design import Array
-from ...inference import Adjustment, Estimand, Events, Score, events_of, root
+from ...inference import Adjustment, Estimand, Score, root
 from ...sampling import Folds, Sampling
 from . import steps
 from .instruments import first_stage_f, hansen_j
@@ -94,9 +94,6 @@ class LinearModel(Estimand):
         r, shift = self.residuals, theta.mean(axis=1) - self.residuals.theta.mean(axis=1)
         r_y = r.r_y.mean(axis=0) - shift @ r.v.mean(axis=1)
         return float(np.mean(self.design.w * r_y**2))
-
-    def events(self, theta: Array) -> Events | None:
-        return events_of(self.design.y, self.noise(theta))
 
     def null_score(self, value: Array) -> Score:
         return self.score_of(self.fitted(value))

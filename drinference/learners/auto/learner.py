@@ -9,10 +9,10 @@ import numpy as np
 from ...axes import find_axes
 from ...design import Array
 from ...sampling import Folds
+from ...splines import Splines, quantile_knots
 from ..base import Surface, Task
 from ..smoothers.bases import Basis, ColumnSplines, Kernel, Lines, constant
 from ..smoothers.smoothing import SmoothingLearner
-from ..smoothers.splines import Splines, quantile_knots
 from ..smoothers.tuning import BasisModel, Smoother, tuned
 from ..smoothers.written import written_model
 from .arms import crossfit_arms

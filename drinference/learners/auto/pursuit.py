@@ -5,8 +5,8 @@ from typing import NamedTuple
 import numpy as np
 
 from ...design import Array
+from ...splines import Splines
 from ..smoothers.bases import whitened
-from ..smoothers.splines import Splines
 from .noise import Noise
 from .span import NEW_DIRECTION, Net, Span
 

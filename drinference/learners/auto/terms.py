@@ -12,7 +12,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ...design import Array
-from ..smoothers.splines import Splines
+from ...splines import Splines
 
 
 class Shape(NamedTuple):

@@ -12,6 +12,7 @@ from scipy.special import expit, logit
 
 from ...design import Array
 from ...effects import Within
+from ...newton import logit_step, towards
 from ...sampling import Folds
 from ..base import Task
 from .bases import Basis, stacked
@@ -21,7 +22,6 @@ from .tuning import Smoother
 
 MOST_STEPS, TOLERANCE = 20, 1e-3
 FARTHEST = 12  # in log odds: a level with one arm would otherwise run off for ever
-LONGEST_STEP = 3  # a straight line overshoots wherever the propensity is near 0 or 1
 
 
 def crossfit_logit(
@@ -63,12 +63,12 @@ def crossfit_logit(
 
 def _working(y: Array, index: Array, w: Array) -> tuple[Array, Array]:
     """Return the target and the weights, of mean 1, of the least squares that is Newton's step."""
-    variance = (propensity := expit(index)) * (1 - propensity)
-    return index + (y - propensity) / variance, w * variance / np.mean(w * variance)
+    residual, variance = logit_step(y, index)
+    return index + residual, w * variance / np.mean(w * variance)
 
 
 def _stepped(index: Array, goal: Array) -> Array:
-    return (index + (goal - index).clip(-LONGEST_STEP, LONGEST_STEP)).clip(-FARTHEST, FARTHEST)
+    return towards(index, goal).clip(-FARTHEST, FARTHEST)
 
 
 def _on_all_rows(

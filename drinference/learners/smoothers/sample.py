@@ -11,11 +11,11 @@ from scipy import sparse
 from ...design import Array
 from ...effects import Within, indicators
 from ...sampling import deal
+from ...splines import distinct
 from ..base import Task
 from .bases import Basis, stacked
 from .columns import Columns
 from .solve import RANK_TOLERANCE, orthonormal
-from .splines import distinct
 
 # A shape too faint to find in c √n rows biases θ by about a fixed small share of its error, 1 / √n.
 ROWS_PER_ROOT_N, LEAST_ROWS, ROWS_PER_COLUMN = 40, 8000, 25

@@ -9,6 +9,7 @@ import numpy as np
 
 from ...design import Array
 from ...sampling import Folds
+from ..arms import shared_effects
 from ..base import Learned, Learner, Predictor, Task
 from .blocks import Passes
 from .links import crossfit_logit
@@ -71,7 +72,11 @@ class SmoothingLearner(Learner):
         bases = (model or self.chosen(y)).bases
         return crossfit_logit(self.task, sample, bases, smoother_for, y, folds)
 
-    def crossfit_within(self, target: Array, label: str, train: Array, folds: Folds) -> Array:
+    def crossfit_arms(self, target: Array, label: str, rows: Array, folds: Folds) -> Array:
+        shared = shared_effects(self.task, target, rows)
+        return shared + np.stack([self._trained_on(arm, target - shared, folds) for arm in rows])
+
+    def _trained_on(self, train: Array, target: Array, folds: Folds) -> Array:
         design = replace(self.task.design, weights=self.task.design.w * train)
         task, mean = replace(self.task, design=design), np.average(target, weights=design.w)
         task = replace(task, effects=task.effects.none())

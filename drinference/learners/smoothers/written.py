@@ -6,12 +6,12 @@ import numpy as np
 
 from ...design import Array, Smooth
 from ...errors import LearnerError
+from ...splines import Splines, quantile_knots
 from ..base import Task
 from .bases import Basis, ColumnSplines, Lines, ThinPlate, Times, constant, stacked
 from .sample import TuningSample
 from .smoothing import SmoothingLearner
 from .solve import independent
-from .splines import Splines, quantile_knots
 from .tuning import BasisModel, Smoother, tuned
 
 

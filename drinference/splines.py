@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from ...design import Array
+from .design import Array
 
 
 def distinct(values: Array) -> Array:
@@ -57,12 +57,8 @@ class Splines:
         """Interpolate from the values and second derivatives at the two nearest knots."""
         count, n = len(self.knots), len(x)
         # Counting is faster than bisection with so few knots.
-        left = (
-            (x > self.knots[1:-1, None])
-            .view(np.uint8)
-            .sum(axis=0, dtype=self._small)
-            .astype(np.intp)
-        )
+        passed = (x > self.knots[1:-1, None]).view(np.uint8)
+        left = passed.sum(axis=0, dtype=self._small).astype(np.intp)
         t = (x - self.knots.take(left)) * self._per_width.take(left)
         inside = np.minimum(np.maximum(t, 0), 1)
         # The cubic parts, which beyond the ends go on along their tangents.
