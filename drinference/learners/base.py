@@ -51,6 +51,8 @@ class Learner(ABC):
     parameters_per_unit = 0.0  # its coefficients, or a ridge's effective number, for each unit
     shrinkage = 0.0  # the squared bias that a penalty leaves, as a share of the residual variance
     surface: Surface | None = None
+    # From some rows to their standardised controls, and the residual maker of its terms there.
+    terms: Callable[[Array], tuple[Array, Callable[[Array], Array]]] | None = None
 
     def __init__(self, task: Task, name: str) -> None:
         self.task = task

@@ -66,12 +66,13 @@ class Corrected(Smoothed):
         return (0 * self.folds.labels, ("all",)) if self.pooling else super().smoothed_in
 
     @cached_property
-    def neighbours(self) -> steps.Neighbours | None:
-        return steps.compare_neighbours(self.nuisances, self.residuals)
+    def contrast(self) -> steps.Contrast | None:
+        fits, r = self.nuisances, self.residuals
+        return steps.compare_neighbours(fits, r) or steps.compare_pairs(fits, r, self.weights)
 
     @property
     def instruments(self) -> Array:
-        return self.neighbours.r_a if self.neighbours else self.residuals.r_a
+        return self.contrast.r_a if self.contrast else self.residuals.r_a
 
     @cached_property
     def weights(self) -> Array | float:
@@ -108,6 +109,6 @@ class Corrected(Smoothed):
             self.pairing,
             Adjustment("leverage weights") if np.min(self.weights) < steps.NOTABLE_WEIGHT else None,
             *super().adjustments,
-            self.neighbours.adjustment if self.neighbours else None,
+            self.contrast.adjustment if self.contrast else None,
         )
         return tuple(filter(None, named))

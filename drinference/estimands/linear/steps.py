@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ...correction.neighbours import contrast
+from ...correction.pairs import Pairs
 from ...design import Array, Design, constant_within, crossed
 from ...errors import DRInferenceWarning
 from ...inference import Adjustment
@@ -23,6 +24,9 @@ MANY_PARAMETERS = 0.04  # for each unit: the excess is then over a tenth of the 
 MOST_PARAMETERS = 0.2  # for each unit: a training half then has only two units for each
 ROWS_A_CELL = 4  # a kernel cannot single out fewer
 
+MANY_COLUMNS = 30  # no more than these interact in the default learner
+PAIRED_ROWS, TRIED_BLOCKS = 2500, 4
+LEAST_EVIDENCE = 2.5  # in z: noise passes in about 3 fits of 100
 NOTABLE_WEIGHT = 0.25  # the summary names the leverage weights if any row's is below this
 
 
@@ -31,7 +35,7 @@ class Widening(NamedTuple):
     variance: float  # to add, as a share of the sandwich's
 
 
-class Neighbours(NamedTuple):
+class Contrast(NamedTuple):
     adjustment: Adjustment
     r_a: Array
 
@@ -153,7 +157,7 @@ def fitted_instruments(strength: float, folds: Folds) -> Widening | None:
     return Widening(Adjustment("fitted instruments", note), noise)
 
 
-def compare_neighbours(fits: Nuisances, r: Residuals) -> Neighbours | None:
+def compare_neighbours(fits: Nuisances, r: Residuals) -> Contrast | None:
     """Take from r_A what its neighbours predict, in two or three columns that act as a map does."""
     design, surface = fits.design, fits.treatment_learner.surface or fits.outcome_learner.surface
     if surface is None:
@@ -166,4 +170,34 @@ def compare_neighbours(fits: Nuisances, r: Residuals) -> Neighbours | None:
         f"Each row is also compared with its nearest neighbours in {names}, whose joint effect "
         "may have detail too fine to learn. This widens the interval."
     )
-    return Neighbours(Adjustment("neighbours", note), fits.task.effects.remove(r_a))
+    return Contrast(Adjustment("neighbours", note), fits.task.effects.remove(r_a))
+
+
+def compare_pairs(fits: Nuisances, r: Residuals, weights: Array | float) -> Contrast | None:
+    """Take from r_A what alike rows share, if many columns show interactions left unlearned.
+
+    Rows are paired within random blocks, so the work grows in step with their number.
+    """
+    design, learners = fits.design, (fits.treatment_learner, fits.outcome_learner)
+    terms = next(filter(None, (learner.terms for learner in learners)), None)
+    if terms is None or len(design.controls.names) <= MANY_COLUMNS or design.dependent:
+        return None
+    r_a, v, r_y = (np.sqrt(weights) * each.mean(axis=-2) for each in (r.r_a, r.v, r.r_y))
+    r_y = r_y - np.linalg.lstsq(v.T, r_y, rcond=None)[0] @ v
+    order = np.random.default_rng(0).permutation(design.n)
+    blocks = np.array_split(order, max(round(design.n / PAIRED_ROWS), 1))
+    # A miss that both sides share is clearest in their sum, or in their difference.
+    both = r_a[-1] / r_a[-1].std() + np.outer([1, -1], r_y / r_y.std())
+    z = [Pairs(*terms(rows)).evidence(both[:, rows]) for rows in blocks[:TRIED_BLOCKS]]
+    if not np.sum(z, axis=0).max() > LEAST_EVIDENCE * len(z) ** 0.5:
+        return None
+    shared = np.empty_like(r_a)
+    for rows in blocks:
+        shared[:, rows] = Pairs(*terms(rows)).shared(r_a[:, rows])
+    note = (
+        "The controls act jointly in more ways than the rows can show one by one, so each row is "
+        "also compared with those that are like it. This widens the interval."
+    )
+    return Contrast(
+        Adjustment("alike rows", note), r.r_a - fits.task.effects.remove(shared)[:, None]
+    )

@@ -4,6 +4,8 @@ What reaches θ is the product of the two sides' errors. With one basis for both
 side shows is removed from both, and the fit of Y - θA is that of Y less θ times that of A.
 """
 
+from functools import partial
+
 import numpy as np
 
 from ...axes import find_axes
@@ -12,6 +14,7 @@ from ...sampling import Folds
 from ...splines import Splines, quantile_knots
 from ..base import Surface, Task
 from ..smoothers.bases import Basis, ColumnSplines, Kernel, Lines, constant
+from ..smoothers.blocks import on_rows
 from ..smoothers.smoothing import SmoothingLearner
 from ..smoothers.tuning import BasisModel, Smoother, tuned
 from ..smoothers.written import written_model
@@ -21,6 +24,7 @@ from .proposals import Proposer, best
 from .pursuit import pursue
 from .relevance import bends, is_joint, slopes
 from .ridges import LEAST_EVIDENCE, Remainder, Ridge
+from .scan import MIN_ROWS
 from .selection import Selection
 from .surface import main_surface
 
@@ -66,6 +70,7 @@ class Auto(SmoothingLearner):
         self.surface: Surface | None = main_surface(selection, remainder.size("kernel"))
         self.members = {" + ".join(["selection", *remainder.names]): 1.0}
         self.smoother = remainder.smoother(self.free)
+        self.terms = partial(on_rows, task, sample.columns, self.smoother)
         # Free of a penalty, a few dozen terms would separate the arms of a logistic fit.
         shapes = [[basis] for basis in self.smoother.bases[1:] if len(basis(sample.z[:, :1]))]
         self.logit_model = BasisModel([constant], shapes)
@@ -92,8 +97,13 @@ class Auto(SmoothingLearner):
             axes = find_axes(columns, net, design.controls.values, design.w)
             return np.array([sample.target(column) for column in axes.of(columns).T[::-1]])
 
+        def thick(columns: Array) -> Array:
+            # A term could single out the rows of a thin lead or lag, and would leave nothing of it.
+            kept = np.count_nonzero(columns, axis=0) >= MIN_ROWS
+            return columns[:, kept] if kept.any() else columns
+
         regressors = filter(None, (design.instruments, design.treatments))
-        searched = [on_axes(r.values if effects.has_units else r.base) for r in regressors]
+        searched = [on_axes(thick(r.values if effects.has_units else r.base)) for r in regressors]
         a, y = on_axes(design.treatments.values), sample.target(design.y)
         y = y - np.linalg.lstsq(a.T, y, rcond=None)[0] @ a
         return np.vstack([*(each[:MOST_AXES] for each in searched), y])

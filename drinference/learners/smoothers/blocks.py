@@ -10,11 +10,13 @@ import numpy as np
 from scipy import sparse
 
 from ...design import Array
+from ...effects import Within
 from ...sampling import Folds
 from ...sampling.folds import Layout
 from ..base import Predictor, Task
 from .bases import stacked
 from .columns import Columns
+from .solve import whitening
 from .tuning import Smoother
 
 BLOCK_CELLS = 1_000_000
@@ -148,6 +150,17 @@ class Passes:
             )
 
         return predict
+
+
+def on_rows(
+    task: Task, columns: Columns, smoother: Smoother, rows: Array
+) -> tuple[Array, Callable[[Array], Array]]:
+    """Return some rows' standardised controls, and what takes a fit to those rows from values."""
+    z, blocks = columns(task.design.controls.values[rows]), [b[rows] for b in task.effects.blocks]
+    within = Within(blocks, np.ones(len(rows))) if blocks else np.asarray
+    basis = within(stacked(smoother.bases, z).T).T
+    root = whitening(basis @ basis.T + smoother.penalty, len(rows)) @ basis
+    return np.arcsinh(z[: columns.p].T), lambda values: within(values.T).T - values @ root.T @ root
 
 
 def _level_sums(block: Block, weights: Array) -> tuple[Array | None, Array]:
