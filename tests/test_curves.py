@@ -144,10 +144,14 @@ def test_dropped_rows_and_weights_keep_the_level_an_average():
     assert weighted.params["a"] == pytest.approx(1 + np.average(kept.x, weights=kept.w), abs=1e-3)
 
 
-def test_a_term_keeps_the_curve_that_varies_with_it_as_a_control():
+@pytest.mark.parametrize(
+    ("term", "curve"), [("a", "s(x, by=a)"), ("C(a)", "s(x, by=C(a))"), ("a", "s(x) + s(x, by=a)")]
+)
+def test_a_term_keeps_the_curve_that_varies_with_it_as_a_control(term, curve):
     rng = np.random.default_rng(0)
     df = pd.DataFrame({"x": rng.normal(size=600)})
     df["a"] = 1.0 * (df.x**2 + rng.normal(size=600) > 1)
     df["y"] = df.a + df.x**2 + rng.normal(size=600)
     options = {"learner": "gam", "method": "dml"}
-    assert_same(drplm("y ~ a + s(x, by=a)", df, **options), drplm("y ~ a | s(x)", df, **options))
+    expected = drplm(f"y ~ {term} | s(x)", df, **options)
+    assert_same(drplm(f"y ~ {term} + {curve}", df, **options), expected)

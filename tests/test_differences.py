@@ -120,6 +120,18 @@ def test_thin_ends_get_wide_intervals(never):
     assert ("[T.-1000]" in notes(res)) == (never == -1000)
 
 
+@pytest.mark.parametrize("formula", ["C(since, Treatment(-1))", "lead3 + lead2 + lag0 + lag6"])
+def test_the_search_is_not_led_by_a_thin_column(formula):
+    df = staggered().assign(since=lambda f: f.since.fillna(-1))
+    df = df.assign(**{f"{'lead' if k < 0 else 'lag'}{abs(k)}": df.since == k for k in (-3, -2, 0)})
+    df = df.assign(lag6=df.since == 6).astype(float)
+    # The one row of the last lag stands apart in x, where a search for it would single it out.
+    df["x"] = df.x.mask(df.since == 6, df.x.max() + 1)
+    learner = drplm(f"y ~ {formula} | x", df, **TWO_WAY)._fit.learners[0]
+    searched = learner._targets()[:-1]
+    assert (searched**2).max() < len(df) / 2
+
+
 def test_staggered_adoption_is_named():
     assert "time since treatment" in notes(drplm("y ~ on | x", staggered(), **TWO_WAY))
 
@@ -286,18 +298,31 @@ def test_a_lag_crosses_the_calendars_jumps_and_no_gap(written):
     assert_same(fit("y ~ lag(a) | x", df, time="when", unit="unit"), expected)
 
 
-def test_a_subset_does_not_stretch_a_lag():
-    df = panel()
+@pytest.mark.parametrize(
+    ("formula", "when"),
+    [
+        ("y ~ lag(x)", lambda year: year),
+        ("y ~ diff(x)", lambda year: pd.to_datetime(year.astype(str))),
+        ("y ~ x | lead(x)", lambda year: year.map(lambda each: f"2001-{each - 1989:02}")),
+    ],
+)
+def test_a_subset_does_not_stretch_a_lag(formula, when):
+    df = panel().assign(when=lambda f: when(f.year))
     with pytest.raises(DataError, match="No rows are left"):
-        fit("y ~ lag(x)", df, time="year", unit="unit", subset=df.year % 2 == 0)
+        fit(formula, df, time="when", unit="unit", subset=df.year % 2 == 0)
 
 
-@pytest.mark.parametrize("ordered", [True, False])
-def test_periods_in_words_keep_their_order_in_time(ordered):
-    df = panel()
+@pytest.mark.parametrize(
+    ("names", "ordered"),
+    [
+        ("Jan Feb Mar Apr May Jun Jul Aug", True),
+        ("t4 t5 t6 t7 t8 t9 t10 t11", False),
+        ("2001Q3 2001Q4 2002Q1 2002Q2 2002Q3 2002Q4 2003Q1 2003Q2", False),
+    ],
+)
+def test_periods_in_words_keep_their_order_in_time(names, ordered):
+    df, names = panel(), names.split()
     years = sorted(df.year.unique())
-    months = pd.date_range("2001", periods=len(years), freq="MS").strftime("%b")
-    names = list(months) if ordered else [f"t{year - 1986}" for year in years]
     df["period"] = pd.Categorical(df.year.map(dict(zip(years, names))), names, ordered)
     df["period"] = df.period if ordered else df.period.astype(str)
     formula = f"y ~ treated:C(period, Treatment('{names[years.index(1993)]}')) | x"
@@ -305,10 +330,18 @@ def test_periods_in_words_keep_their_order_in_time(ordered):
     assert found.pvalue == pytest.approx(fit(EVENTS, df, **TWO_WAY).pretrend_test().pvalue)
 
 
-def test_absorbed_trends_cost_their_degrees_of_freedom():
-    df = panel()
-    ols = smf.ols("y ~ x + C(unit) + C(unit):I(year - 1990)", df).fit(cov_type="HC1")
-    found = fit("y ~ x", df, absorb="unit[year]", cluster=False)
+@pytest.mark.parametrize(
+    ("absorb", "written"),
+    [
+        ("unit[year]", "C(unit) + C(unit):t"),
+        (["post", "unit[t]"], "post + C(unit) + C(unit):t"),
+        ("unit[t, square]", "C(unit) + C(unit):t + C(unit):square"),
+    ],
+)
+def test_absorbed_trends_cost_their_degrees_of_freedom(absorb, written):
+    df = panel().assign(t=lambda f: f.year - 1990, square=lambda f: f.t**2)
+    ols = smf.ols(f"y ~ x + {written}", df).fit(cov_type="HC1")
+    found = fit("y ~ x", df, absorb=absorb, cluster=False)
     assert_allclose(found.bse["x"], ols.bse["x"], rtol=0.01)
 
 
@@ -317,3 +350,4 @@ def test_new_fixed_effects_bring_no_cluster_under_robust_errors():
     res, expected = fit("y ~ x", df), fit("y ~ x", df, absorb="unit", cluster=False)
     assert_same(res.fit(absorb="unit", cov_type="HC1"), expected)
     assert_same(res.fit(cov_type="HC1").fit(absorb="unit"), expected)
+    assert_same(res.get_robustcov_results().fit(absorb=["unit"], unit="unit"), expected)

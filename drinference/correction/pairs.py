@@ -12,11 +12,16 @@ average, the least noisy has W = λO, with λ = tr(MKM) / tr(O²).
 from collections.abc import Callable
 
 import numpy as np
+import pandas as pd
 
 from ..design import Array
 
 PROBES = 16  # of random signs, for the traces and for what noise alone would show
+# The mean of -log K. At 2, plain products of two columns are overcorrected by up to two standard
+# errors. At 1/3, a third of a neural network's bias stays.
+DISTANCE = 2 / 3
 MOST_TAKEN = 0.5  # of the residual's variance, by the noise that is added or the signal removed
+STRIP = 64  # rows of K, which is never held whole
 
 
 class Pairs:
@@ -24,28 +29,32 @@ class Pairs:
 
     def __init__(self, points: Array, maker: Callable[[Array], Array]) -> None:
         x = points - points.mean(axis=0)
-        # With twice or half this width, the bias and the noise trade off much alike.
-        x = (x / np.sqrt(np.sum(x * x) / len(x))).astype(np.float32)
-        kernel, squares = 2 * x @ x.T, np.sum(x * x, axis=1)
-        kernel -= squares
-        kernel -= squares[:, None]
-        self.kernel, self.maker = np.exp(kernel, out=kernel), maker
-        self.signs = np.random.default_rng(0).choice([-1.0, 1.0], (PROBES, len(x)))
+        x *= np.sqrt(DISTANCE / 2 * len(x) / np.sum(x * x))
+        squares, ones = np.sum(x * x, axis=1), np.ones(len(x))
+        # The product of these two is -|x - x'|².
+        self._left = np.column_stack([2 * x, -squares, -ones]).astype(np.float32)
+        self._right = np.vstack([x.T, ones, squares]).astype(np.float32)
+        self.maker = maker
 
     def _smoothed(self, values: Array) -> Array:
-        return (values.astype(np.float32) @ self.kernel).astype(float)
+        columns = np.ascontiguousarray(values.T, dtype=np.float32)
+        strips = np.split(self._left, range(STRIP, len(columns), STRIP))
+        return np.vstack([np.exp(strip @ self._right) @ columns for strip in strips]).T.astype(
+            float
+        )
 
-    def evidence(self, residuals: Array) -> Array:
-        """Return the z of alike rows having alike residuals, against flips of their signs."""
-        left = self.maker(residuals)
-        each = np.vstack([left, self.maker(np.vstack(left[:, None] * self.signs))])
+    def evidence(self, residuals: Array, units: Array) -> Array:
+        """Return the z of alike rows having alike residuals, against flips of the units' signs."""
+        left, signs = self.maker(residuals), _signs(units)
+        each = np.vstack([left, self.maker(np.vstack([one * signs for one in left]))])
         likeness = np.sum(self._smoothed(each) * each, axis=1) / np.sum(each**2, axis=1)
         seen, by_chance = np.split(likeness, [len(left)])
         return (seen - by_chance.mean()) / by_chance.std()
 
     def shared(self, residuals: Array) -> Array:
         """Return λO times each of some residuals, (k, n)."""
-        k, left = len(residuals), self.maker(np.vstack([residuals, self.signs]))
+        k, n = residuals.shape
+        left = self.maker(np.vstack([residuals, _signs(np.arange(n))]))
         smoothed = self.maker(self._smoothed(left))
         trace = np.sum(smoothed[k:] * left[k:])
         off = smoothed - trace / np.sum(left[k:] ** 2) * left
@@ -53,3 +62,8 @@ class Pairs:
         noise, signal = (np.sum(shared * each, axis=1) for each in (shared, residuals))
         most = MOST_TAKEN * np.sum(residuals**2, axis=1)
         return shared / np.max([np.ones(k), np.sqrt(noise / most), signal / most], axis=0)[:, None]
+
+
+def _signs(units: Array) -> Array:
+    codes, distinct = pd.factorize(units)
+    return np.random.default_rng(0).choice([-1.0, 1.0], (PROBES, len(distinct)))[:, codes]

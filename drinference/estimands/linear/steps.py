@@ -4,6 +4,7 @@
 """
 
 import warnings
+from collections.abc import Callable
 from functools import reduce
 from typing import Any, NamedTuple
 
@@ -24,7 +25,8 @@ MANY_PARAMETERS = 0.04  # for each unit: the excess is then over a tenth of the 
 MOST_PARAMETERS = 0.2  # for each unit: a training half then has only two units for each
 ROWS_A_CELL = 4  # a kernel cannot single out fewer
 
-MANY_COLUMNS = 30  # no more than these interact in the default learner
+# With fewer columns, or fewer beside a factor's dummies, the default learner can fit all pairs.
+MANY_COLUMNS, MANY_VARIABLES = 30, 10
 PAIRED_ROWS, TRIED_BLOCKS = 2500, 4
 LEAST_EVIDENCE = 2.5  # in z: noise passes in about 3 fits of 100
 NOTABLE_WEIGHT = 0.25  # the summary names the leverage weights if any row's is below this
@@ -180,7 +182,8 @@ def compare_pairs(fits: Nuisances, r: Residuals, weights: Array | float) -> Cont
     """
     design, learners = fits.design, (fits.treatment_learner, fits.outcome_learner)
     terms = next(filter(None, (learner.terms for learner in learners)), None)
-    if terms is None or len(design.controls.names) <= MANY_COLUMNS or design.dependent:
+    p, dummies = len(design.controls.names), len(design.controls.dummies)
+    if terms is None or p < MANY_COLUMNS and p - dummies < MANY_VARIABLES:
         return None
     r_a, v, r_y = (np.sqrt(weights) * each.mean(axis=-2) for each in (r.r_a, r.v, r.r_y))
     r_y = r_y - np.linalg.lstsq(v.T, r_y, rcond=None)[0] @ v
@@ -188,12 +191,17 @@ def compare_pairs(fits: Nuisances, r: Residuals, weights: Array | float) -> Cont
     blocks = np.array_split(order, max(round(design.n / PAIRED_ROWS), 1))
     # A miss that both sides share is clearest in their sum, or in their difference.
     both = r_a[-1] / r_a[-1].std() + np.outer([1, -1], r_y / r_y.std())
-    z = [Pairs(*terms(rows)).evidence(both[:, rows]) for rows in blocks[:TRIED_BLOCKS]]
+
+    def by_block(some: list[Array], method: Callable[..., Array], *arrays: Array) -> list[Array]:
+        def on(rows: Array) -> Array:
+            return method(Pairs(*terms(rows)), *(array[..., rows] for array in arrays))
+
+        return list(fits.task.workers.map(on, zip(some), len(some), threads=True))
+
+    z = by_block(blocks[:TRIED_BLOCKS], Pairs.evidence, both, design.units)
     if not np.sum(z, axis=0).max() > LEAST_EVIDENCE * len(z) ** 0.5:
         return None
-    shared = np.empty_like(r_a)
-    for rows in blocks:
-        shared[:, rows] = Pairs(*terms(rows)).shared(r_a[:, rows])
+    shared = np.hstack(by_block(blocks, Pairs.shared, r_a))[:, order.argsort()]
     note = (
         "The controls act jointly in more ways than the rows can show one by one, so each row is "
         "also compared with those that are like it. This widens the interval."
