@@ -20,6 +20,17 @@ def constant_within(values: Array, groups: Array) -> bool:
     return bool((one[groups] == values).all())
 
 
+def drawn(column: Array) -> Array:
+    """Return 40 √n of the values, at random because the rows may be sorted or periodic."""
+    n = len(column)
+    return column[np.random.default_rng(0).choice(n, min(int(40 * n**0.5), n), replace=False)]
+
+
+def has_repeats(column: Array) -> bool:
+    """If one row in 20 repeats another, about 80 such pairs are among those drawn."""
+    return len(pd.unique(some := drawn(column))) < len(some)
+
+
 def crossed(first: Array, second: Array) -> Array:
     """Number the pairs of two groupings' codes, as they first appear."""
     return pd.factorize(first * (second.max() + 1) + second)[0]
@@ -202,9 +213,14 @@ class Design:
         return self.n if self.fold_units is None else self.fold_units.count
 
     @property
+    def serial(self) -> bool:
+        """Whether the standard errors allow for serial correlation, by `hac`."""
+        return self.time is not None and self.time.hac is not None
+
+    @property
     def dependent(self) -> bool:
         """Whether the standard errors allow rows to depend on each other."""
-        return bool(self.clusters or self.time and self.time.hac is not None)
+        return bool(self.clusters) or self.serial
 
     @property
     def unit_name(self) -> str:

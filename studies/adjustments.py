@@ -10,7 +10,7 @@ from paired import figures, write_table
 from sklearn.ensemble import HistGradientBoostingRegressor
 
 from drinference import DRPLM, datasets
-from drinference.estimands.linear import steps
+from drinference.estimands.linear import contrasts, steps
 from drinference.estimands.linear.corrected import Corrected
 from drinference.fit import LinearFit
 from drinference.inference import solve
@@ -32,6 +32,18 @@ def dense(p: int) -> Callable[..., Draw]:
     return draw
 
 
+def interacting(p: int) -> Callable[..., Draw]:
+    """Every pair of p controls interacts a little."""
+
+    def draw(rng: np.random.Generator, n: int) -> Draw:
+        x = rng.normal(size=(n, p))
+        products = np.sum(x @ np.triu(rng.normal(size=(p, p)), 1) * x, axis=1)
+        m = x[:, 0] + 0.3 * products / products.std()
+        return continuous(rng, x, m, m)
+
+    return draw
+
+
 def savings() -> Callable[..., Draw]:
     """Real controls and residuals, with boosted trees' fits to the 401(k) data as the truth."""
     df = datasets.load_401ksubs()
@@ -48,6 +60,7 @@ def savings() -> Callable[..., Draw]:
 
 
 OWN = {"savings": savings(), "dense 40": dense(40), "dense 200": dense(200)}
+OWN |= {f"pairs {p}": interacting(p) for p in (15, 40)}
 # The design, its rows and its replications.
 CASES = {
     "pooled_folds": [("linear", 100, 150), ("savings", 300, 100), ("weights", 1000, 40)],
@@ -56,16 +69,19 @@ CASES = {
     "whole_fits": [("dense 40", 100, 100), ("dense 200", 300, 24)],
     "shrinkage_bias": [("dense 200", 100, 40)],
     "compare_neighbours": [("districts", 1000, 40), ("curved", 1000, 40), ("savings", 2500, 40)],
+    "compare_pairs": [("pairs 15", 1000, 40), ("pairs 40", 2500, 40), ("sparse", 1000, 100)],
 }
 IDLE = {"leverage_weights": 1.0}
-NAMES = {"compare_neighbours": "neighbours"}
+NAMES = {"compare_neighbours": "neighbours", "compare_pairs": "alike rows"}
 
 
 def replicate(step: str, name: str, n: int, number: int) -> list[list[float]]:
     """Return the paired figures' row with the step, and without it."""
     draw = (DESIGNS | OWN)[name](np.random.default_rng([0, n, number]), n)
     design = DRPLM.from_formula(draw.formula, draw.frame(), **draw.keywords).design
-    left_out = patch.object(steps, step, lambda *arguments: IDLE.get(step))
+    left_out = patch.object(
+        contrasts if step in NAMES else steps, step, lambda *arguments: IDLE.get(step)
+    )
     with warnings.catch_warnings():
         warnings.simplefilter("ignore")
         fit = LinearFit(design, Options(progress=False))

@@ -88,9 +88,6 @@ GUIDES = {
     "flights": Regression(
         "nycflights13::flights", "arr_delay", "carrier == 'UA'", "month day hour distance origin"
     ),
-}
-# These were chosen after the design was fixed.
-OTHERS = {
     "workers": Regression(
         lambda: rdata("AER::PSID7682").astype({"id": "category"}),
         "log(wage)",
@@ -121,6 +118,33 @@ OTHERS = {
         "mdu",
         "physlim",
         "lc idp lpi ndisease health linc lfam educdec age sex child black",
+    ),
+}
+# These were chosen after the design was fixed.
+OTHERS = {
+    "hours": Regression(
+        lambda: rdata("plm::LaborSupply").astype({"id": "category"}),
+        "lnhr",
+        "lnwg",
+        "id year kids age disab",
+    ),
+    "cells": Regression(
+        lambda: rdata("modeldata::cells").drop(columns="case").rename(columns={"class": "kind"}),
+        "log(fiber_width_ch_1)",
+        "kind == 'WS'",
+    ),
+    "budgets": Regression("Ecdat::BudgetFood", "wfood", "log(totexp)", "age size town sex"),
+    "credit": Regression("modeldata::credit_data", "Status == 'bad'", "Records == 'yes'"),
+    "churn": Regression(
+        lambda: rdata("modeldata::mlc_churn").filter(regex="^(?!.*charge)"),
+        "churn == 'yes'",
+        "international_plan == 'yes'",
+    ),
+    "pharmacy": Regression(
+        "Ecdat::VietNamI",
+        "pharvis",
+        "insurance",
+        "lnhhexp age sex married educ illness injury illdays actdays",
     ),
 }
 REGRESSIONS = GUIDES | OTHERS

@@ -7,7 +7,8 @@ import statsmodels.formula.api as smf
 from numpy.testing import assert_allclose
 from scipy.interpolate import CubicSpline
 
-from drinference import LearnerError, datasets, drplm
+from drinference import DRPLM, LearnerError, datasets, drplm
+from drinference.learners.smoothers.columns import Columns
 from drinference.learners.stack import convex_weights
 from drinference.splines import Splines
 
@@ -187,3 +188,11 @@ def test_published_estimates():
     panel, formula = datasets.load_wagepan(), "lwage ~ union | expersq + married + C(year)"
     for res in drplm(formula, panel, absorb="nr"), drplm(formula + " + C(nr)", panel, cluster="nr"):
         assert res.params["union"] == pytest.approx(0.08, abs=0.008)
+
+
+def test_outliers_are_found_whatever_the_order_of_the_rows():
+    x = np.random.default_rng(0).normal(size=47_000)
+    x[:3000:10] = 500
+    df = pd.DataFrame({"x": x, "a": np.sin(np.arange(47_000)), "y": np.cos(np.arange(47_000))})
+    for rows in df, df[::-1], df.sort_values("x"):
+        assert list(Columns(DRPLM.from_formula("y ~ a | x", rows).design.controls).excess) == [0]

@@ -120,7 +120,7 @@ def test_the_first_stage_f_is_that_of_the_instrument_that_is_used():
 def test_the_noise_of_the_comparison_raises_no_alarm():
     draws = [shapes.hotspots(np.random.default_rng(seed), 1000) for seed in range(8)]
     checks = [fit(draw).diagnostics().checks.loc["correction"].iloc[0] for draw in draws]
-    assert max(check.value for check in checks) > 0.6
+    assert all(compared(fit(draw)) for draw in draws[:2])
     assert not any(check.attention for check in checks)
 
 

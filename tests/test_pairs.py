@@ -29,14 +29,16 @@ def compared(res):
 def test_it_is_the_formula_with_whole_matrices(monkeypatch):
     rng, n = np.random.default_rng(0), 300
     x, residuals = rng.normal(size=(n, 6)), rng.normal(size=(2, n))
-    lines = np.column_stack([np.ones(n), x])
+    root = np.sqrt(rng.uniform(0.5, 1.5, n))
+    lines = np.column_stack([np.ones(n), x]) * root[:, None]
     M = np.eye(n) - lines @ np.linalg.pinv(lines)
-    distances = cdist(x, x, "sqeuclidean")
-    MKM = M @ np.exp(-pairs.DISTANCE * distances / distances.mean()) @ M
+    distances = cdist(np.arcsinh(x), np.arcsinh(x), "sqeuclidean")
+    MKM = M @ (np.exp(-pairs.DISTANCE * distances / distances.mean()) * np.outer(root, root)) @ M
     off = MKM - np.trace(MKM) / np.trace(M) * M
     monkeypatch.setattr(pairs, "_signs", lambda units: np.eye(n))  # the traces are then exact
-    found = pairs.Pairs(x, lambda values: values @ M).shared(residuals)
-    assert_allclose(found, np.trace(MKM) / np.trace(off @ off) * residuals @ off, atol=1e-4)
+    found = pairs.Pairs(x, lambda values: values @ M, root).shared(residuals)
+    expected = np.trace(MKM) / np.trace(off @ off) * (residuals * root) @ off / root
+    assert_allclose(found, expected, atol=1e-4)
 
 
 @pytest.mark.parametrize("kind", ["plain", "weights", "clusters", "two blocks", "opposite"])
@@ -51,10 +53,44 @@ def test_it_removes_the_bias_that_standard_dml_keeps(kind):
         sign = -1 if kind == "opposite" else 1
         res = drplm(FORMULA, df.assign(y=sign * df.y), **keywords)
         assert compared(res)
+        assert "The correction moves" not in str(res)
         errors.append((sign * res.compare().estimate[["dml", "dr"]] - oracle) / error)
     standard, corrected = np.mean(errors, axis=0)
     assert standard > 1.5
     assert abs(corrected) < 1.2
+
+
+@pytest.mark.parametrize("units", ["absorb", "C(id)"])
+def test_a_short_panel_keeps_its_units_whole(units):
+    df, _, _ = interacting(0, n=10_000)
+    df = df.assign(id=df.index // 2).sample(frac=1, random_state=0)
+    formula, keywords = (
+        (FORMULA, {"absorb": "id"}) if units == "absorb" else (FORMULA + "+C(id)", {})
+    )
+    res = drplm(formula, df, **keywords)
+    assert compared(res)
+    assert abs(res.params["a"] - 1) < 2.5 * res.bse["a"] < res.compare().estimate["dml"] - 0.98
+
+
+def test_rows_of_little_weight_do_not_hide_the_interactions():
+    for seed in range(3):
+        df, _, _ = interacting(seed)
+        light = df.index % 2 == 1
+        df.loc[light, ["a", "y"]] += 30 * np.random.default_rng(seed).normal(size=(1250, 2))
+        res = drplm(FORMULA, df, weights=np.where(light, 1e-4, 1))
+        assert compared(res)
+        assert res.bse["a"] < 0.045
+
+
+def test_any_treatment_column_can_show_them():
+    for seed in range(3):
+        df = interacting(seed)[0]
+        df["b"] = 3 * df.x1 + np.random.default_rng([seed, 1]).normal(size=len(df))
+        assert compared(drplm("y ~ a + b | .", df))
+
+
+def test_a_time_series_is_left_alone():
+    assert not compared(drplm(FORMULA, interacting(0)[0], hac="auto"))
 
 
 def test_it_is_idle_without_interactions():

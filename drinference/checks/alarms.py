@@ -23,7 +23,6 @@ NOISY = {
     "splits": (0.4, 3.0),
     "influence": (0.5, 3.0),
 }
-NEIGHBOUR_NOISE = 1.0  # comparing neighbours moves θ by chance, with an sd of about half an error
 SHARE_LEFT = 0.05
 NEAR_CERTAIN_ROWS = 0.25
 EFFECTIVE_UNITS = 10
@@ -163,15 +162,13 @@ def _correction(fit: Fit, tables: Tables) -> Iterator[Check]:
     advice += " a more flexible learner."
     if not fit.corrects:
         advice += f' This fit reports the uncorrected method="{fit.options.method}".'
-    neighbours = any(each.surface for each in fit.learners)
-    limit = _noisy("correction", fit) + NEIGHBOUR_NOISE * neighbours
     for term, row in tables["correction"].iterrows():
         message = (
             f"The correction moves the effect of {term} by {abs(row.shift_se):.1f} standard "
             f"errors, from {rounded(row.dml)} to {rounded(row.dr)}. A learner probably misses a "
             f"pattern, and the corrected estimate then relies on the other. {advice}"
         )
-        yield _above("correction", term, abs(row.shift_se), limit, message)
+        yield _above("correction", term, abs(row.shift_se), _noisy("correction", fit), message)
 
 
 def _splits(fit: Fit, tables: Tables) -> Iterator[Check]:

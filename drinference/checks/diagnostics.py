@@ -35,7 +35,7 @@ class Diagnostics(Report):
         With outside learners, the `shift` in each effect if the default learner also removed what
         it finds in their residuals, and that in standard errors.
     correction, bandwidths
-        The estimate before and after the correction, and the `shift_se` in standard errors. The
+        The estimate without and with G and M, and the `shift_se` in standard errors. The
         bandwidths, α and β are medians in the first, and given for each fold in the second.
     splits
         The spread of the estimates across sample splits. `std_se` is in standard errors.

@@ -23,7 +23,7 @@ def serial_correlation(fit: Fit) -> Serial | None:
     The rows are taken by unit and time, or else as they stand. Return the effect that moves most.
     """
     design, time, estimate = fit.design, fit.design.time, fit.estimate
-    if time and time.hac is not None:
+    if design.serial:
         return None
     order: np.ndarray | slice = slice(None)
     if time:

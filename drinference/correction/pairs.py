@@ -2,11 +2,12 @@
 
 What the learners miss biases θ by the mean product of the two misses. Rows that are alike share
 those misses and not their noise, so products of two rows' residuals show the bias. This is the
-second-order correction of Robins, Li, Tchetgen Tchetgen and van der Vaart (2008), with a kernel.
+second-order correction of Robins, Li, Tchetgen and van der Vaart (2009), with a kernel.
 
 Let the misses have the covariance MKM, where M takes out the learner's terms. Let O be that, less
 its multiple of M², which noise has too. Of the instruments (I - W) r_A that leave no bias on
-average, the least noisy has W = λO, with λ = tr(MKM) / tr(O²).
+average, the least noisy has W = λO, with λ = tr(MKM) / tr(O²). Rows are scaled by the roots of
+their weights.
 """
 
 from collections.abc import Callable
@@ -16,9 +17,9 @@ import pandas as pd
 
 from ..design import Array
 
-PROBES = 16  # of random signs, for the traces and for what noise alone would show
+PROBES = 32  # of random signs, for the traces and for what noise alone would show
 # The mean of -log K. At 2, plain products of two columns are overcorrected by up to two standard
-# errors. At 1/3, a third of a neural network's bias stays.
+# errors. At 1/3, a third or more of a neural network's bias stays.
 DISTANCE = 2 / 3
 MOST_TAKEN = 0.5  # of the residual's variance, by the noise that is added or the signal removed
 STRIP = 64  # rows of K, which is never held whole
@@ -27,41 +28,42 @@ STRIP = 64  # rows of K, which is never held whole
 class Pairs:
     """Some rows, with a Gaussian kernel K on their points, (n, p), and the residual maker M."""
 
-    def __init__(self, points: Array, maker: Callable[[Array], Array]) -> None:
-        x = points - points.mean(axis=0)
-        x *= np.sqrt(DISTANCE / 2 * len(x) / np.sum(x * x))
+    def __init__(self, points: Array, maker: Callable[[Array], Array], root_w: Array) -> None:
+        x = np.arcsinh(points)  # or a skewed column's largest rows would be like no others
+        x -= x.mean(axis=0)
+        x *= np.sqrt(DISTANCE / 2 * len(x) / (np.sum(x * x) + 1e-30))
         squares, ones = np.sum(x * x, axis=1), np.ones(len(x))
         # The product of these two is -|x - x'|².
         self._left = np.column_stack([2 * x, -squares, -ones]).astype(np.float32)
         self._right = np.vstack([x.T, ones, squares]).astype(np.float32)
-        self.maker = maker
+        self.maker, self.root_w = maker, root_w
 
     def _smoothed(self, values: Array) -> Array:
-        columns = np.ascontiguousarray(values.T, dtype=np.float32)
+        columns = np.ascontiguousarray((values * self.root_w).T, dtype=np.float32)
         strips = np.split(self._left, range(STRIP, len(columns), STRIP))
-        return np.vstack([np.exp(strip @ self._right) @ columns for strip in strips]).T.astype(
-            float
-        )
+        sums = np.vstack([np.exp(strip @ self._right) @ columns for strip in strips])
+        return sums.T * self.root_w
 
     def evidence(self, residuals: Array, units: Array) -> Array:
         """Return the z of alike rows having alike residuals, against flips of the units' signs."""
-        left, signs = self.maker(residuals), _signs(units)
-        each = np.vstack([left, self.maker(np.vstack([one * signs for one in left]))])
+        left, signs = self.maker(residuals * self.root_w), _signs(units)
+        each = np.vstack([left, self.maker(np.resize(left, signs.shape) * signs)])
         likeness = np.sum(self._smoothed(each) * each, axis=1) / np.sum(each**2, axis=1)
         seen, by_chance = np.split(likeness, [len(left)])
         return (seen - by_chance.mean()) / by_chance.std()
 
     def shared(self, residuals: Array) -> Array:
         """Return λO times each of some residuals, (k, n)."""
-        k, n = residuals.shape
+        (k, n), residuals = residuals.shape, residuals * self.root_w
         left = self.maker(np.vstack([residuals, _signs(np.arange(n))]))
         smoothed = self.maker(self._smoothed(left))
         trace = np.sum(smoothed[k:] * left[k:])
         off = smoothed - trace / np.sum(left[k:] ** 2) * left
         shared = trace / np.sum(off[k:] ** 2) * off[:k]
         noise, signal = (np.sum(shared * each, axis=1) for each in (shared, residuals))
-        most = MOST_TAKEN * np.sum(residuals**2, axis=1)
-        return shared / np.max([np.ones(k), np.sqrt(noise / most), signal / most], axis=0)[:, None]
+        most = MOST_TAKEN * np.sum(residuals**2, axis=1) + 1e-300
+        excess = np.max([np.ones(k), np.sqrt(noise / most), signal / most], axis=0)
+        return shared / excess[:, None] / self.root_w
 
 
 def _signs(units: Array) -> Array:

@@ -13,7 +13,7 @@ import pandas as pd
 from scipy import sparse
 from scipy.ndimage import uniform_filter1d
 
-from ..design import Array, Design, constant_within, crossed
+from ..design import Array, Design, constant_within, crossed, has_repeats
 from .within import Within, indicators
 
 LEAST_LEVELS = 10  # a spline can pass through fewer
@@ -105,16 +105,12 @@ def _candidates(design: Design) -> list[Codes]:
     """Return the bare columns whose values repeat. s(x) declares x to be an amount."""
     controls, found = design.controls, []
     amounts = {j for smooth in controls.smooths for j in smooth.columns}
-    drawn = np.random.default_rng(0).random(design.n) < 40 / design.n**0.5
     for j, column in enumerate(controls.values.T):
         bare = len(controls.variables[j]) == 1 and not controls.parents[j]
-        if bare and j not in amounts:
-            # If a fifth of the rows are repeats, hundreds of those fall among these.
-            some = column[drawn]
-            if len(pd.unique(some)) < len(some):
-                rows, levels = pd.factorize(column, sort=True)
-                if LEAST_LEVELS < len(levels) <= MOST_LEVELS * design.n:
-                    found.append(Codes(j, levels, rows))
+        if bare and j not in amounts and has_repeats(column):
+            rows, levels = pd.factorize(column, sort=True)
+            if LEAST_LEVELS < len(levels) <= MOST_LEVELS * design.n:
+                found.append(Codes(j, levels, rows))
     return found
 
 

@@ -34,6 +34,14 @@ class Surface(NamedTuple):
     spreads: tuple[float, ...]  # their standard deviations, without far outliers
 
 
+class OnRows(NamedTuple):
+    """A linear learner's terms on some of the rows."""
+
+    points: Array  # (n, p): the standardised controls
+    maker: Callable[[Array], Array]  # takes the terms' fit from values that are scaled by root_w
+    root_w: Array
+
+
 @dataclass(frozen=True)
 class Learned:
     predictions: Array  # (splits * copies, n): out of fold, and less any fixed effects
@@ -51,8 +59,7 @@ class Learner(ABC):
     parameters_per_unit = 0.0  # its coefficients, or a ridge's effective number, for each unit
     shrinkage = 0.0  # the squared bias that a penalty leaves, as a share of the residual variance
     surface: Surface | None = None
-    # From some rows to their standardised controls, and the residual maker of its terms there.
-    terms: Callable[[Array], tuple[Array, Callable[[Array], Array]]] | None = None
+    on_rows: Callable[[Array], OnRows] | None = None
 
     def __init__(self, task: Task, name: str) -> None:
         self.task = task

@@ -52,7 +52,7 @@ class Stack(Learner):
         self.parameters_per_unit = min(member.parameters_per_unit for member in members)
         self.shrinkage = max(member.shrinkage for member in members)
         self.surface = next(filter(None, (member.surface for member in members)), None)
-        self.terms = next(filter(None, (member.terms for member in members)), None)
+        self.on_rows = next(filter(None, (member.on_rows for member in members)), None)
 
     def crossfit(self, target: Array, label: str, folds: Folds) -> Learned:
         learned = [member.crossfit(target, label, folds) for member in self.members.values()]

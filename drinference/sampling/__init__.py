@@ -31,7 +31,7 @@ def sampling_of(
 ) -> Sampling:
     """With `in_sample` the variance is the classical one, which charges nothing for controls."""
     lost = _trends(design) / design.n if in_sample else effects.lost_share()
-    if design.time and design.time.hac is not None:
+    if design.time and design.serial:
         return TimeSeries(design, effects, design.time, lost)
     if len(design.clusters) == 2:
         return TwoWayClusters(design, effects, lost)

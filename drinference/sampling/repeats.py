@@ -10,7 +10,7 @@ from functools import reduce
 import numpy as np
 import pandas as pd
 
-from ..design import Array, Design, Factor, crossed
+from ..design import Array, Design, Factor, crossed, has_repeats
 
 LEAST_SHARE = 0.05  # of the rows: fewer copies cannot move an estimate
 LEAST_ROWS = 10  # distinct ones: a table of fewer cells has no noise to memorise
@@ -36,6 +36,8 @@ def treated_units(design: Design) -> Factor | None:
     """
     x = design.controls.values
     for name, column in zip(design.exogenous.base_names, design.exogenous.base.T):
+        if not has_repeats(column):
+            continue
         values, distinct = pd.factorize(column)
         if not LEAST_EXPECTED < len(distinct) <= design.n / 2:
             continue
@@ -57,9 +59,9 @@ def treated_units(design: Design) -> Factor | None:
 def copies(design: Design) -> Factor | None:
     """Find copies of whole rows, as in a bootstrap sample or an expanded frequency table."""
     n = design.n
-    outcomes = pd.factorize(design.y)[0]
-    if outcomes.max() > (1 - LEAST_SHARE) * n:
+    if not has_repeats(design.y):
         return None
+    outcomes = pd.factorize(design.y)[0]
     alike = np.zeros(n, dtype=np.intp)
     for column in (*design.treatments.values.T, *design.controls.values.T):
         alike = crossed(alike, pd.factorize(column)[0])

@@ -12,7 +12,7 @@ from ..learners import make_learner
 from ..learners.base import Learned, Learner, Predictor, Task
 from ..sampling import Folds
 
-FACTS = "flexible", "linear", "classifier", "parameters_per_unit", "shrinkage", "surface", "terms"
+FACTS = "flexible", "linear", "classifier", "parameters_per_unit", "shrinkage", "surface", "on_rows"
 
 
 class Remembering(Learner):

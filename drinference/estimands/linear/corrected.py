@@ -14,7 +14,7 @@ from ...correction import project
 from ...design import Array
 from ...inference import Adjustment, Score
 from ...sampling import Folds, halved
-from . import steps
+from . import contrasts, steps
 from .nuisances import Residuals
 from .smoothed import Smoothed
 from .textbook import dml_score
@@ -66,9 +66,10 @@ class Corrected(Smoothed):
         return (0 * self.folds.labels, ("all",)) if self.pooling else super().smoothed_in
 
     @cached_property
-    def contrast(self) -> steps.Contrast | None:
+    def contrast(self) -> contrasts.Contrast | None:
         fits, r = self.nuisances, self.residuals
-        return steps.compare_neighbours(fits, r) or steps.compare_pairs(fits, r, self.weights)
+        on_map = contrasts.compare_neighbours(fits, r)
+        return on_map or contrasts.compare_pairs(fits, r, self.weights)
 
     @property
     def instruments(self) -> Array:

@@ -57,6 +57,11 @@ class LinearModel(Estimand):
         return self.residuals.r_a
 
     @cached_property
+    def weights(self) -> Array | float:
+        """What each row's score counts for, besides any weight that the user gave it."""
+        return 1.0
+
+    @cached_property
     def first_stage_f(self) -> Array:
         z = self.nuisances.r_z(self.folds) if self.design.overidentified else self.instruments
         return first_stage_f(z, self.residuals.v, self.sampling)
@@ -83,9 +88,9 @@ class LinearModel(Estimand):
         return self.residuals.theta
 
     def uncorrected(self) -> Array:
-        """Return standard DML's estimate from these same fits."""
-        r = self.residuals
-        return root(Score.product(r.theta, r.r_a, r.r_y, r.v), self.sampling).mean(axis=1)
+        """Return the estimate without G and M, from these same fits."""
+        r, z = self.residuals, self.instruments * self.weights
+        return root(Score.product(r.theta, z, r.r_y, r.v), self.sampling).mean(axis=1)
 
     def score(self, theta: Array) -> Score:
         return self.score_of(self.residuals.at(theta))

@@ -4,19 +4,16 @@
 """
 
 import warnings
-from collections.abc import Callable
 from functools import reduce
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from ...correction.neighbours import contrast
-from ...correction.pairs import Pairs
 from ...design import Array, Design, constant_within, crossed
 from ...errors import DRInferenceWarning
 from ...inference import Adjustment
 from ...sampling import Folds, Sampling
-from .nuisances import Nuisances, Residuals
+from .nuisances import Nuisances
 
 FEW_UNITS, FEW_IN_A_FOLD = 500, 100
 FEW_WEIGHTED_UNITS = 10_000
@@ -25,21 +22,12 @@ MANY_PARAMETERS = 0.04  # for each unit: the excess is then over a tenth of the 
 MOST_PARAMETERS = 0.2  # for each unit: a training half then has only two units for each
 ROWS_A_CELL = 4  # a kernel cannot single out fewer
 
-# With fewer columns, or fewer beside a factor's dummies, the default learner can fit all pairs.
-MANY_COLUMNS, MANY_VARIABLES = 30, 10
-PAIRED_ROWS, TRIED_BLOCKS = 2500, 4
-LEAST_EVIDENCE = 2.5  # in z: noise passes in about 3 fits of 100
 NOTABLE_WEIGHT = 0.25  # the summary names the leverage weights if any row's is below this
 
 
 class Widening(NamedTuple):
     adjustment: Adjustment
     variance: float  # to add, as a share of the sandwich's
-
-
-class Contrast(NamedTuple):
-    adjustment: Adjustment
-    r_a: Array
 
 
 def pooled_folds(sampling: Sampling, folds: Folds, bandwidth: Any) -> Adjustment | None:
@@ -157,55 +145,3 @@ def fitted_instruments(strength: float, folds: Folds) -> Widening | None:
         f"{(1 + noise) ** 0.5 - 1:.0%} to the standard error."
     )
     return Widening(Adjustment("fitted instruments", note), noise)
-
-
-def compare_neighbours(fits: Nuisances, r: Residuals) -> Contrast | None:
-    """Take from r_A what its neighbours predict, in two or three columns that act as a map does."""
-    design, surface = fits.design, fits.treatment_learner.surface or fits.outcome_learner.surface
-    if surface is None:
-        return None
-    points = design.controls.values[:, surface.columns] / surface.spreads
-    rng = np.random.default_rng([fits.task.seed, 2])
-    r_a = contrast(r.r_a, points, design, rng)
-    names = ", ".join(design.controls.names[j] for j in surface.columns)
-    note = (
-        f"Each row is also compared with its nearest neighbours in {names}, whose joint effect "
-        "may have detail too fine to learn. This widens the interval."
-    )
-    return Contrast(Adjustment("neighbours", note), fits.task.effects.remove(r_a))
-
-
-def compare_pairs(fits: Nuisances, r: Residuals, weights: Array | float) -> Contrast | None:
-    """Take from r_A what alike rows share, if many columns show interactions left unlearned.
-
-    Rows are paired within random blocks, so the work grows in step with their number.
-    """
-    design, learners = fits.design, (fits.treatment_learner, fits.outcome_learner)
-    terms = next(filter(None, (learner.terms for learner in learners)), None)
-    p, dummies = len(design.controls.names), len(design.controls.dummies)
-    if terms is None or p < MANY_COLUMNS and p - dummies < MANY_VARIABLES:
-        return None
-    r_a, v, r_y = (np.sqrt(weights) * each.mean(axis=-2) for each in (r.r_a, r.v, r.r_y))
-    r_y = r_y - np.linalg.lstsq(v.T, r_y, rcond=None)[0] @ v
-    order = np.random.default_rng(0).permutation(design.n)
-    blocks = np.array_split(order, max(round(design.n / PAIRED_ROWS), 1))
-    # A miss that both sides share is clearest in their sum, or in their difference.
-    both = r_a[-1] / r_a[-1].std() + np.outer([1, -1], r_y / r_y.std())
-
-    def by_block(some: list[Array], method: Callable[..., Array], *arrays: Array) -> list[Array]:
-        def on(rows: Array) -> Array:
-            return method(Pairs(*terms(rows)), *(array[..., rows] for array in arrays))
-
-        return list(fits.task.workers.map(on, zip(some), len(some), threads=True))
-
-    z = by_block(blocks[:TRIED_BLOCKS], Pairs.evidence, both, design.units)
-    if not np.sum(z, axis=0).max() > LEAST_EVIDENCE * len(z) ** 0.5:
-        return None
-    shared = np.hstack(by_block(blocks, Pairs.shared, r_a))[:, order.argsort()]
-    note = (
-        "The controls act jointly in more ways than the rows can show one by one, so each row is "
-        "also compared with those that are like it. This widens the interval."
-    )
-    return Contrast(
-        Adjustment("alike rows", note), r.r_a - fits.task.effects.remove(shared)[:, None]
-    )

@@ -70,7 +70,7 @@ class Auto(SmoothingLearner):
         self.surface: Surface | None = main_surface(selection, remainder.size("kernel"))
         self.members = {" + ".join(["selection", *remainder.names]): 1.0}
         self.smoother = remainder.smoother(self.free)
-        self.terms = partial(on_rows, task, sample.columns, self.smoother)
+        self.on_rows = partial(on_rows, task, sample.columns, self.smoother)
         # Free of a penalty, a few dozen terms would separate the arms of a logistic fit.
         shapes = [[basis] for basis in self.smoother.bases[1:] if len(basis(sample.z[:, :1]))]
         self.logit_model = BasisModel([constant], shapes)

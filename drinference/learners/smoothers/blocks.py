@@ -13,7 +13,7 @@ from ...design import Array
 from ...effects import Within
 from ...sampling import Folds
 from ...sampling.folds import Layout
-from ..base import Predictor, Task
+from ..base import OnRows, Predictor, Task
 from .bases import stacked
 from .columns import Columns
 from .solve import whitening
@@ -152,15 +152,18 @@ class Passes:
         return predict
 
 
-def on_rows(
-    task: Task, columns: Columns, smoother: Smoother, rows: Array
-) -> tuple[Array, Callable[[Array], Array]]:
-    """Return some rows' standardised controls, and what takes a fit to those rows from values."""
-    z, blocks = columns(task.design.controls.values[rows]), [b[rows] for b in task.effects.blocks]
-    within = Within(blocks, np.ones(len(rows))) if blocks else np.asarray
-    basis = within(stacked(smoother.bases, z).T).T
-    root = whitening(basis @ basis.T + smoother.penalty, len(rows)) @ basis
-    return np.arcsinh(z[: columns.p].T), lambda values: within(values.T).T - values @ root.T @ root
+def on_rows(task: Task, columns: Columns, smoother: Smoother, rows: Array) -> OnRows:
+    """Return a smoother as if some rows were all the data."""
+    z, root_w = columns(task.design.controls.values[rows]), np.sqrt(task.design.w[rows])
+    blocks = [block[rows] for block in task.effects.blocks]
+    within = Within(blocks, root_w**2) if blocks else np.asarray
+    basis = within(stacked(smoother.bases, z).T).T * root_w
+    axes = whitening(basis @ basis.T + smoother.penalty, len(rows)) @ basis
+
+    def maker(values: Array) -> Array:
+        return within((values / root_w).T).T * root_w - values @ axes.T @ axes
+
+    return OnRows(z[: columns.p].T, maker, root_w)
 
 
 def _level_sums(block: Block, weights: Array) -> tuple[Array | None, Array]:

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 from scipy.linalg import lapack
 
-from ...design import Array, Controls
+from ...design import Array, Controls, drawn
 
 FENCE = 3  # times the width of the middle 98%
 FILL = 1000  # times the range of the other values
@@ -112,14 +112,19 @@ class Columns:
         self._adjustments[j] = (others, slopes, spread if spread > 1e-11 else np.inf)
 
     def _find_outliers(self, j: int, column: Array) -> None:
-        bulk = _without_fill(column)
-        if len(bulk) == len(column) and abs(column).max() < FENCE:  # in standard deviations
+        def fences(values: Array, widths: float) -> tuple[float, float]:
+            bulk = _without_fill(values)
+            tail = max(len(bulk) // 100, 1)
+            low, high = np.partition(bulk, [tail, -1 - tail])[[tail, -1 - tail]]
+            return low - widths * (high - low), high + widths * (high - low)
+
+        # Most columns lie well inside the fences of a few rows.
+        low, high = fences(drawn(column), FENCE / 2)
+        if low <= column.min() and column.max() <= high:
             return
-        tail = max(len(bulk) // 100, 1)
-        low, high = np.partition(bulk, [tail, -1 - tail])[[tail, -1 - tail]]
-        reach = FENCE * (high - low)
-        near = (column >= low - reach) & (column <= high + reach)
-        if reach > 1e-13 and not near.all():
+        low, high = fences(column, FENCE)
+        near = (column >= low) & (column <= high)
+        if high - low > 1e-12 and not near.all():
             low, high = column[near].min(), column[near].max()
             inside = np.clip(column, low, high)
             excess = float(np.sqrt(np.mean((column - inside) ** 2)))
