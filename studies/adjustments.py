@@ -2,14 +2,16 @@
 
 import warnings
 from collections.abc import Callable
+from functools import cache
 from unittest.mock import patch
 
 import numpy as np
 from joblib import Parallel, delayed
 from paired import figures, write_table
+from regressions import REGRESSIONS, dummies
 from sklearn.ensemble import HistGradientBoostingRegressor
 
-from drinference import DRPLM, datasets
+from drinference import DRPLM
 from drinference.estimands.linear import contrasts, steps
 from drinference.estimands.linear.corrected import Corrected
 from drinference.fit import LinearFit
@@ -44,12 +46,12 @@ def interacting(p: int) -> Callable[..., Draw]:
     return draw
 
 
-def savings() -> Callable[..., Draw]:
-    """Real controls and residuals, with boosted trees' fits to the 401(k) data as the truth."""
-    df = datasets.load_401ksubs()
-    x = df[["inc", "age", "fsize", "marr", "male"]].to_numpy(float)
-    y, trees = np.arcsinh(df["nettfa"].to_numpy()), HistGradientBoostingRegressor(random_state=0)
-    g, m = (trees.set_params(max_depth=3).fit(x, t).predict(x) for t in (df["e401k"], y))
+@cache
+def real(name: str) -> Callable[..., Draw]:
+    """A table's controls and residuals, with boosted trees' fits to it as the truth."""
+    df, trees = REGRESSIONS[name].frame(), HistGradientBoostingRegressor(random_state=0)
+    x, y = dummies(df).to_numpy(), df.y.to_numpy()
+    g, m = (trees.set_params(max_depth=3).fit(x, t).predict(x) for t in (df.a, y))
 
     def draw(rng: np.random.Generator, n: int) -> Draw:
         rows = rng.choice(len(x), n, replace=False)
@@ -59,13 +61,13 @@ def savings() -> Callable[..., Draw]:
     return draw
 
 
-OWN = {"savings": savings(), "dense 40": dense(40), "dense 200": dense(200)}
+OWN = {"dense 40": dense(40), "dense 200": dense(200)}
 OWN |= {f"pairs {p}": interacting(p) for p in (15, 40)}
 # The design, its rows and its replications.
 CASES = {
     "pooled_folds": [("linear", 100, 150), ("savings", 300, 100), ("weights", 1000, 40)],
     "paired_halves": [("linear", 100, 150), ("savings", 300, 100)],
-    "leverage_weights": [("savings", 300, 100), ("skewed", 300, 100), ("production", 300, 100)],
+    "leverage_weights": [("skewed", 300, 100), ("houses", 1000, 60), ("lalonde", 2500, 60)],
     "whole_fits": [("dense 40", 100, 100), ("dense 200", 300, 24)],
     "shrinkage_bias": [("dense 200", 100, 40)],
     "compare_neighbours": [("districts", 1000, 40), ("curved", 1000, 40), ("savings", 2500, 40)],
@@ -75,9 +77,9 @@ IDLE = {"leverage_weights": 1.0}
 NAMES = {"compare_neighbours": "neighbours", "compare_pairs": "alike rows"}
 
 
-def replicate(step: str, name: str, n: int, number: int) -> list[list[float]]:
+def replicate(step: str, source: Callable[..., Draw], n: int, number: int) -> list[list[float]]:
     """Return the paired figures' row with the step, and without it."""
-    draw = (DESIGNS | OWN)[name](np.random.default_rng([0, n, number]), n)
+    draw = source(np.random.default_rng([0, n, number]), n)
     design = DRPLM.from_formula(draw.formula, draw.frame(), **draw.keywords).design
     left_out = patch.object(
         contrasts if step in NAMES else steps, step, lambda *arguments: IDLE.get(step)
@@ -100,7 +102,8 @@ def main() -> None:
     rows = [["Adjustment", "Design", "n", "Replications", "With", "Without"]]
     for step, cases in CASES.items():
         for name, n, reps in cases:
-            found = Parallel(-1)(delayed(replicate)(step, name, n, i) for i in range(reps))
+            source = real(name) if name in REGRESSIONS else (DESIGNS | OWN)[name]
+            found = Parallel(-1)(delayed(replicate)(step, source, n, i) for i in range(reps))
             label = NAMES.get(step, step.replace("_", " "))
             rows.append(
                 [label, name, f"{n:,}", reps, *(figures(each, True) for each in zip(*found))]

@@ -33,12 +33,29 @@ def test_it_is_the_formula_with_whole_matrices(monkeypatch):
     lines = np.column_stack([np.ones(n), x]) * root[:, None]
     M = np.eye(n) - lines @ np.linalg.pinv(lines)
     distances = cdist(np.arcsinh(x), np.arcsinh(x), "sqeuclidean")
-    MKM = M @ (np.exp(-pairs.DISTANCE * distances / distances.mean()) * np.outer(root, root)) @ M
-    off = MKM - np.trace(MKM) / np.trace(M) * M
+    K = np.exp(-pairs.DISTANCE * distances / distances.mean()) * np.outer(root, root)
     monkeypatch.setattr(pairs, "_signs", lambda units: np.eye(n))  # the traces are then exact
-    found = pairs.Pairs(x, lambda values: values @ M, root).shared(residuals)
-    expected = np.trace(MKM) / np.trace(off @ off) * (residuals * root) @ off / root
-    assert_allclose(found, expected, atol=1e-4)
+    found = pairs.Pairs(x, lambda values: values @ M, root)
+    leading = found.leading().T @ found.leading()
+    assert np.linalg.norm(leading @ np.linalg.eigh(M @ K @ M)[1][:, -1]) > 0.98
+    M2 = M - leading
+    off = M2 @ K @ M2 - np.trace(M2 @ K) / np.trace(M2) * M2
+    W = leading + np.trace(M2 @ K) / np.trace(off @ off) * off
+    assert_allclose(found.shared(residuals), (residuals * root) @ W / root, atol=1e-4)
+
+
+@pytest.mark.parametrize(("p", "shape"), [(60, np.square), (80, np.square), (60, np.abs)])
+def test_a_bend_that_all_columns_share_is_not_overcorrected(p, shape):
+    errors = []
+    for seed in range(3):
+        rng = np.random.default_rng(seed)
+        x, (shock, noise) = rng.normal(size=(2500, p)), rng.normal(size=(2, 2500))
+        g = 0.3 * (bend := shape(x).sum(axis=1)) / bend.std()
+        df = pd.DataFrame(x).add_prefix("x").assign(a=g + shock, y=2 * g + shock + noise)
+        res = drplm(FORMULA, df)
+        assert compared(res)
+        errors.append((res.params["a"] - 1 - shock @ noise / (shock @ shock)) / res.bse["a"])
+    assert abs(np.mean(errors)) < 1.2
 
 
 @pytest.mark.parametrize("kind", ["plain", "weights", "clusters", "two blocks", "opposite"])

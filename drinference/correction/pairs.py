@@ -6,8 +6,9 @@ second-order correction of Robins, Li, Tchetgen and van der Vaart (2009), with a
 
 Let the misses have the covariance MKM, where M takes out the learner's terms. Let O be that, less
 its multiple of M², which noise has too. Of the instruments (I - W) r_A that leave no bias on
-average, the least noisy has W = λO, with λ = tr(MKM) / tr(O²). Rows are scaled by the roots of
-their weights.
+average, the least noisy has W = λO, with λ = tr(MKM) / tr(O²). But W would be far above 1 on the
+leading directions of MKM, and so overcorrect a miss that lay there. Those are projected out, and
+then count among the terms. Rows are scaled by the roots of their weights.
 """
 
 from collections.abc import Callable
@@ -18,9 +19,11 @@ import pandas as pd
 from ..design import Array
 
 PROBES = 32  # of random signs, for the traces and for what noise alone would show
-# The mean of -log K. At 2, plain products of two columns are overcorrected by up to two standard
-# errors. At 1/3, a third or more of a neural network's bias stays.
-DISTANCE = 2 / 3
+# The mean of -log K. At 1.2, plain products of two columns are overcorrected by over a standard
+# error. At 0.35, half a standard error of a neural network's bias stays.
+DISTANCE = 0.5
+MOST_LEADING, ROWS_A_DIRECTION = 96, 25  # each direction costs one row's information
+POWER_STEPS = 2  # with one, the first direction is still overcorrected among 100 columns
 MOST_TAKEN = 0.5  # of the residual's variance, by the noise that is added or the signal removed
 STRIP = 64  # rows of K, which is never held whole
 
@@ -52,18 +55,32 @@ class Pairs:
         seen, by_chance = np.split(likeness, [len(left)])
         return (seen - by_chance.mean()) / by_chance.std()
 
+    def leading(self) -> Array:
+        """Return orthonormal rows that about span the leading directions of MKM."""
+        n = len(self.root_w)
+        count = min(n // ROWS_A_DIRECTION + 1, MOST_LEADING)
+        axes = self.maker(np.random.default_rng(1).standard_normal((count, n)))
+        for _ in range(POWER_STEPS):
+            axes = np.linalg.qr(self.maker(self._smoothed(axes)).T)[0].T
+        return axes
+
     def shared(self, residuals: Array) -> Array:
-        """Return λO times each of some residuals, (k, n)."""
-        (k, n), residuals = residuals.shape, residuals * self.root_w
-        left = self.maker(np.vstack([residuals, _signs(np.arange(n))]))
-        smoothed = self.maker(self._smoothed(left))
+        """Return W times each of some residuals, (k, n)."""
+        (k, n), residuals, axes = residuals.shape, residuals * self.root_w, self.leading()
+
+        def maker(values: Array) -> Array:
+            values = self.maker(values - values @ axes.T @ axes)
+            return values - values @ axes.T @ axes
+
+        left = maker(np.vstack([residuals, _signs(np.arange(n))]))
+        smoothed = maker(self._smoothed(left))
         trace = np.sum(smoothed[k:] * left[k:])
         off = smoothed - trace / np.sum(left[k:] ** 2) * left
-        shared = trace / np.sum(off[k:] ** 2) * off[:k]
-        noise, signal = (np.sum(shared * each, axis=1) for each in (shared, residuals))
+        rest = trace / np.sum(off[k:] ** 2) * off[:k]
+        noise, signal = (np.sum(rest * each, axis=1) for each in (rest, residuals))
         most = MOST_TAKEN * np.sum(residuals**2, axis=1) + 1e-300
         excess = np.max([np.ones(k), np.sqrt(noise / most), signal / most], axis=0)
-        return shared / excess[:, None] / self.root_w
+        return (residuals @ axes.T @ axes + rest / excess[:, None]) / self.root_w
 
 
 def _signs(units: Array) -> Array:
