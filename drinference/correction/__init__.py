@@ -5,6 +5,7 @@ Arrays are (replicates, n). Nothing here knows what the two residuals are residu
 
 from .calibration import calibrate
 from .groups import Groups
+from .kernel import ranks
 from .projection import project
 from .published import update
 from .regressions import Bandwidths, Regressions, read_bandwidth, regress
@@ -15,6 +16,7 @@ __all__ = [
     "Regressions",
     "calibrate",
     "project",
+    "ranks",
     "read_bandwidth",
     "regress",
     "update",

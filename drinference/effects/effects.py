@@ -10,6 +10,7 @@ from scipy import sparse
 
 from ..design import Array, Design, Factor
 from .codes import Codes, find_codes
+from .curves import UnitCurves, find_curves
 from .unseen import unseen_directions
 from .within import Within, indicators, side_by_side
 
@@ -56,6 +57,7 @@ class Effects:
         self.codes: list[Codes] = find_codes(read_codes, written) if read_codes else []
         coded = [codes.dummies() for codes in self.codes]
         self.directions = np.empty(0)
+        self.curves: list[UnitCurves] = []
         if search:
             self.directions = unseen_directions(design, self._ordered(written, coded), training)
         self.blocks = self._blocks(written, coded, design.controls.values)
@@ -72,6 +74,7 @@ class Effects:
 
     def _blocks(self, written: list, coded: list, controls: Array) -> list[sparse.csr_array]:
         blocks = self._ordered(written, coded)
+        blocks += [curves.columns(blocks, controls) for curves in self.curves]
         if not self.directions.size:
             return blocks
         centred = controls - self.design.controls.values.mean(axis=0)
@@ -84,6 +87,19 @@ class Effects:
         """Return the blocks on new rows."""
         coded = [codes.dummies(controls) for codes in self.codes]
         return self._blocks(written_blocks(self.design, absorb, absorbed), coded, controls)
+
+    def with_curves(self, seen: Design, residuals: Array) -> "Effects | None":
+        """Return these effects and the `find_curves` of some residuals, or None if there are none.
+
+        `seen` is the design with any repeats as clusters.
+        """
+        other, design = copy(self), self.design
+        other.curves = find_curves(seen, self.blocks, residuals)
+        if not other.curves:
+            return None
+        other.blocks = other.at(design.absorb, design.absorbed.values, design.controls.values)
+        other.within, other.has_units = Within(other.blocks, design.w), True
+        return other
 
     def reweighted(self, weights: Array) -> "Effects":
         """Return the same effects under other weights."""

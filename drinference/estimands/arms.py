@@ -1,12 +1,16 @@
 """The learners' fits for an average effect: each arm's propensity, and its outcome."""
 
+from copy import copy
+
 import numpy as np
 
 from ..design import Array, Design
 from ..errors import OptionError
 from ..learners import Learner, Task
-from ..sampling import Folds
-from .linear.nuisances import LearnerFit, by_split
+from ..sampling import Folds, Sampling
+from .linear.nuisances import LearnerFit, Nuisances, by_split
+from .linear.steps import leverage_weights
+from .variation import Variation, find_variation
 
 
 def read_arms(design: Design, estimand: str) -> Array:
@@ -45,9 +49,36 @@ class Arms:
     """Fits each side once for each set of folds. Arrays are (arms, fits, n)."""
 
     def __init__(self, task: Task, outcome: Learner, treatment: Learner, rows: Array) -> None:
+        self.known = np.zeros((len(rows), 1, 1))  # a part of each arm's mean that needs no fit
         self.task, self.outcome, self.treatment, self.rows = task, outcome, treatment, rows
         self._propensities: dict[Folds, Array] = {}
         self._means: dict[Folds, Array] = {}
+
+    def own(self, by_arm: Array) -> Array:
+        """Return each row's values in its own arm."""
+        return (self.rows[:, None] * by_arm).sum(axis=0)
+
+    def variation(self, sampling: Sampling, folds: Folds) -> Variation | None:
+        """Return how the effects of the arms vary, if they do."""
+        fits = Nuisances(self.task, self.outcome, self.treatment)
+        z = self.rows[1:] - self.propensities(folds)[1:].mean(axis=1)
+        z, r_y = self.task.effects.remove(z), fits.partialled_y(folds).mean(axis=0)
+        # The propensity may be wrong, and a linear learner fits the treatment in the same pass.
+        v = fits.v(folds).mean(axis=1) if self.outcome.linear else z
+        return find_variation(self.task, sampling, z, v, r_y, leverage_weights(fits, folds))
+
+    def given(self, variation: Variation) -> "Arms":
+        """Return the arms with the variation as a known part, so the learners fit the rest."""
+        if self.outcome.classifier:  # it can fit no outcome but the real one
+            return self
+        design, effects = self.task.design, variation.effects
+        effects = np.vstack([np.zeros(design.n), effects - effects.mean(axis=1, keepdims=True)])
+        known = (effects - self.rows @ design.w / design.n @ effects)[:, None]
+        other = copy(self)
+        other.known, other._means = known, {}
+        if variation.steers:
+            other.outcome = self.outcome.chosen_for(design.y - self.own(known)[0])
+        return other
 
     def propensities(self, folds: Folds) -> Array:
         if folds not in self._propensities:
@@ -63,9 +94,9 @@ class Arms:
         if folds not in self._means:
             design = self.task.design
             self.task.workers.begin(f"learning {design.outcome_name}")
-            self._means[folds] = self.outcome.crossfit_arms(
-                design.y, design.outcome_name, self.rows, folds
-            )
+            rest = design.y - self.own(self.known)[0]
+            fits = self.outcome.crossfit_arms(rest, design.outcome_name, self.rows, folds)
+            self._means[folds] = self.known + fits
         return self._means[folds]
 
     def balanced(self, folds: Folds) -> Array:
@@ -75,7 +106,7 @@ class Arms:
         arms. To close those gaps is to fit what the outcome learner leaves on the same terms.
         """
         means, learner = self.means(folds), self.treatment
-        if learner is self.outcome or not (learner.linear and learner.flexible):
+        if learner.name == self.outcome.name or not (learner.linear and learner.flexible):
             return means
         design = self.task.design
         left = design.y - (self.rows * means.mean(axis=1)).sum(axis=0)
@@ -84,7 +115,7 @@ class Arms:
     def describe(self, folds: Folds) -> list[LearnerFit]:
         """Return the fit of the outcome in a row's own arm, and then of each arm's propensity."""
         design = self.task.design
-        own = (self.rows[:, None] * self.means(folds)).sum(axis=0)
+        own = self.own(self.means(folds))
         sides = [("outcome", design.outcome_name, self.outcome, design.y, own)]
         for each in zip(design.treatments.names, self.rows[1:], self.propensities(folds)[1:]):
             sides.append(("treatment", each[0], self.treatment, 1.0 * each[1], each[2]))

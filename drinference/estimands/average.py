@@ -11,11 +11,12 @@ from functools import cached_property
 import numpy as np
 from scipy.special import logit
 
-from ..correction import Groups, calibrate, read_bandwidth
+from ..correction import Groups, calibrate, ranks, read_bandwidth
 from ..design import Array
 from ..inference import Adjustment, Estimand, Score
 from ..sampling import Folds, Sampling, halved
 from .arms import Arms
+from .detail import LEAVES, in_leaves
 
 NOTABLE_WIDENING = 1.1  # of the standard error
 
@@ -106,7 +107,7 @@ class Average(Estimand):
     @cached_property
     def residual(self) -> Array:
         """Y less the fit of a row's own arm, in each replicate."""
-        return self.design.y - (self.arms.rows[:, None] * self.means).sum(axis=0)
+        return self.design.y - self.arms.own(self.means)
 
     def noise(self, theta: Array) -> float:
         return float(np.mean(self.design.w * self.residual.mean(axis=0) ** 2))
@@ -117,6 +118,12 @@ class CorrectedAverage(Average):
 
     title = "Doubly robust (dr)"
     jackknife = True
+
+    def __init__(self, arms: Arms, sampling: Sampling, treated: bool, bandwidth: object) -> None:
+        super().__init__(arms, sampling, treated, bandwidth)
+        self.variation = arms.variation(sampling, self.folds) if self.folds.count > 1 else None
+        if self.variation:
+            self.arms = arms.given(self.variation)
 
     @cached_property
     def folds(self) -> Folds:
@@ -148,11 +155,33 @@ class CorrectedAverage(Average):
         groups = Groups.of(labels, self.sampling.weights, clusters)
         bandwidths = read_bandwidth(self.bandwidth, ("all",), len(labels))
         index = swapped(logit(self.propensities.clip(self.floors, 1 - self.floors)))
+        # On a raw index, each row of a long tail would fit itself.
+        scale = ranks if bandwidths is None else np.asarray
         for arm in self.weighted:
-            sides = alpha[arm], design.y - q[arm], index[arm], self.means[arm]
+            sides = alpha[arm], design.y - q[arm], scale(index[arm]), scale(self.means[arm])
             alpha[arm], shift = calibrate(*sides, self.target, groups, bandwidths)
             q[arm] += shift
         return alpha, q
+
+    @cached_property
+    def _within_leaves(self) -> Array | None:
+        """What the leaves of trees change in the factor on each row's residual, (k, n)."""
+        alpha, w = self.fitted[0].mean(axis=1), self.sampling.weights
+        z, learners = alpha[1:] - alpha[0], (self.arms.outcome, self.arms.treatment)
+        shared = in_leaves(self.arms.task, learners, z, self.residual.mean(axis=0))
+        if shared is None:
+            return None
+        # Each arm's rows must still stand for all the rows averaged over.
+        own = self.arms.rows[1:] * w
+        return np.linalg.solve((z - shared) @ own.T, z - shared) * (z * own).sum(1)[:, None] - z
+
+    @cached_property
+    def _effects(self) -> Array:
+        effects = self._contrasts(*self.fitted)
+        if self._within_leaves is None:
+            return effects
+        residual = self.design.y - self.arms.own(self.fitted[1])
+        return effects + self._within_leaves[:, None] * residual
 
     @cached_property
     def inflation(self) -> float:
@@ -172,4 +201,12 @@ class CorrectedAverage(Average):
             "rows. Their effect is extrapolated, which multiplies the standard error by "
             f"{self.inflation**0.5:.1f}."
         )
-        return (Adjustment("unmatched rows", note),) * (self.inflation > NOTABLE_WIDENING**2)
+        found = []
+        if self.variation:
+            rows = "over the treated rows" if self.treated else "over all rows"
+            found.append(self.variation.adjustment(rows))
+        if self._within_leaves is not None:
+            found.append(LEAVES)
+        if self.inflation > NOTABLE_WIDENING**2:
+            found.append(Adjustment("unmatched rows", note))
+        return tuple(found)

@@ -60,7 +60,7 @@ class AverageFit(Fit):
 
     @cached_property
     def learner_fits(self) -> list[LearnerFit]:
-        return self.arms.describe(self.estimand.folds)
+        return self.estimand.arms.describe(self.estimand.folds)
 
     @property
     def resid(self) -> Array:

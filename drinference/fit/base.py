@@ -13,7 +13,7 @@ from .. import inference
 from ..design import Array, Design
 from ..effects import Effects
 from ..errors import OptionError
-from ..estimands import METHODS, LearnerFit, Smoothed
+from ..estimands import METHODS, LearnerFit, Nuisances, Smoothed
 from ..inference import Estimand, Estimate, Freedom, Score
 from ..learners import MakeLearner, Task, make_learner, make_learners, reads_codes
 from ..options import Options, draw_seed
@@ -53,6 +53,7 @@ class Fit(ABC):
         """Set the folds, the fixed effects, the sampling and the learners, and then estimate."""
         design, options = self.design, self.options
         as_given = METHODS[options.method].as_given
+        searches = reads_codes(options.learners) and not as_given
         own_folds = not isinstance(options.folds, Integral)
         grouped = design.as_given() if as_given else with_repeats_together(design)
         seen = design if own_folds and not as_given else grouped
@@ -60,16 +61,24 @@ class Fit(ABC):
         workers = Workers(options.n_jobs, options.progress)
         with single_threaded_blas(), workers.showing(2 * len(design.exogenous.base_names) + 2):
             if as_given:
-                self.effects = Effects(seen, search=False)
+                effects = Effects(seen, search=False)
             else:
                 training = training_sets(self.folds, seen, self.seed) if own_folds else []
-                self.effects = Effects(
-                    design, training, grouped if reads_codes(options.learners) else None
-                )
-            self.sampling = self._sampling()
-            self.task = Task(seen, self.effects, self.folds, self.seed, workers)
-            self.learners = make_learners(*options.learners, self.task, make)
+                effects = Effects(design, training, grouped if searches else None)
+            self._set_task(Task(seen, effects, self.folds, self.seed, workers), make)
+            if searches and (more := self._more_effects()):
+                self._set_task(replace(self.task, effects=more), make)
             self.estimate = self.estimate_by(options.method)
+
+    def _set_task(self, task: Task, make: MakeLearner) -> None:
+        self.task, self.effects = task, task.effects
+        self.sampling = self._sampling()
+        self.learners = make_learners(*self.options.learners, task, make)
+        self.nuisances = Nuisances(task, *self.learners)
+
+    def _more_effects(self) -> Effects | None:
+        """Return the fixed effects with any that the learners' first fits call for."""
+        return None
 
     @abstractmethod
     def _estimand(self, method: str) -> Estimand: ...

@@ -9,9 +9,11 @@ from scipy import special
 
 from .. import inference
 from ..design import Array
-from ..estimands import METHODS, LearnerFit, LinearModel, Nuisances, Residuals, Smoothed
+from ..effects import Effects
+from ..estimands import METHODS, LearnerFit, LinearModel, Residuals, Smoothed
 from ..estimands.linear.determined import identified
 from ..estimands.linear.nuisances import by_split
+from ..estimands.linear.varying import allowing_variation
 from ..workers import single_threaded_blas
 from .base import Fit
 
@@ -23,9 +25,11 @@ class LinearFit(Fit):
     def classical_label(self) -> str:  # type: ignore[override]
         return "2SLS" if self.design.instruments else "OLS"
 
-    @cached_property
-    def nuisances(self) -> Nuisances:
-        return Nuisances(self.task, *self.learners)
+    def _more_effects(self) -> Effects | None:
+        if self.folds.count == 1 or self.design.as_written or not self.effects.blocks:
+            return None
+        z, _, r_y = self.nuisances.averaged(self._model(self.options.method).folds)
+        return self.effects.with_curves(self.task.design, np.vstack([z, r_y]))
 
     @property
     def needs_refits(self) -> bool:  # type: ignore[override]
@@ -36,7 +40,7 @@ class LinearFit(Fit):
         return self.estimand_of(self.options.method)
 
     def _estimand(self, method: str) -> LinearModel:
-        return identified(self._model(method))
+        return allowing_variation(identified(self._model(method)))
 
     def _model(self, method: str) -> Any:
         return METHODS[method](self.nuisances, self.sampling, self.options.bandwidth)
@@ -67,7 +71,7 @@ class LinearFit(Fit):
     @cached_property
     def residuals(self) -> Residuals:
         """The residuals of each split, at its own estimate."""
-        r, folds = self.estimand.residuals, self.estimand.folds
+        r, folds = self.estimand.unexplained, self.estimand.folds
         names = ["r_a", "v", "m_hat", "r_y"] + ["z"] * self.design.overidentified
         fits = {name: by_split(getattr(r, name), folds) for name in names}
         averaged = replace(r, theta=r.theta[:, :: folds.copies], **fits)

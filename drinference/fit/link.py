@@ -8,7 +8,8 @@ import numpy as np
 
 from ..design import Array, Design
 from ..errors import IdentificationError, LearnerError
-from ..estimands import FAMILIES
+from ..estimands import FAMILIES, LinearModel
+from ..estimands.linear.determined import identified
 from ..inference import Estimand, Score
 from ..newton import towards
 from ..options import CLASSICAL, Options, draw_seed
@@ -34,6 +35,13 @@ def _may_differ(options: Options) -> bool:
 
 class Step(LinearFit):
     """A fit of a working design."""
+
+    def _more_effects(self) -> None:
+        """Each step would find others, and in a logit they would overstate the effect."""
+
+    def _estimand(self, method: str) -> LinearModel:
+        # The working outcome and weights hold for one ratio in all rows.
+        return identified(self._model(method))
 
     def _model(self, method: str) -> Any:
         model = super()._model(method)

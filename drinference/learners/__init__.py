@@ -1,17 +1,21 @@
 """From controls, folds and a target to out-of-fold predictions."""
 
 from .auto import Auto
+from .auto.modifiers import Modifier, find_modifiers
 from .base import Learned, Learner, Predictor, Surface, Task
-from .choose import MakeLearner, make_learner, make_learners, reads_codes
+from .choose import MakeLearner, chosen_for, make_learner, make_learners, reads_codes
 
 __all__ = [
     "Auto",
     "Learned",
     "Learner",
     "MakeLearner",
+    "Modifier",
     "Predictor",
     "Surface",
     "Task",
+    "chosen_for",
+    "find_modifiers",
     "make_learner",
     "make_learners",
     "reads_codes",

@@ -58,6 +58,7 @@ class Learner(ABC):
     # A learner that can say how it fits sets these. Each serves one named step.
     parameters_per_unit = 0.0  # its coefficients, or a ridge's effective number, for each unit
     shrinkage = 0.0  # the squared bias that a penalty leaves, as a share of the residual variance
+    misses_detail = False  # whether its fit suggests shapes too fine for it, on both sides
     surface: Surface | None = None
     on_rows: Callable[[Array], OnRows] | None = None
 
@@ -76,6 +77,10 @@ class Learner(ABC):
     @abstractmethod
     def predictor(self, target: Array, label: str) -> Predictor:
         """Fit on all rows. With fixed effects, the predictions are right only up to those."""
+
+    def chosen_for(self, outcome: Array) -> "Learner":
+        """Return the learner as it would be for another outcome. Most never look at it."""
+        return self
 
     def crossfit_like(self, other: Array, target: Array, label: str, folds: Folds) -> Learned:
         """Fit a target with the terms and penalties that would be chosen for another."""

@@ -4,6 +4,7 @@ import difflib
 from collections.abc import Callable
 from typing import Any
 
+from ..design import Array
 from ..errors import LearnerError, OptionError
 from .auto import Auto
 from .base import Learner, Task
@@ -28,6 +29,12 @@ def make_learners(
     first = make(outcome, task)
     same = outcome is treatment or (isinstance(outcome, str | list) and outcome == treatment)
     return first, first if same else make(treatment, task)
+
+
+def chosen_for(y: Array, outcome: Learner, treatment: Learner) -> tuple[Learner, Learner]:
+    """Return the two learners as they would be for another outcome."""
+    first = outcome.chosen_for(y)
+    return first, first if treatment is outcome else treatment.chosen_for(y)
 
 
 def make_learner(choice: Any, task: Task) -> Learner:

@@ -28,6 +28,8 @@ class Scikit(Learner):
     With `standardise` it sees columns and targets without units, as our named learners should.
     """
 
+    misses_detail = True  # nothing tells us otherwise
+
     def __init__(self, task: Task, estimator: Any, name: str, standardise: bool = False) -> None:
         super().__init__(task, name)
         self.estimator = Estimator(estimator, name, task.seed, task.design.weights is not None)

@@ -51,8 +51,13 @@ class Stack(Learner):
         self.classifier = any(member.classifier for member in members)
         self.parameters_per_unit = min(member.parameters_per_unit for member in members)
         self.shrinkage = max(member.shrinkage for member in members)
+        self.misses_detail = any(member.misses_detail for member in members)
         self.surface = next(filter(None, (member.surface for member in members)), None)
         self.on_rows = next(filter(None, (member.on_rows for member in members)), None)
+
+    def chosen_for(self, outcome: Array) -> Learner:
+        members = [member.chosen_for(outcome) for member in self.members.values()]
+        return self if members == list(self.members.values()) else Stack(self.task, members)
 
     def crossfit(self, target: Array, label: str, folds: Folds) -> Learned:
         learned = [member.crossfit(target, label, folds) for member in self.members.values()]

@@ -12,7 +12,10 @@ from ..learners import make_learner
 from ..learners.base import Learned, Learner, Predictor, Task
 from ..sampling import Folds
 
-FACTS = "flexible", "linear", "classifier", "parameters_per_unit", "shrinkage", "surface", "on_rows"
+FACTS = (
+    *("flexible", "linear", "classifier", "parameters_per_unit", "shrinkage"),
+    *("misses_detail", "surface", "on_rows"),
+)
 
 
 class Remembering(Learner):
@@ -34,6 +37,10 @@ class Remembering(Learner):
             fits = self._learner.crossfit_all(targets[new], [labels[i] for i in new], folds)
             self._learned.update(zip((keys[i] for i in new), fits))
         return [self._learned[key] for key in keys]
+
+    def chosen_for(self, outcome: Array) -> Learner:
+        other = self._learner.chosen_for(outcome)
+        return self if other is self._learner else other
 
     def predictor(self, target: Array, label: str) -> Predictor:
         return self._learner.predictor(target, label)

@@ -1,4 +1,4 @@
-"""The two adjustments that compare each row with others, for shapes that no learner can find.
+"""The adjustments that compare each row with others, for shapes that no learner can find.
 
 As in `steps`, each returns None if idle, and `studies/adjustments.py` measures it.
 """
@@ -13,6 +13,7 @@ from ...correction.pairs import Pairs
 from ...design import Array
 from ...effects import Effects
 from ...inference import Adjustment
+from ..detail import LEAVES, in_leaves
 from .nuisances import Nuisances, Residuals
 
 # With fewer columns, or fewer beside a factor's dummies, the default learner can fit all pairs.
@@ -40,6 +41,15 @@ def compare_neighbours(fits: Nuisances, r: Residuals) -> Contrast | None:
         "may have detail too fine to learn. This widens the interval."
     )
     return Contrast(Adjustment("neighbours", note), fits.task.effects.remove(r_a))
+
+
+def compare_in_leaves(fits: Nuisances, r: Residuals, weights: Array | float) -> Contrast | None:
+    """Take from r_A its means in the leaves of trees, if both learners have missed some detail."""
+    learners, w = (fits.outcome_learner, fits.treatment_learner), fits.design.w * weights
+    r_a, v, r_y = (each.mean(axis=-2) for each in (r.r_a, r.v, r.r_y))
+    r_y = r_y - np.linalg.solve(w * r_a @ v.T, w * r_a @ r_y) @ v
+    shared = in_leaves(fits.task, learners, r_a, r_y, weights)
+    return None if shared is None else Contrast(LEAVES, r.r_a - shared[:, None])
 
 
 def compare_pairs(fits: Nuisances, r: Residuals, weights: Array | float) -> Contrast | None:

@@ -10,7 +10,7 @@ from functools import cached_property
 
 import numpy as np
 
-from ...correction import project
+from ...correction import project, ranks
 from ...design import Array
 from ...inference import Adjustment, Score
 from ...sampling import Folds, halved
@@ -55,7 +55,9 @@ class Corrected(Smoothed):
         )
 
     def indices(self, r: Residuals) -> tuple[Array, Array]:
-        return self.folds.swapped(self.residuals.g_hat), self.folds.swapped(r.m_hat)
+        g_hat, m_hat = self.folds.swapped(self.residuals.g_hat), self.folds.swapped(r.m_hat)
+        # On the raw index, each row of a long tail would fit itself, and so drop out.
+        return (ranks(g_hat), ranks(m_hat)) if self.bandwidth == "cv" else (g_hat, m_hat)
 
     @cached_property
     def pooling(self) -> Adjustment | None:
@@ -66,14 +68,20 @@ class Corrected(Smoothed):
         return (0 * self.folds.labels, ("all",)) if self.pooling else super().smoothed_in
 
     @cached_property
-    def contrast(self) -> contrasts.Contrast | None:
-        fits, r = self.nuisances, self.residuals
-        on_map = contrasts.compare_neighbours(fits, r)
-        return on_map or contrasts.compare_pairs(fits, r, self.weights)
+    def comparisons(self) -> list[contrasts.Contrast]:
+        """Each works on what those before it leave. Neighbours leave nothing to the others."""
+        fits, r, made = self.nuisances, self.residuals, []
+        if on_map := contrasts.compare_neighbours(fits, r):
+            return [on_map]
+        for compare in contrasts.compare_in_leaves, contrasts.compare_pairs:
+            if contrast := compare(fits, r, self.weights):
+                made.append(contrast)
+                r = replace(r, r_a=contrast.r_a)
+        return made
 
     @property
     def instruments(self) -> Array:
-        return self.contrast.r_a if self.contrast else self.residuals.r_a
+        return self.comparisons[-1].r_a if self.comparisons else self.residuals.r_a
 
     @cached_property
     def weights(self) -> Array | float:
@@ -110,6 +118,6 @@ class Corrected(Smoothed):
             self.pairing,
             Adjustment("leverage weights") if np.min(self.weights) < steps.NOTABLE_WEIGHT else None,
             *super().adjustments,
-            self.contrast.adjustment if self.contrast else None,
+            *(contrast.adjustment for contrast in self.comparisons),
         )
         return tuple(filter(None, named))

@@ -52,6 +52,11 @@ class LinearModel(Estimand):
         return self.fitted(self.anchor)
 
     @property
+    def unexplained(self) -> Residuals:
+        """What the model with one effect for all rows leaves, at the anchor."""
+        return self.residuals
+
+    @property
     def instruments(self) -> Array:
         """What the score multiplies r_Y by, before any correction."""
         return self.residuals.r_a

@@ -4,6 +4,7 @@ Z is the instruments, or the treatments A if there are none. Out is the outcome 
 the rows last, after one axis for the fits: each split, or each of its halves.
 """
 
+from copy import copy
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import NamedTuple
@@ -12,7 +13,7 @@ import numpy as np
 
 from ...axes import Axes, find_axes, mixed
 from ...design import Array, Regressors
-from ...learners import Learned, Learner, Task
+from ...learners import Learned, Learner, Task, chosen_for
 from ...sampling import Folds
 from .instruments import first_stage
 
@@ -91,6 +92,19 @@ class Nuisances:
         self._targets: dict[tuple[bool, bool, bool], Targets] = {}
         self._outcome = Targets((self.design.outcome_name,), self.design.y[None], np.eye(1))
         self._refits: dict[Folds, tuple[Array, Array]] = {}
+
+    def without(self, part: Array) -> "Nuisances":
+        """Return the same fits, for the outcome less a part that the controls cannot predict."""
+        other = copy(self)
+        other.y = self.y - self.task.effects.remove(part)
+        return other
+
+    def relearned(self, outcome: Array) -> "Nuisances":
+        """Return the fits for another outcome. Those that do not depend on it are shared."""
+        task = replace(self.task, design=replace(self.design, y=outcome))
+        other = Nuisances(task, *chosen_for(outcome, self.outcome_learner, self.treatment_learner))
+        other._fits, other._targets = self._fits, self._targets
+        return other
 
     def _axes(self, columns: Array) -> Axes:
         net = self.task.effects.remove(columns.T).T
@@ -179,6 +193,12 @@ class Nuisances:
 
     def v(self, folds: Folds) -> Array:
         return self.partialled(self.slope_learner, self.design.treatments, folds, slope=True)
+
+    def averaged(self, folds: Folds) -> tuple[Array, Array, Array]:
+        """Return r_Z, v and what a constant effect leaves of Y, each as its mean over the fits."""
+        sides = self.instruments(folds)[1], self.v(folds), self.partialled_y(folds)
+        z, v, r_y = (each.mean(axis=-2) for each in sides)
+        return z, v, r_y - np.linalg.lstsq(self.design.w * z @ v.T, self.design.w * z @ r_y, rcond=None)[0] @ v
 
     def derivative(self, theta: Array, folds: Folds) -> Array:
         """Return what the terms chosen for Y - θ'A leave of A, which is the slope of r_Y."""

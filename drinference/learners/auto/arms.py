@@ -25,6 +25,7 @@ from .ridges import Components
 from .span import Net, Span
 
 UNDERSMOOTHING = 4
+PRIOR_ROWS = 0.1
 MOST_SELECTED, ROWS_PER_FUNCTION = 20, 15
 
 
@@ -68,6 +69,10 @@ def crossfit_arms(
     varying = tuned(tuning, BasisModel([*wholly, clear], groups), y)
     shared = len(stacked(free, sample.z[:, :1]))
     penalty = varying.penalty[shared:, shared:] / UNDERSMOOTHING
+    # Where an arm has no rows, the ridges' terms can stand in for a selected one, and its slope is
+    # then wild. A prior worth a fraction of one row holds it to the outcome's own scale.
+    held = len(arms) + np.arange(len(clear.mixing))
+    penalty[held, held] = PRIOR_ROWS * np.mean(clear(tuning.z) ** 2, axis=1)
     effect = varying.bases[len(free) :]
     joint = Smoother((*smoother.bases, *effect), block_diag(smoother.penalty, penalty))
 
@@ -91,7 +96,9 @@ def crossfit_arms(
     return observed + effects - (rows[:, None] * effects).sum(axis=0)
 
 
-def _selected(sample: TuningSample, free: list[Basis], offered: list[Basis], y: Array) -> Basis:
+def _selected(
+    sample: TuningSample, free: list[Basis], offered: list[Basis], y: Array
+) -> Components:
     """Return the functions that forward selection adds. Shrunk, they would leave a bias."""
     model = Span(sample, sample.clean(stacked(free, sample.z)), MOST_SELECTED)
     pool, r, chosen = Net(model, stacked(offered, sample.z)), model.residuals(y[None]), list[int]()

@@ -4,6 +4,7 @@ What reaches θ is the product of the two sides' errors. With one basis for both
 side shows is removed from both, and the fit of Y - θA is that of Y less θ times that of A.
 """
 
+from copy import copy
 from functools import partial
 
 import numpy as np
@@ -26,7 +27,7 @@ from .relevance import bends, is_joint, slopes
 from .ridges import LEAST_EVIDENCE, Remainder, Ridge
 from .scan import MIN_ROWS
 from .selection import Selection
-from .surface import main_surface
+from .surface import is_detailed, main_surface
 
 MOST_AXES = 4  # of the treatments, and of the instruments: more would only dilute the search
 ROUNDS = 4  # in each of the two stages of the search
@@ -51,9 +52,19 @@ class Auto(SmoothingLearner):
         others = sorted(set(range(p)) - set(dummies))
         self.wide = not sample.are_few(others, lambda units: max(units / 20, min(10, units / 5)))
         lines = [*(dummies if self.wide else range(p)), *sample.columns.excess.values()]
-        base: list[Basis] = [constant, Lines(lines)]
+        self.base: list[Basis] = [constant, Lines(lines)]
+        self._search(task.design.y)
 
-        selection = self._select(base)
+    def chosen_for(self, outcome: Array) -> "Auto":
+        other = copy(self)
+        other._chosen, other._leverage, other.shrinkage = {}, None, 0.0
+        other._search(outcome)
+        return other
+
+    def _search(self, outcome: Array) -> None:
+        task, sample, controls, base = self.task, self.sample, self.task.design.controls, self.base
+        self.outcome = outcome
+        selection = self._select(base, targets := self._targets())
         remainder = Remainder(selection.model, selection.r)
         self.free: list[Basis] = [*base, selection.basis]
         self.parameters_per_unit = sample.per_unit(self.free)
@@ -68,6 +79,7 @@ class Auto(SmoothingLearner):
             # Where columns act jointly, more of that is likely than selection has found.
             remainder.offer("kernel", [kernel], expected=is_joint(selection))
         self.surface: Surface | None = main_surface(selection, remainder.size("kernel"))
+        self.misses_detail = is_detailed(selection, targets[:-1], remainder.size("kernel"))
         self.members = {" + ".join(["selection", *remainder.names]): 1.0}
         self.smoother = remainder.smoother(self.free)
         self.on_rows = partial(on_rows, task, sample.columns, self.smoother)
@@ -104,15 +116,13 @@ class Auto(SmoothingLearner):
 
         regressors = filter(None, (design.instruments, design.treatments))
         searched = [on_axes(thick(r.values if effects.has_units else r.base)) for r in regressors]
-        a, y = on_axes(design.treatments.values), sample.target(design.y)
+        a, y = on_axes(design.treatments.values), sample.target(self.outcome)
         y = y - np.linalg.lstsq(a.T, y, rcond=None)[0] @ a
         return np.vstack([*(each[:MOST_AXES] for each in searched), y])
 
-    def _select(self, base: list[Basis]) -> Selection:
-        sample, parents = self.sample, self.task.design.controls.parents
-        shapeable = [not parents[j] and len(sample.distinct[j]) > 1 for j in range(self.p)]
-        propose = Proposer(sample, np.array(shapeable), has_lines=not self.wide)
-        selection = Selection(propose, base, self._targets())
+    def _select(self, base: list[Basis], targets: Array) -> Selection:
+        propose = Proposer(self.sample, has_lines=not self.wide)
+        selection = Selection(propose, base, targets)
         selection.grow(ROUNDS if self.wide else 1, interacting=0)
         shaped = self._shaped(selection)[0]
         if len(shaped) > 1 and propose.curvable[shaped].any():
@@ -156,7 +166,7 @@ class Auto(SmoothingLearner):
         if found.evidence.sum() < (FAINT_EVIDENCE if feasible else 2 * FAINT_EVIDENCE):
             return
         # Y itself stands for the outcome: an estimate that is still confounded hides part of m.
-        y = ridge.tuned(remainder.model.residuals(sample.target(self.task.design.y)[None]))
+        y = ridge.tuned(remainder.model.residuals(sample.target(self.outcome)[None]))
         penalty, both = found.best.min(), min(found.evidence[:-1].max(), y.evidence[0])
         prior = (both > 0) / np.sqrt(found.best[:-1].min() * y.best[0])
         relaxed, bias = dense.relaxed(penalty / 4, prior)

@@ -31,8 +31,9 @@ class Candidate(NamedTuple):
 class Proposer:
     """Screens residuals. Its gains are rough, so its bars are lower than those of the test."""
 
-    def __init__(self, sample: TuningSample, shapeable: Array, has_lines: bool) -> None:
-        self.sample, self.shapeable, self.has_lines = sample, shapeable, has_lines
+    def __init__(self, sample: TuningSample, has_lines: bool) -> None:
+        self.sample, self.has_lines = sample, has_lines
+        self.shapeable = shapeable = sample.shapeable
         self.x = x = sample.z[: sample.columns.p]
         self.bins = bins = Bins.of(x, sample.w)
         self.distinct = sample.distinct[: len(x)]

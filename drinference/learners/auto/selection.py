@@ -33,10 +33,12 @@ class Selection:
     The targets and their residuals r are kept whitened, each net of those before it.
     """
 
-    def __init__(self, propose: Proposer, base: Sequence[Basis], targets: Array) -> None:
+    def __init__(
+        self, propose: Proposer, base: Sequence[Basis], targets: Array, most: int | None = None
+    ) -> None:
         self.propose, self.sample, self.targets = propose, propose.sample, targets
         self.base = self.sample.clean(stacked(base, self.sample.z))
-        most = int(np.clip(CELLS / self.sample.n_all, FEWER_FUNCTIONS, MOST_FUNCTIONS))
+        most = most or int(np.clip(CELLS / self.sample.n_all, FEWER_FUNCTIONS, MOST_FUNCTIONS))
         room = min(self.sample.dof // ROWS_PER_FUNCTION, most)
         self.model = Span(self.sample, self.base, room)
         self.terms: list[Product] = []

@@ -6,6 +6,7 @@ standard error falls as 1 / √n. So k / √n measures the bias that is left.
 
 import numpy as np
 
+from ...design import Array
 from ..base import Surface
 from .proposals import best
 from .relevance import bends, index_shares, is_joint
@@ -23,6 +24,19 @@ MOST_OF_FIT, LEAST_CHI2 = 0.9, 25  # with less, most of what is missed lies in o
 # with borders stay above it in nearly every sample, even where few clusters cut the search short.
 # Below it they would keep a bias of one or two standard errors.
 LEAST_DETAIL = 0.03
+# A fit with fewer functions has caught the whole shape. One with more misses a share, which counts
+# for more as the rows grow: real truths showed a bias from 190 at 20,000 rows, and 30 at 100,000.
+LEAST_FUNCTIONS, FUNCTIONS_TIMES_ROWS = 20, 1e6
+
+
+def is_detailed(selection: Selection, treatments: Array, kernel_size: float) -> bool:
+    """Say whether the controls predict the treatments, and the fit needed many functions."""
+    model, sample = selection.model, selection.sample
+    explained = sample.n - np.sum(model.residuals(treatments) ** 2, axis=1).min()
+    by_chance = len(model.mixing) * sample.n / sample.dof
+    size = sum(map(width, selection.rows)) + kernel_size
+    confounds = explained > by_chance + 4 * (2 * by_chance) ** 0.5
+    return bool(confounds and size >= max(LEAST_FUNCTIONS, FUNCTIONS_TIMES_ROWS / sample.n_all))
 
 
 def main_surface(selection: Selection, kernel_size: float) -> Surface | None:

@@ -32,7 +32,7 @@ class TuningSample:
     def __init__(self, task: Task) -> None:
         design, rng = task.design, np.random.default_rng([0, 1])
         self.threads = task.workers.threads
-        self.columns = Columns(design.controls)
+        self.columns, self._parents = Columns(design.controls), design.controls.parents
         rows = _subsample(task, rng)
         units = pd.factorize(design.fold_units.codes[rows])[0] if design.fold_units else None
         count = len(rows) if units is None else units.max() + 1
@@ -124,6 +124,12 @@ class TuningSample:
         """Each column's sorted distinct values."""
         return [distinct(row) for row in self.z]
 
+    @property
+    def shapeable(self) -> Array:
+        """Mark the columns that vary, and are not functions of others as x² is."""
+        each = zip(self._parents, self.distinct)
+        return np.array([not parents and len(values) > 1 for parents, values in each])
+
 
 def _subsample(task: Task, rng: np.random.Generator) -> Array:
     design = task.design
@@ -133,6 +139,6 @@ def _subsample(task: Task, rng: np.random.Generator) -> Array:
         return np.arange(design.n)
     # Small absorbed units are kept whole, or their fixed effects would leave nothing.
     for dummies in task.effects.blocks[:1]:
-        if dummies.shape[1] * share > 1000 and dummies.sum(axis=0).max() < design.n / 100:
+        if task.effects.count * share > 1000 and dummies.sum(axis=0).max() < design.n / 100:
             return np.flatnonzero(dummies @ (rng.random(dummies.shape[1]) < share))
     return np.flatnonzero(rng.random(design.n) < share)

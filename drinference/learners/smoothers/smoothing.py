@@ -12,6 +12,7 @@ from ...sampling import Folds
 from ..arms import shared_effects
 from ..base import Learned, Learner, Predictor, Task
 from .blocks import Passes
+from .edges import held_at_edges
 from .links import crossfit_logit
 from .sample import TuningSample
 from .solve import marginal_likelihood
@@ -109,6 +110,8 @@ class SmoothingLearner(Learner):
         mean, y = self._centred(target)
         smoother, whole = self.for_prediction(target), Folds.none(len(y))
         fitted = Passes(self.task, self.sample.columns, smoother, whole).predictor(y)
+        if self.flexible:
+            fitted = held_at_edges(fitted, self.task.design.controls.values)
         low, high = target.min(), target.max()
         binary = ((target == low) | (target == high)).all() and self.task.effects.within is None
         limits = (low, high) if binary and self.flexible else (-np.inf, np.inf)
