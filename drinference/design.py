@@ -174,6 +174,8 @@ class Curve:
     columns: tuple[int, ...]  # among the treatment columns, the straight line first
     grid: Array  # values that span the middle of the data
     level: int | None = None  # the column of the treatment whose effect varies
+    # Rθ = 0 on its columns if half the knots would do. It is None if there can be no more knots.
+    detail: Array | None = None
 
 
 @dataclass(frozen=True)

@@ -20,6 +20,7 @@ from .formula import build_design, design_from_arrays
 from .options import Options
 from .refit import Source, check_same_data, keeping_independent, moved_labels
 from .results import DRPLMResults
+from .results.curves import needs_more_knots
 from .results.saving import Versioned
 
 FIT_KEYWORDS = [field.name for field in fields(Options)]
@@ -297,7 +298,12 @@ class DRPLM(Versioned):
             raise OptionError('cov_type="cluster" needs cov_kwds={"groups": ...}, or cluster=.')
         if earlier is not None and model is self and set(changes) <= set(ABOUT_ERRORS):
             return DRPLMResults(self, earlier.with_errors(options))
-        return DRPLMResults(model, make_fit(model.design, options))
+        fit = make_fit(model.design, options)
+        while model._source and needs_more_knots(model.design, fit.estimate):
+            doublings = model._source.keywords.get("doublings", 0) + 1
+            model = model._with({"doublings": doublings}, options)
+            fit = make_fit(model.design, replace(options, random_state=fit.seed))
+        return DRPLMResults(model, fit)
 
     @property
     def formula(self) -> str | None:

@@ -18,7 +18,10 @@ from ..workers import Workers
 ROUNDS, TREES = 4, 2
 # A tree grows on a quarter of the rows, or on fewer where the rows are over 100,000.
 MOST_SHARE, ROWS_PER_ROOT_N = 0.25, 80
-LEAST_LEAF, LEAST_SPLIT = 10, 80  # of those rows: all the leaves then add about a tenth to the variance
+LEAST_LEAF, LEAST_SPLIT = (
+    10,
+    80,
+)  # of those rows: all the leaves then add about a tenth to the variance
 MOST_COLUMNS = 30  # that each split looks at
 SWEEPS = 2  # over the trees, whose leaves overlap
 

@@ -57,7 +57,7 @@ class Effects:
         self.codes: list[Codes] = find_codes(read_codes, written) if read_codes else []
         coded = [codes.dummies() for codes in self.codes]
         self.directions = np.empty(0)
-        self.curves: list[UnitCurves] = []
+        self.curves: UnitCurves | None = None
         if search:
             self.directions = unseen_directions(design, self._ordered(written, coded), training)
         self.blocks = self._blocks(written, coded, design.controls.values)
@@ -68,18 +68,25 @@ class Effects:
             design.absorb or design.as_written or self.codes or many_rows or self.directions.size
         )
 
-    def _ordered(self, written: list, coded: list) -> list[sparse.csr_array]:
+    def _ordered(self, written: list, coded: list) -> list:
         """Put first the factor that best stands for a panel's units."""
         return written + coded if self.design.absorb else coded + written
 
     def _blocks(self, written: list, coded: list, controls: Array) -> list[sparse.csr_array]:
         blocks = self._ordered(written, coded)
-        blocks += [curves.columns(blocks, controls) for curves in self.curves]
-        if not self.directions.size:
-            return blocks
-        centred = controls - self.design.controls.values.mean(axis=0)
-        constant = [sparse.csr_array(np.ones((len(controls), 1)))]
-        return [*(blocks or constant), sparse.csr_array(centred @ self.directions)]
+        if self.directions.size:
+            centred = controls - self.design.controls.values.mean(axis=0)
+            constant = [sparse.csr_array(np.ones((len(controls), 1)))]
+            blocks = [*(blocks or constant), sparse.csr_array(centred @ self.directions)]
+        return [*blocks, self.curves.columns(blocks, controls)] if self.curves else blocks
+
+    def within_rows(self, rows: Array, weights: Array) -> Within | None:
+        """Return the projection as if some rows, with these weights, were all the data."""
+        blocks = [block[rows] for block in self.blocks[: -1 if self.curves else None]]
+        if self.curves:
+            controls = self.design.controls.values[rows]
+            blocks.append(self.curves.on(blocks, controls, weights).columns(blocks, controls))
+        return Within(blocks, weights) if blocks else None
 
     def at(
         self, absorb: Sequence[Factor], absorbed: sparse.csc_array, controls: Array
@@ -94,10 +101,15 @@ class Effects:
         `seen` is the design with any repeats as clusters.
         """
         other, design = copy(self), self.design
-        other.curves = find_curves(seen, self.blocks, residuals)
-        if not other.curves:
+        # The values of an amount may have fixed effects too, but they are no units.
+        amounts = self._ordered(
+            [False] * len(written_blocks(design)), [c.fractional for c in self.codes]
+        )
+        factors = {j: self.blocks[j] for j, amount in enumerate(amounts) if not amount}
+        other.curves = find_curves(seen, factors, residuals)
+        if other.curves is None:
             return None
-        other.blocks = other.at(design.absorb, design.absorbed.values, design.controls.values)
+        other.blocks = [*self.blocks, other.curves.columns(self.blocks, design.controls.values)]
         other.within, other.has_units = Within(other.blocks, design.w), True
         return other
 
@@ -112,6 +124,7 @@ class Effects:
         """Return no effects, for a fit to a target that is already net of these."""
         other = copy(self)
         other.blocks, other.within, other.has_units = [], None, False
+        other.curves = None
         return other
 
     def remove(self, values: Array) -> Array:

@@ -10,6 +10,7 @@ from ..inference import Adjustment
 from ..learners import Learner, Task
 
 LEAST_ROWS = 8000  # up to here the default learner searches all the rows
+MANY_ROWS, ROWS_A_LEVEL = 50_000, 100
 MOST_AXES = 4  # of the treatments: more would only dilute the trees
 MOST_LOST = 0.5  # of the variance: past this, the leaves have singled out whole clusters
 
@@ -31,7 +32,9 @@ def in_leaves(
     design = task.design
     if design.n <= LEAST_ROWS or design.serial:
         return None
-    if not any(learner.misses_detail for learner in learners):
+    # No learner sees a large factor, so none knows how it interacts with the other controls.
+    unseen = task.effects.has_units and design.n > max(MANY_ROWS, ROWS_A_LEVEL * task.effects.count)
+    if not any(each.misses_detail or unseen and each.flexible for each in learners):
         return None
     columns = list(design.controls.values.T)
     if task.effects.has_units:

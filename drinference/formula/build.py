@@ -41,6 +41,7 @@ def build_design(
     subset: Any = None,
     missing: str = "drop",
     reserved: Sequence[str] = (),
+    doublings: int = 0,
     **about_rows: Any,
 ) -> tuple[Design, Encoder]:
     """Return the design that a formula describes, and the means to code new rows like it.
@@ -49,7 +50,7 @@ def build_design(
     the keywords of `read_keywords`.
     """
     model, table, keywords = read_model(formula, data, env, about_rows, instruments, reserved)
-    return assemble(formula, model, table, keywords, env, subset, missing)
+    return assemble(formula, model, table, keywords, env, subset, missing, doublings)
 
 
 def assemble(
@@ -60,6 +61,7 @@ def assemble(
     env: EvalEnvironment,
     subset: Any,
     missing: str,
+    doublings: int = 0,
 ) -> tuple[Design, Encoder]:
     used = codes([(model.outcome,), *model.treatments, *model.controls, *model.instruments])
     expressions = {code: Expression(code, table, env) for code in used}
@@ -82,6 +84,7 @@ def assemble(
     place_knots(
         sample,
         read_weights(table, keywords.weights, sample.positions) if keywords.weights else None,
+        doublings,
     )
     models, omitted = by_group(model, absorb, sample) if model.every_term else ([model], ())
     check_groups(len(models), len(model.controls), sample.n)

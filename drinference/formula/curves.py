@@ -6,23 +6,23 @@ from ..design import Array, Curve
 from ..errors import FormulaError
 from .coding import Recipe
 from .sample import Sample
-from .splines import NaturalSpline
+from .splines import CurveBasis
 from .terms import SMOOTH, read_smooth
 
 
-def place_knots(sample: Sample, weights: Array | None) -> None:
+def place_knots(sample: Sample, weights: Array | None, doublings: int) -> None:
     """Fit each basis to the rows used, so that a row which is dropped moves no coefficient."""
     for code in filter(SMOOTH.fullmatch, sample.expressions):
         try:
-            _spline(code, sample).fit(sample.numbers(code).values[:, 0], weights)
+            _spline(code, sample).fit(sample.numbers(code).values[:, 0], weights, doublings)
         except ValueError as error:
             raise FormulaError(f"{code} cannot be computed: {error}.") from None
         del sample.computed[code], sample.kept[code]
 
 
-def _spline(code: str, sample: Sample) -> NaturalSpline:
+def _spline(code: str, sample: Sample) -> CurveBasis:
     objects = sample.expressions[code].objects.values()
-    return next(each for each in objects if isinstance(each, NaturalSpline))
+    return next(each for each in objects if isinstance(each, CurveBasis))
 
 
 def find_curves(recipes: Sequence[Recipe], sample: Sample) -> tuple[Curve, ...]:
@@ -37,5 +37,7 @@ def find_curves(recipes: Sequence[Recipe], sample: Sample) -> tuple[Curve, ...]:
         spline = _spline(code, sample)
         name, variable = ":".join(filter(None, [others.name, code])), read_smooth(code).arguments[0]
         level = plain.index(others.parts) if others.parts in plain else None
-        curves.append(Curve(name, variable, spline, (*columns,), spline.grid, level))
+        curves.append(
+            Curve(name, variable, spline, (*columns,), spline.grid, level, spline.detail())
+        )
     return tuple(curves)

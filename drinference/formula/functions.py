@@ -10,7 +10,7 @@ import patsy.builtins
 from patsy.splines import BS
 
 from ..design import Array
-from .splines import NaturalSpline
+from .splines import CurveBasis
 
 
 @dataclass(frozen=True)
@@ -95,7 +95,7 @@ NAMES: dict[str, Any] = {
     "pd": pd,
     "C": Categories,
     "factor": factor,
-    "s": NaturalSpline,
+    "s": CurveBasis,
     "log": log,
     "poly": patsy.stateful_transform(Polynomial),
     "bs": patsy.stateful_transform(BSpline),

@@ -13,7 +13,7 @@ from ..errors import FormulaError
 from .functions import NAMES, Remembered
 from .periods import in_order
 from .shifts import SHIFTS, Shift
-from .splines import NaturalSpline
+from .splines import CurveBasis
 from .steps import MISSING_TESTS
 
 ACCESSORS = ("str", "dt", "cat")
@@ -162,8 +162,8 @@ class Resolver(ast.NodeTransformer):
                 f"{self.code} calls {name}(), which is not a function. Define or import it, "
                 f"or use one of {', '.join(n for n in NAMES if callable(NAMES[n]))}."
             )
-        if function is NaturalSpline:
-            return self.outside(NaturalSpline())
+        if function is CurveBasis:
+            return self.outside(CurveBasis())
         kind = getattr(function, "__patsy_stateful_transform__", None)
         return self.outside(Remembered(kind) if kind else function)
 

@@ -17,7 +17,7 @@ from pandas.api.types import infer_dtype
 
 from ..design import Array
 from .functions import Remembered
-from .splines import NaturalSpline
+from .splines import CurveBasis
 
 MISSING_TESTS = {"isna", "isnull", "notna", "notnull", "isnan", "isnat", "isfinite"}
 # These are meant to give a value in a row where their argument has none.
@@ -53,7 +53,7 @@ class Steps:
             return choose(partial(function, **options), *given)
         arguments = [as_numpy(argument) for argument in given]
         options = {key: as_numpy(value) for key, value in options.items()}
-        if isinstance(function, Remembered | NaturalSpline):
+        if isinstance(function, Remembered | CurveBasis):
             return on_known(partial(function, **options), *map(finite, arguments))
         return self.run(name, aware, function, arguments, options)
 

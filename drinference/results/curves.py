@@ -4,14 +4,16 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from scipy import special
 
 from ..checks.arguments import check_alpha, position
 from ..design import Array, Curve, Design
 from ..errors import OptionError
-from ..inference import Estimate, pointwise
+from ..inference import Estimate, pointwise, statistic
 from .coefficients import wald_table
 
 SHAPES = ("flat", "straight")
+LEVEL = 0.01  # of the test for more knots
 
 
 def find_curve(design: Design, term: str | None) -> Curve:
@@ -45,6 +47,28 @@ def values(curve: Curve, estimate: Estimate, at: Any, alpha: float, joint: bool)
 def restrictions(curve: Curve, shape: str, count: int) -> Array:
     """Return R, among `count` effects, for which Rθ = 0 gives the curve a shape."""
     return np.eye(count)[list(curve.columns[position(shape, SHAPES, "shape") :])]
+
+
+def needs_more_knots(design: Design, estimate: Estimate) -> bool:
+    """Say whether half of any curve's knots would be too few.
+
+    A basis that only just suffices still leaves a bias as large as the standard error. So the band
+    comes from one that is twice as fine, after Chen, Christensen and Kankanala (2024).
+    """
+    curves = [curve for curve in design.curves if curve.detail is not None]
+    for curve in curves:
+        matrix = curve.detail @ np.eye(len(estimate.params))[list(curve.columns)]
+        if len(matrix) >= estimate.freedom.nominal:
+            continue
+        chi2 = statistic(matrix @ estimate.params, matrix @ estimate.cov @ matrix.T)
+        if len(matrix) == 1:
+            chi2 **= 2
+        factor, df = estimate.freedom.joint(matrix)
+        if special.fdtrc(len(matrix), min(df, 1e9), factor * chi2 / len(matrix)) < LEVEL / len(
+            curves
+        ):
+            return True
+    return False
 
 
 def _rows(curve: Curve, estimate: Estimate, points: Array) -> Array:

@@ -128,12 +128,12 @@ def _absorbed_notes(fit: Fit) -> Iterator[str]:
             f"The values of {factor.name} act as labels, so each has a fixed effect. To fit only a "
             f"curve, write s({spelt(factor.name)})."
         )
-    for part in fit.parts[:1]:
-        if names := [part.design.controls.terms[curves.column] for curves in part.effects.curves]:
-            yield (
-                f"Each level of a large factor has its own curve in {listed(names)}, which is "
-                "removed exactly. To count those curves as noise, give the factor to cluster=."
-            )
+    curved = ((part.design.controls, part.effects.curves) for part in fit.parts)
+    if names := list(dict.fromkeys(controls.terms[c.column] for controls, c in curved if c)):
+        yield (
+            f"Each level of a large factor has its own curve in {listed(names)}, which is "
+            "removed exactly. To count those curves as noise, give the factor to cluster=."
+        )
 
 
 def _instrument_notes(fit: Fit, alpha: float) -> list[str]:

@@ -12,7 +12,7 @@ from scipy import stats
 
 from ..design import Array
 from ..estimands import FAMILIES
-from ..formula.splines import NaturalSpline
+from ..formula.splines import CurveBasis
 from .confounding import LATENT, confound
 from .draw import Draw, binary, continuous
 
@@ -47,18 +47,18 @@ def dose_response(rng: Generator, n: int, confounding: str = "curved") -> Draw:
     """A curve in a continuous dose, each of whose spline coefficients is the effect."""
     x, propensity, m = confound(confounding, rng.standard_normal((n, LATENT)))
     draw = continuous(rng, x, 3 * propensity, m)
-    basis = NaturalSpline().fit(draw.a)
+    basis = CurveBasis().fit(draw.a)
     g = sum(share * basis(draw.g + node) for node, share in zip(NODES, SHARES))
     a, g = basis(draw.a), g / SHARES.sum()
-    return replace(draw, a=a, g=g, terms="s(dose)", columns={"dose": draw.a})
+    return replace(draw, a=a, g=g, terms=f"s(dose, k={a.shape[1] + 1})", columns={"dose": draw.a})
 
 
 def curved_effect(rng: Generator, n: int, confounding: str = "curved") -> Draw:
     """An effect that is a curve in the first control."""
     draw = _tempered(rng, n, confounding)
-    modifier = np.column_stack([np.ones(n), NaturalSpline().fit(draw.x[:, 0])(draw.x[:, 0])])
+    modifier = np.column_stack([np.ones(n), CurveBasis().fit(draw.x[:, 0])(draw.x[:, 0])])
     a, g = draw.a[:, None] * modifier, draw.g[:, None] * modifier
-    return replace(draw, a=a, g=g, terms="a + a:s(x0)", columns={"a": draw.a})
+    return replace(draw, a=a, g=g, terms=f"a + a:s(x0, k={a.shape[1]})", columns={"a": draw.a})
 
 
 def no_bar(rng: Generator, n: int, confounding: str = "curved") -> Draw:

@@ -96,5 +96,7 @@ class Varying(Corrected):
         if self.design.instruments:
             average = "over the rows, weighted by how far the instruments move their treatment"
         else:
-            average = "over the rows, weighted by the variance of their treatment given the controls"
+            average = (
+                "over the rows, weighted by the variance of their treatment given the controls"
+            )
         return self.variation.adjustment(average), *super().adjustments

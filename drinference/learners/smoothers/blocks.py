@@ -10,7 +10,6 @@ import numpy as np
 from scipy import sparse
 
 from ...design import Array
-from ...effects import Within
 from ...sampling import Folds
 from ...sampling.folds import Layout
 from ..base import OnRows, Predictor, Task
@@ -155,8 +154,7 @@ class Passes:
 def on_rows(task: Task, columns: Columns, smoother: Smoother, rows: Array) -> OnRows:
     """Return a smoother as if some rows were all the data."""
     z, root_w = columns(task.design.controls.values[rows]), np.sqrt(task.design.w[rows])
-    blocks = [block[rows] for block in task.effects.blocks]
-    within = Within(blocks, root_w**2) if blocks else np.asarray
+    within = task.effects.within_rows(rows, root_w**2) or np.asarray
     basis = within(stacked(smoother.bases, z).T).T * root_w
     axes = whitening(basis @ basis.T + smoother.penalty, len(rows)) @ basis
 

@@ -11,7 +11,6 @@ import numpy as np
 from scipy.special import expit, logit
 
 from ...design import Array
-from ...effects import Within
 from ...newton import logit_step, towards
 from ...sampling import Folds
 from ..base import Task
@@ -34,12 +33,12 @@ def crossfit_logit(
 ) -> Array:
     """Return the out-of-fold propensities. `smoother_for` sets penalties from a Gram matrix."""
     design, functions = task.design, stacked(bases, sample.z)
-    blocks = [block[sample.rows] for block in task.effects.blocks]
     index, smoother = np.full(sample.n, logit(design.w @ y / design.n)), None
     for count in range(MOST_STEPS):
         working, weights = _working(y[sample.rows], index, sample.w)
         matrix = np.vstack([functions, working])
-        matrix = Within(blocks, weights)(matrix.T).T if blocks else matrix
+        if within := task.effects.within_rows(sample.rows, weights):
+            matrix = within(matrix.T).T
         gram = (rooted := matrix * np.sqrt(weights)) @ rooted.T
         # The penalties are set while the fit is young, and then held so that it can converge.
         smoother = smoother_for(gram) if smoother is None or count < 4 else smoother
@@ -54,11 +53,11 @@ def crossfit_logit(
         index = _on_all_rows(task, sample, smoother, beta, y)
     working, weights = _working(y, index, design.w)
     effects = task.effects.reweighted(weights)
-    within = effects.remove(working)
+    net = effects.remove(working)
     passes = Passes(
         replace(task, design=effects.design, effects=effects), sample.columns, smoother, folds
     )
-    return expit(_stepped(index, working - within + passes.crossfit(within[None])[0][0]))
+    return expit(_stepped(index, working - net + passes.crossfit(net[None])[0][0]))
 
 
 def _working(y: Array, index: Array, w: Array) -> tuple[Array, Array]:

@@ -9,7 +9,7 @@ import pandas as pd
 from scipy import sparse
 
 from ...design import Array
-from ...effects import Within, indicators
+from ...effects import indicators
 from ...sampling import deal
 from ...splines import distinct
 from ..base import Task
@@ -50,8 +50,7 @@ class TuningSample:
             self.w = design.weights[self.rows] / design.weights[self.rows].mean()
         self.weighted = bool(np.ptp(self.w) > 1e-9)
         self.root_w = np.sqrt(self.w)
-        blocks = [block[self.rows] for block in task.effects.blocks]
-        self.within = Within(blocks, self.w) if blocks else None
+        self.within = task.effects.within_rows(self.rows, self.w)
         self.dof = max(self.n - (self.within.size if self.within else 0), self.n // 10, 1)
 
     def summed(self, function: Callable[[slice], Sequence[Array]], work: int) -> Sequence[Array]:
