@@ -173,9 +173,10 @@ class Curve:
     basis: Callable[[Array], Array]  # from values to a row each, with a mean of 0 in the data
     columns: tuple[int, ...]  # among the treatment columns, the straight line first
     grid: Array  # values that span the middle of the data
-    level: int | None = None  # the column of the treatment whose effect varies
-    # Rθ = 0 on its columns if half the knots would do. It is None if there can be no more knots.
-    detail: Array | None = None
+    level: int | None  # the column of the treatment whose effect varies
+    # Each R has Rθ = 0 on its columns: if it has a named shape, and if half of its knots would do.
+    shapes: Mapping[str, Array]
+    detail: Array | None  # None if there can be no more knots
 
 
 @dataclass(frozen=True)

@@ -106,7 +106,7 @@ def test_functions_net_of_a_span_are_their_residuals(design, monkeypatch):
 def test_the_parts_of_a_spline_span_it_once(values):
     (draw,) = draws(shapes.network, 1, n=400)
     sample = learner_of(fit(draw, draw.frame().assign(x0=np.arange(400) % values))).sample
-    spline = Proposer(sample, np.ones(6, bool), has_lines=True)._spline(0, 8)
+    spline = Proposer(sample, has_lines=True)._spline(0, 8)
     own = np.vstack([np.ones(400), evaluate(parts((spline,)), sample.z, {})])
     whole = Splines(spline.splines.knots)(sample.z[0])
     assert len(own) == len(whole) == np.linalg.matrix_rank(np.vstack([own, whole]), 1e-8)

@@ -102,7 +102,8 @@ def slow_corrected(df, place, outcome, treatment, design, pooled, paired):
     ids=str,
 )
 @pytest.mark.parametrize("sides", [(TREE, "ols"), ("ols", TREE), ("ols", "ols")], ids=str)
-def test_the_default_method_follows_the_manual(df, sides, design, pooled, few):
+def test_the_default_method_follows_the_manual(df, sides, design, pooled, few, monkeypatch):
+    monkeypatch.setattr("drinference.fit.linear.allowing_variation", lambda model: model)
     learners = dict(zip(["outcome_learner", "treatment_learner"], sides))
     res = drplm("y ~ a | x + w", df, folds="fold", bandwidth=BANDWIDTH, **learners, **design)
     (place,) = res._fit.estimand.folds.circle

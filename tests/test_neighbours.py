@@ -113,7 +113,7 @@ def test_the_first_stage_f_is_that_of_the_instrument_that_is_used():
     a = 0.3 * draw.a + np.random.default_rng(1).normal(size=1000)
     frame = replace(draw, a=a).frame().assign(z=draw.a)
     corrected, standard = (fit(draw, frame, instruments="z", method=m)._fit for m in ("dr", "dml"))
-    assert corrected.estimand.contrast
+    assert corrected.estimand.comparisons
     assert corrected.first_stage_f["a"] < 0.9 * standard.first_stage_f["a"]
 
 
@@ -139,5 +139,5 @@ def test_the_units_of_the_columns_do_not_matter():
 def test_another_methods_fit_gives_the_same_corrected_estimate(method, outcome):
     draw = places.terrain(np.random.default_rng(0), 2000)
     corrected, other = (fit(draw, method=m, outcome_learner=outcome)._fit for m in ("dr", method))
-    assert corrected.estimand.contrast
+    assert corrected.estimand.comparisons
     assert_allclose(other.estimate_by("dr").params, corrected.estimate.params, rtol=1e-3)

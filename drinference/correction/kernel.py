@@ -22,18 +22,18 @@ SHARES = (1e-5, 1e6)  # of the range: beyond these a fit no longer changes
 
 
 def ranks(index: Array) -> Array:
-    """Return about the share of the rows that lie below each, along the last axis.
+    """Return about each row's rank along the last axis, rescaled to the index's own range.
 
     It is straight between some quantiles, so values that differ only by rounding stay together.
     """
-    shares = np.empty(index.shape)
-    for values, out in zip(*(each.reshape(-1, index.shape[-1]) for each in (index, shares))):
+    ranked = np.empty(index.shape)
+    for values, out in zip(*(each.reshape(-1, index.shape[-1]) for each in (index, ranked))):
         ordered, places = np.sort(values), np.linspace(0, len(values) - 1, QUANTILES)
         knots = (ordered[np.floor(places).astype(int)] + ordered[np.ceil(places).astype(int)]) / 2
         tie = np.r_[0, np.diff(knots) > 1e-9 * np.ptp(knots) + 1e-14 * abs(knots).max()].cumsum()
         knots, places = (np.bincount(tie, each) / np.bincount(tie) for each in (knots, places))
-        out[:] = np.interp(values, knots, places / len(values))
-    return shares
+        out[:] = np.interp(values, knots, np.interp(places, [0, len(values) - 1], ordered[[0, -1]]))
+    return ranked
 
 
 def nadaraya_watson(

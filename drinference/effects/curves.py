@@ -16,6 +16,7 @@ from .within import indicators, is_disjoint, side_by_side
 
 MANY_LEVELS = 20  # with fewer, the learners see the dummies and can multiply them
 ROWS_A_DEGREE = 4  # so the curves take at most a quarter of a level's information
+LEAST_ROWS = 12  # in a shorter panel, a unit's curve cannot be told from serial correlation
 DEGREES = (1, 2, 4, 8, 16, 32)
 # Both sides must show a first curve. Noise then passes in about one pair of 10,000.
 # Either side can then raise its degree.
@@ -97,7 +98,8 @@ def find_curves(
         if design.serial or any(constant_within(way.codes, level) for way in design.clusters):
             continue
         factor = Factor(design, level, block.shape[1] + 1)
-        found += [factor.curves(position, column, residuals) for column in columns]
+        if np.median(factor.units) >= LEAST_ROWS:
+            found += [factor.curves(position, column, residuals) for column in columns]
     return max(found, key=lambda each: each[0], default=(0, None))[1]
 
 

@@ -61,11 +61,16 @@ class Arms:
     def variation(self, sampling: Sampling, folds: Folds) -> Variation | None:
         """Return how the effects of the arms vary, if they do."""
         fits = Nuisances(self.task, self.outcome, self.treatment)
-        z = self.rows[1:] - self.propensities(folds)[1:].mean(axis=1)
-        z, r_y = self.task.effects.remove(z), fits.partialled_y(folds).mean(axis=0)
+        left = self.rows[1:] - self.propensities(folds)[1:].mean(axis=1)
+        left, r_y = self.task.effects.remove(left), fits.partialled_y(folds).mean(axis=0)
         # The propensity may be wrong, and a linear learner fits the treatment in the same pass.
-        v = fits.v(folds).mean(axis=1) if self.outcome.linear else z
-        return find_variation(self.task, sampling, z, v, r_y, leverage_weights(fits, folds))
+        v = (
+            min(left, fits.v(folds).mean(axis=1), key=np.linalg.norm)
+            if self.outcome.linear
+            else left
+        )
+        weights = leverage_weights(fits, folds)
+        return find_variation(self.task, sampling, self.rows[1:], v, v, r_y, weights)
 
     def given(self, variation: Variation) -> "Arms":
         """Return the arms with the variation as a known part, so the learners fit the rest."""

@@ -22,7 +22,8 @@ BASELINE = "the outcome that the controls predict"
 # Many effects are a share of the outcome, so the baseline is one test that is made in any case.
 # The controls are searched, and share a smaller chance of a false alarm.
 BASELINE_LEVEL, CONTROLS_LEVEL = 0.05, 0.01
-PRECISION_BINS, ROWS_A_BIN, LEAST_VARIANCE = 10, 50, 0.01
+PRECISION_BINS, ROWS_A_BIN = 9, 100
+LEAST_VARIANCE = 0.01  # of the mean, so that rows with no noise do not take all the weight
 # Of the residual's variance. A larger part has steered the learners, so they are fitted again.
 STEERING = 0.05
 MOST_COLUMNS = 6  # of the treatment: each has a slope on every modifier
@@ -55,7 +56,7 @@ class Variation:
 
     @cached_property
     def _fit(self) -> tuple[Array, Array, Array, Array]:
-        """The coefficients, with what multiplies each row's noise in them, its regressors and its residual."""
+        """The coefficients, and each row's pull on them, its regressors and its residual."""
         z, v, w = self.times(self.z), self.times(self.v), self.sampling.weights
         pull = np.linalg.pinv(z * w @ v.T, rcond=1e-12) @ z
         coefficients = pull @ (w * self.r_y)
@@ -69,10 +70,9 @@ class Variation:
     @property
     def steers(self) -> bool:
         """Whether the variation is much of what a constant effect leaves of the outcome."""
-        w, effects, v = self.sampling.weights, self.effects, self.v
-        part = ((effects - np.average(effects, 1, w * v * v, keepdims=True)) * v).sum(axis=0)
-        left = self.r_y - np.linalg.solve(self.z * w @ self.v.T, self.z * w @ self.r_y) @ self.v
-        return bool(w @ part**2 > STEERING * (w @ left**2))
+        both = np.vstack([(self.effects * self.v).sum(axis=0), self.r_y])
+        part, left = _constant_effect(self.z, self.v, both, self.sampling.weights)[1]
+        return bool(part**2 @ self.sampling.weights > STEERING * (left**2 @ self.sampling.weights))
 
     def influence(self, combinations: Array) -> Array:
         """Return each row's influence on some combinations, (j, q k), of the coefficients."""
@@ -103,23 +103,33 @@ class Variation:
         return Adjustment("varying effect", note)
 
 
-def find_variation(
-    task: Task, sampling: Sampling, z: Array, v: Array, r_y: Array, weights: Array | float = 1.0
-) -> Variation | None:
-    """Return how the effect varies, or None if nothing shows that it does.
+def _constant_effect(z: Array, v: Array, r_y: Array, w: Array) -> tuple[Array, Array]:
+    """Return the slopes of one or more outcomes on v, and what those leave."""
+    theta = np.linalg.solve(w * z @ v.T, w * z @ r_y.T).T
+    return theta, r_y - theta @ v
 
-    z and v are (k, n), and r_y is Y less its mean given the controls. `weights` say how much each
-    row's residuals can be trusted.
+
+def find_variation(
+    task: Task,
+    sampling: Sampling,
+    a: Array,
+    z: Array,
+    v: Array,
+    r_y: Array,
+    weights: Array | float = 1.0,
+) -> Variation | None:
+    """Return how the effect of the columns a, (k, n), varies, or None if nothing shows that it does.
+
+    r_y is Y less its mean given the controls. `weights` say how far each row's residuals can be
+    trusted.
     """
     design, w = task.design, sampling.weights
     if len(v) > MOST_COLUMNS or not design.controls.names:
         return None
-    z = z / z.std(axis=1, keepdims=True)
-    theta = np.linalg.solve(weights * w * z @ v.T, weights * w * z @ r_y)
-    residual = r_y - theta @ v
+    theta, residual = _constant_effect(z, v, r_y, weights * w)
     if not residual.std() > 1e-9 * design.y.std():
         return None
-    level = _baseline(task, theta, residual)
+    level = _baseline(task, theta @ a, residual)
     baseline = Modifier((BASELINE,), level[None])
     # The tests and the search count noisy rows for less, or a skewed outcome would blind them.
     root = np.sqrt(weights * _precision(level, np.sqrt(weights * w) * residual))
@@ -145,15 +155,17 @@ def find_variation(
 
 def _precision(level: Array, residual: Array) -> Array:
     """Return one over the residual's variance, in a few bins of the outcome's level."""
-    bins = np.rint(ranks(level) * min(PRECISION_BINS, len(level) // ROWS_A_BIN)).astype(int)
+    count = min(PRECISION_BINS, len(level) // ROWS_A_BIN | 1) - 0.01  # odd, with one in the middle
+    share = (ranks(level) - level.min()) / (np.ptp(level) or 1)
+    bins = np.rint(count * (share - 0.5)).astype(int) + PRECISION_BINS
     variance = np.bincount(bins, residual**2)[bins] / np.bincount(bins)[bins]
     return 1 / (variance / variance.mean() + LEAST_VARIANCE)
 
 
-def _baseline(task: Task, theta: Array, residual: Array) -> Array:
+def _baseline(task: Task, effect: Array, residual: Array) -> Array:
     """Return the outcome that the controls predict at the mean treatment, less its own mean."""
     design = task.design
-    level = design.y - design.treatments.values @ theta - residual
+    level = design.y - effect - residual
     # A fixed effect holds its rows' own noise, whose square may differ between the arms. That
     # would shift the test's z by up to the ratio of these two.
     if task.effects.count * residual.std() > design.n**0.5 * level.std():

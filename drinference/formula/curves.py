@@ -37,7 +37,6 @@ def find_curves(recipes: Sequence[Recipe], sample: Sample) -> tuple[Curve, ...]:
         spline = _spline(code, sample)
         name, variable = ":".join(filter(None, [others.name, code])), read_smooth(code).arguments[0]
         level = plain.index(others.parts) if others.parts in plain else None
-        curves.append(
-            Curve(name, variable, spline, (*columns,), spline.grid, level, spline.detail())
-        )
+        tests = spline.shapes, spline.detail()
+        curves.append(Curve(name, variable, spline, (*columns,), spline.grid, level, *tests))
     return tuple(curves)

@@ -9,6 +9,7 @@ from ..design import Array
 
 DEGREE = 3
 MOST_PIECES, ROWS_A_PIECE = 32, 16
+MOST_WAVES = 8
 LEAST_ROWS = 6  # in a piece near either end
 
 
@@ -41,7 +42,9 @@ class CurveBasis:
         self.inner = _inner_knots(x, values, size - 1 - self.degree)
         inside = values[(values >= np.quantile(x, 0.01)) & (values <= np.quantile(x, 0.99))]
         self.grid = inside if len(inside) <= 50 else np.linspace(inside[0], inside[-1], 50)
-        self.centre = np.average(self._functions(x, self.inner), axis=0, weights=weights)
+        functions = self._functions(x, self.inner)
+        self.centre = np.average(functions, axis=0, weights=weights)
+        self.shapes = _shapes(functions[x.argsort()])
         return self
 
     def detail(self) -> Array | None:
@@ -66,6 +69,21 @@ class CurveBasis:
         inside = x.clip(*self.ends)
         slopes = splines(self.ends, nu=1)[(x > inside).astype(int)]
         return np.column_stack([x, splines(inside) + (x - inside)[:, None] * slopes])
+
+
+def _shapes(functions: Array) -> dict[str, Array]:
+    """Return R for each shape, where Rθ = 0 if the curve has it. The rows are in the order of x.
+
+    The restrictions are the curve's products with slow waves in the rank of x. A test of every
+    coefficient would be only as strong as the few rows at either end.
+    """
+    n, size = functions.shape
+    count = min(max(2 * size // 3, 2), MOST_WAVES)
+    waves = np.cos(np.pi * np.arange(1, count + 1)[:, None] * (np.arange(n) + 0.5) / n)
+    centred = functions - functions.mean(axis=0)
+    line = centred[:, 0]
+    bends = centred - np.outer(line, line @ centred / (line @ line))
+    return {"flat": waves @ centred / n, "straight": waves[1:] @ bends / n}
 
 
 def _inner_knots(x: Array, values: Array, count: int) -> Array:

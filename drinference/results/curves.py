@@ -4,16 +4,15 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from scipy import special
 
 from ..checks.arguments import check_alpha, position
 from ..design import Array, Curve, Design
 from ..errors import OptionError
-from ..inference import Estimate, pointwise, statistic
+from ..inference import Estimate, pointwise, referred, statistic
 from .coefficients import wald_table
 
 SHAPES = ("flat", "straight")
-LEVEL = 0.01  # of the test for more knots
+LEVEL = 0.1  # of the test for more knots: a false alarm only widens the band
 
 
 def find_curve(design: Design, term: str | None) -> Curve:
@@ -46,7 +45,8 @@ def values(curve: Curve, estimate: Estimate, at: Any, alpha: float, joint: bool)
 
 def restrictions(curve: Curve, shape: str, count: int) -> Array:
     """Return R, among `count` effects, for which Rθ = 0 gives the curve a shape."""
-    return np.eye(count)[list(curve.columns[position(shape, SHAPES, "shape") :])]
+    own = curve.shapes[SHAPES[position(shape, SHAPES, "shape")]]
+    return own @ np.eye(count)[list(curve.columns)]
 
 
 def needs_more_knots(design: Design, estimate: Estimate) -> bool:
@@ -55,18 +55,13 @@ def needs_more_knots(design: Design, estimate: Estimate) -> bool:
     A basis that only just suffices still leaves a bias as large as the standard error. So the band
     comes from one that is twice as fine, after Chen, Christensen and Kankanala (2024).
     """
-    curves = [curve for curve in design.curves if curve.detail is not None]
-    for curve in curves:
-        matrix = curve.detail @ np.eye(len(estimate.params))[list(curve.columns)]
-        if len(matrix) >= estimate.freedom.nominal:
-            continue
-        chi2 = statistic(matrix @ estimate.params, matrix @ estimate.cov @ matrix.T)
-        if len(matrix) == 1:
-            chi2 **= 2
-        factor, df = estimate.freedom.joint(matrix)
-        if special.fdtrc(len(matrix), min(df, 1e9), factor * chi2 / len(matrix)) < LEVEL / len(
-            curves
-        ):
+    columns = np.eye(len(estimate.params))
+    tests = [c.detail @ columns[list(c.columns)] for c in design.curves if c.detail is not None]
+    # With too few clusters for a test, more knots would have no standard errors either.
+    for matrix in (each for each in tests if 2 * len(each) < estimate.freedom.nominal):
+        value = statistic(matrix @ estimate.params, matrix @ estimate.cov @ matrix.T)
+        pvalue = referred(value, len(matrix), estimate.freedom.nominal, small=True)[1]
+        if pvalue < LEVEL / len(tests):
             return True
     return False
 

@@ -7,6 +7,7 @@ has a nearly constant effect with the same average, and the noise of τ̄ goes b
 """
 
 from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 
@@ -19,84 +20,100 @@ from .instruments import first_stage_f
 from .model import LinearModel
 from .nuisances import Nuisances, Residuals
 
-STRONG = 100  # the first-stage F from which Wald tests hold their size (Lee and others, 2022)
+STRONG = 100  # about the first-stage F from which a Wald test holds its size (Lee and others, 2022)
 
 
 def allowing_variation(model: LinearModel) -> LinearModel:
     """Return the default method with a varying effect, if the rows show one."""
     design, fits = model.design, model.nuisances
+    # The formula may itself say how the effect varies.
     as_written = design.treatments.modifier is not None or design.curves
     if not isinstance(model, Corrected) or as_written or model.fixed_in_cells:
         return model
     folds = model.folds
     if folds.count == 1:
         return model
-    z, v = _left_of_treatments(fits, folds)
+    left, r_y = fits.v(folds).mean(axis=1), fits.partialled_y(folds).mean(axis=0)
+    # On uncorrelated columns, neither their units nor the origin of a polynomial can matter.
+    whitening = np.linalg.inv(np.linalg.qr(left.T / design.n**0.5, mode="r")).T
+    z, v = _left_of_treatments(fits, folds, whitening)
     if design.instruments and first_stage_f(z, v, model.sampling).min() < STRONG:
         return model
-    sides = z.mean(axis=1), fits.v(folds).mean(axis=1), fits.partialled_y(folds).mean(axis=0)
+    columns = whitening @ design.treatments.values.T
+    sides = columns, z.mean(axis=1), v.mean(axis=1), r_y
     variation = find_variation(fits.task, model.sampling, *sides, model.weights)
-    return Varying(model, variation) if variation else model
+    return Varying(model, variation, whitening) if variation else model
 
 
-def _left_of_treatments(fits: Nuisances, folds: Folds) -> tuple[Array, Array]:
+def _left_of_treatments(fits: Nuisances, folds: Folds, whitening: Array) -> tuple[Array, Array]:
     """Return z and v from opposite halves, so that z v has the mean Cov(Z, A | L)."""
+    v = np.tensordot(whitening, fits.v(folds), 1)
     if fits.design.instruments:
-        return fits.instruments(folds)[1], folds.swapped(fits.v(folds))
+        return fits.instruments(folds)[1], folds.swapped(v)
     # One of the two learners may be wrong.
-    v = min(fits.partialled_a(folds), fits.v(folds), key=lambda each: np.var(each, (1, 2)).prod())
+    v = min(v, np.tensordot(whitening, fits.partialled_a(folds), 1), key=np.linalg.norm)
     return v, folds.swapped(v)
 
 
-class Varying(Corrected):
-    def __init__(self, constant: Corrected, variation: Variation) -> None:
-        fits, folds, self.variation = constant.nuisances, constant.folds, variation
-        self.sampling = constant.sampling
-        # A classifier can fit no outcome but the real one.
-        if variation.steers and not fits.outcome_learner.classifier:
-            # Terms that only the outcome needs would add their noise to v, above all in rare rows.
-            self._centre(*_left_of_treatments(fits.relearned(np.zeros(fits.design.n)), folds))
-            fits = fits.relearned(fits.design.y - self.part)
-        else:
-            self._centre(*_left_of_treatments(fits, folds))
-            fits = fits.without(self.part)
-        super().__init__(fits, constant.sampling, constant.bandwidth)
-        self.design = constant.design
+class Centred(NamedTuple):
+    """The effects of k columns, less their average τ̄."""
 
-    def _centre(self, z: Array, v: Array) -> None:
-        """Set the part of the outcome that is taken out, and each row's influence on τ̄."""
-        w, effects = self.sampling.weights, self.variation.effects
-        # How θ̂ would follow a change in each row's effects: (k, k, n), summing to the identity.
-        shares = np.einsum("ifn,jfn->ijn", z, v)
-        self.shares = np.tensordot(np.linalg.inv(shares @ w), shares, 1)
-        self.v = v.mean(axis=1)
-        gaps = effects - np.einsum("ijn,jn->i", self.shares, w * effects)[:, None]
-        self.part = (gaps * self.v).sum(axis=0)
-        self.average_influence = np.einsum("ijn,jn->in", self.shares, gaps)
+    v: Array  # (k, n)
+    shares: Array  # (k, k, n): what each row's effects count for in τ̄
+    gaps: Array  # (k, n): τ̂ - τ̄
+
+    @classmethod
+    def of(cls, effects: Array, z: Array, v: Array, w: Array) -> "Centred":
+        products = np.einsum("ifn,jfn->ijn", z, v)
+        shares = np.tensordot(np.linalg.inv(products @ w), products, 1)
+        average = np.einsum("ijn,jn->i", shares, w * effects)
+        return cls(v.mean(axis=1), shares, effects - average[:, None])
+
+    @property
+    def part(self) -> Array:
+        """What the variation adds to each row's outcome."""
+        return (self.gaps * self.v).sum(axis=0)
+
+    @property
+    def influence(self) -> Array:
+        """Each row's influence on τ̄, with τ̂ held fixed."""
+        return np.einsum("ijn,jn->in", self.shares, self.gaps)
+
+
+class Varying(Corrected):
+    """The same score, for the outcome less the part that varies."""
+
+    def __init__(self, constant: Corrected, variation: Variation, whitening: Array) -> None:
+        fits, design = constant.nuisances, constant.design
+        # A classifier can fit no outcome but the real one.
+        again = variation.steers and not fits.outcome_learner.classifier
+        # Terms that only the outcome needs would add their noise to v, above all in rare rows.
+        alone = fits.relearned(np.zeros(design.n)) if again else fits
+        z, v = _left_of_treatments(alone, constant.folds, whitening)
+        self.variation, self.whitening = variation, whitening
+        self.centred = Centred.of(variation.effects, z, v, design.w)
+        part = self.centred.part
+        fits = fits.relearned(design.y - part) if again else fits.without(part)
+        super().__init__(fits, constant.sampling, constant.bandwidth)
+        self.design = design
 
     def score_of(self, r: Residuals) -> Score:
-        score, w = super().score_of(r), self.sampling.weights
-        slope = score.slope(w)
-        # The slopes' noise reaches θ̂ as far as the score's own weights differ from v².
-        own = np.linalg.solve(slope.mean(axis=0), score.z.mean(axis=(1, 2)))
-        times = self.variation.times
-        average = np.array([times(row) @ w for row in self.shares])
-        gap = average - (own * w) @ times(self.v).T
-        gap -= (np.eye(len(own)) - (own * w) @ self.v.T) @ average
-        influence = self.average_influence + self.variation.influence(gap)
+        score, w, times = super().score_of(r), self.design.w, self.variation.times
+        slope, v = score.slope(w) @ self.whitening.T, self.centred.v
+        pull = w * np.linalg.solve(slope.mean(axis=0), score.z.mean(axis=(1, 2)))
+        # The noise of τ̂'s coefficients reaches θ̂ as far as the score's weights differ from v².
+        in_average = np.array([times(row) @ w for row in self.centred.shares])
+        gap = pull @ v.T @ in_average - pull @ times(v).T
+        influence = self.centred.influence + self.variation.influence(gap)
         return replace(score, psi=score.psi + (slope @ influence).swapaxes(0, 1))
 
     @property
     def unexplained(self) -> Residuals:
-        r, part = self.residuals, self.nuisances.task.effects.remove(self.part)
+        r, part = self.residuals, self.nuisances.task.effects.remove(self.centred.part)
         return replace(r, r_y=r.r_y + part)
 
     @property
     def adjustments(self) -> tuple[Adjustment, ...]:
-        if self.design.instruments:
-            average = "over the rows, weighted by how far the instruments move their treatment"
-        else:
-            average = (
-                "over the rows, weighted by the variance of their treatment given the controls"
-            )
-        return self.variation.adjustment(average), *super().adjustments
+        moved = "how far the instruments move" if self.design.instruments else "the variance of"
+        weights = f"weighted by {moved} the treatment, given the controls"
+        return self.variation.adjustment(weights), *super().adjustments

@@ -15,7 +15,7 @@ from ..smoothers.bases import Basis, Lines, constant
 from ..smoothers.sample import TuningSample
 from .proposals import Proposer
 from .selection import Selection
-from .terms import Terms
+from .terms import evaluate
 
 ROUNDS = 3
 MOST_FUNCTIONS = 16  # each is then held on all the rows
@@ -35,7 +35,7 @@ def find_modifiers(task: Task, z: Array, residual: Array, known: Array) -> list[
     constant effect leaves of the outcome.
     """
     design, controls = task.design, task.design.controls
-    z = z / z.std(axis=1, keepdims=True)
+    z = z / z.std()
     precision = (z * z).sum(axis=0) + 1e-9
     weighted = replace(design, weights=design.w * precision)
     sample = TuningSample(replace(task, design=weighted, effects=task.effects.none()))
@@ -48,15 +48,8 @@ def find_modifiers(task: Task, z: Array, residual: Array, known: Array) -> list[
     selection.settle()
     if not selection.rows:
         return []
-
     columns = sample.columns(controls.values)
-    by_variables: dict[tuple[int, ...], list] = {}
-    for part in selection.rows:
-        by_variables.setdefault(tuple(shape.variable for shape in part), []).append(part)
     return [
-        Modifier(
-            tuple(controls.terms[j] for j in variables),
-            Terms(tuple(parts), selection.indices)(columns),
-        )
-        for variables, parts in by_variables.items()
+        Modifier(tuple(controls.terms[s.variable] for s in part), evaluate([part], columns, {}))
+        for part in selection.rows
     ]
