@@ -19,6 +19,7 @@ from .arms import Arms
 from .detail import LEAVES, in_leaves
 
 NOTABLE_WIDENING = 1.1  # of the standard error
+MOST_EXCESS = 0.3  # of the variance. With none, intervals for the prices of diamonds cover 0.92
 
 
 class Average(Estimand):
@@ -184,22 +185,41 @@ class CorrectedAverage(Average):
         return effects + self._within_leaves[:, None] * residual
 
     @cached_property
-    def inflation(self) -> float:
+    def _variances(self) -> tuple[float, float]:
+        """The least variance of an effect: from each crossing's scores, and from their mean's."""
+        rows = self.score(self.start()).psi / (self.target @ self.sampling.weights)
+        each, averaged = map(self.sampling.covariance, (rows, rows.mean(axis=1, keepdims=True)))
+        return each.mean(axis=0).diagonal().min(), averaged[0].diagonal().min()
+
+    @property
+    def _without_excess(self) -> float:
+        """The share of the variance that is kept.
+
+        A crossing's scores have more of the learners' noise than the estimate does, and that excess
+        covers their bias. But a smoother's can be only a few wild rows of a skewed outcome.
+        """
+        each, averaged = self._variances
+        return min((1 + MOST_EXCESS) * averaged / each, 1) if self.arms.outcome.linear else 1
+
+    @property
+    def _for_unmatched(self) -> float:
         """Where an arm has no rows, the scatter of the scores cannot show the error of its Q.
 
         So that error counts as half of the outcome's noise, for the rows that are unmatched.
         """
-        score = self.score(self.start())
-        total = self.target @ self.sampling.weights
-        variance = self.sampling.covariance(score.psi / total).mean(axis=0).diagonal().min()
-        return float(1 + (self.unmatched / 2) ** 2 * self.noise(score.theta) / variance)
+        variance = self._without_excess * self._variances[0]
+        return 1 + (self.unmatched / 2) ** 2 * self.noise(self.start()) / variance
+
+    @cached_property
+    def inflation(self) -> float:
+        return float(self._without_excess * self._for_unmatched)
 
     @property
     def adjustments(self) -> tuple[Adjustment, ...]:
         note = (
             f"For {self.unmatched:.1%} of the rows averaged over, an arm has next to no similar "
             "rows. Their effect is extrapolated, which multiplies the standard error by "
-            f"{self.inflation**0.5:.1f}."
+            f"{self._for_unmatched**0.5:.1f}."
         )
         found = []
         if self.variation:
@@ -207,6 +227,6 @@ class CorrectedAverage(Average):
             found.append(self.variation.adjustment(rows))
         if self._within_leaves is not None:
             found.append(LEAVES)
-        if self.inflation > NOTABLE_WIDENING**2:
+        if self._for_unmatched > NOTABLE_WIDENING**2:
             found.append(Adjustment("unmatched rows", note))
         return tuple(found)

@@ -34,10 +34,11 @@ class Variation:
     """The fit of the effects of k treatment columns on some modifiers."""
 
     modifiers: list[Modifier]
-    z: Array  # (k, n), times each row's weight in this fit
+    z: Array  # (k, n)
     v: Array  # (k, n)
     r_y: Array  # (n,)
     sampling: Sampling
+    weights: Array | float  # of each row in this fit, besides the user's
 
     @cached_property
     def _functions(self) -> tuple[Array, Array]:
@@ -57,10 +58,15 @@ class Variation:
     @cached_property
     def _fit(self) -> tuple[Array, Array, Array, Array]:
         """The coefficients, and each row's pull on them, its regressors and its residual."""
-        z, v, w = self.times(self.z), self.times(self.v), self.sampling.weights
-        pull = np.linalg.pinv(z * w @ v.T, rcond=1e-12) @ z
-        coefficients = pull @ (w * self.r_y)
-        return coefficients, pull, v, self.r_y - coefficients @ v
+        w, functions = self.sampling.weights * self.weights, self._functions[0]
+        # The modifiers enter alone too. Or where one arm has no rows, and v is as smooth as they
+        # are, they would turn the outcome learner's misses into wild effects.
+        fit = np.linalg.pinv(functions * w @ functions.T) @ functions * w
+        sides = self.times(self.z), self.times(self.v), self.r_y
+        z, v, r_y = (each - each @ fit.T @ functions for each in sides)
+        pull = np.linalg.pinv(z * w @ v.T, rcond=1e-12) @ z * self.weights
+        coefficients = pull @ (self.sampling.weights * r_y)
+        return coefficients, pull, v, r_y - coefficients @ v
 
     @property
     def effects(self) -> Array:
@@ -70,9 +76,9 @@ class Variation:
     @property
     def steers(self) -> bool:
         """Whether the variation is much of what a constant effect leaves of the outcome."""
-        both = np.vstack([(self.effects * self.v).sum(axis=0), self.r_y])
-        part, left = _constant_effect(self.z, self.v, both, self.sampling.weights)[1]
-        return bool(part**2 @ self.sampling.weights > STEERING * (left**2 @ self.sampling.weights))
+        w, both = self.sampling.weights, np.vstack([(self.effects * self.v).sum(axis=0), self.r_y])
+        part, left = _constant_effect(self.z, self.v, both, w * self.weights)[1]
+        return bool(w @ part**2 > STEERING * (w @ left**2))
 
     def influence(self, combinations: Array) -> Array:
         """Return each row's influence on some combinations, (j, q k), of the coefficients."""
@@ -137,7 +143,7 @@ def find_variation(
     def shown(modifiers: list[Modifier]) -> list[Modifier]:
         """Drop the modifier that is furthest from its level, until all of them pass."""
         while modifiers:
-            pvalues = Variation(modifiers, root**2 * z, v, r_y, sampling).pvalues()
+            pvalues = Variation(modifiers, z, v, r_y, sampling, root**2).pvalues()
             each_control = CONTROLS_LEVEL / len(design.controls.names)
             levels = [BASELINE_LEVEL if each is baseline else each_control for each in modifiers]
             if (excess := pvalues / levels).max() < 1:
@@ -150,7 +156,7 @@ def find_variation(
     if found := find_modifiers(task, root * z, root * residual, known):
         modifiers = shown(modifiers + found)
     # The fit does not: those rows have the largest effects, and the average needs them right.
-    return Variation(modifiers, weights * z, v, r_y, sampling) if modifiers else None
+    return Variation(modifiers, z, v, r_y, sampling, weights) if modifiers else None
 
 
 def _precision(level: Array, residual: Array) -> Array:
