@@ -5,23 +5,24 @@ exactly. Each curve is a polynomial, whose degree doubles for as long as the res
 """
 
 from collections.abc import Iterator, Mapping, Sequence
-from itertools import islice
+from itertools import islice, takewhile
 from typing import NamedTuple
 
 import numpy as np
 from scipy import sparse
 
 from ..design import Array, Design, constant_within, crossed
-from .within import indicators, is_disjoint, side_by_side
+from .within import is_disjoint, side_by_side
 
 MANY_LEVELS = 20  # with fewer, the learners see the dummies and can multiply them
 ROWS_A_DEGREE = 4  # so the curves take at most a quarter of a level's information
 LEAST_ROWS = 12  # in a shorter panel, a unit's curve cannot be told from serial correlation
 DEGREES = (1, 2, 4, 8, 16, 32)
-# Both sides must show a first curve. Noise then passes in about one pair of 10,000.
-# Either side can then raise its degree.
-FIRST_Z, FURTHER_Z = 2.5, 2.0
-LEAST_EXCESS = 0.2  # of the noise: among very many levels, a z alone would answer to trifles
+# Both sides must show a curve. Noise then passes for a first one in about one pair of 10,000.
+FIRST_Z, FURTHER_Z = 2.5, 1.5
+CHEAP = 0.02  # of the rows: so few more coefficients are worth it if either side shows them
+# Of each side's variance. Large samples leave fainter curves to the leaves of trees, which are quicker.
+LEAST_SHARE, MANY_ROWS, LEAST_SHARE_OF_MANY = 0.01, 50_000, 0.1
 
 
 class Step(NamedTuple):
@@ -87,20 +88,36 @@ def find_curves(
 
     Those are (k + 1, n), with the outcome's last. `factors` are blocks, by their positions.
     """
-    controls, found = design.controls, []
+    controls, best, most = design.controls, None, 0.0
+    least = LEAST_SHARE_OF_MANY if design.n > MANY_ROWS else LEAST_SHARE
     plain = (j for j, parents in enumerate(controls.parents) if not parents)
     columns = [j for j in plain if j not in controls.dummies]
     for position, block in factors.items():
-        if block.shape[1] <= MANY_LEVELS or not is_disjoint(block) or (block.data != 1).any():
+        if not _are_units(design, block):
             continue
-        level = _levels(block)
-        # A cluster's own curve is part of its noise, which the standard errors allow for.
-        if design.serial or any(constant_within(way.codes, level) for way in design.clusters):
-            continue
-        factor = Factor(design, level, block.shape[1] + 1)
-        if np.median(factor.units) >= LEAST_ROWS:
-            found += [factor.curves(position, column, residuals) for column in columns]
-    return max(found, key=lambda each: each[0], default=(0, None))[1]
+        for column in columns:
+            ladder = _ladder(design, block, position, column, residuals)
+            # A curve may have no slope, so it is judged on its first two degrees.
+            first = list(islice(ladder, 2))
+            shares = np.sum([rung.shares for rung in first], axis=0)
+            shown = max(min(rung.z) for rung in first) > FIRST_Z and min(shares) > least
+            if shown and shares.prod() > most:
+                best, most = (first, ladder), shares.prod()
+    if best is None:
+        return None
+    (line, bend), ladder = best
+    if not bend.pays:
+        return line.curves
+    return [bend, *takewhile(lambda rung: rung.pays, ladder)][-1].curves
+
+
+def _are_units(design: Design, block: sparse.csr_array) -> bool:
+    """Say whether a block is a factor of many levels, each with enough independent rows."""
+    if block.shape[1] <= MANY_LEVELS or not is_disjoint(block) or (block.data != 1).any():
+        return False
+    # A cluster's own curve is part of its noise, which the standard errors allow for.
+    clustered = any(constant_within(way.codes, _levels(block)) for way in design.clusters)
+    return not (design.serial or clustered) and np.median(block.sum(axis=0)) >= LEAST_ROWS
 
 
 def _levels(dummies: sparse.csr_array) -> Array:
@@ -108,46 +125,47 @@ def _levels(dummies: sparse.csr_array) -> Array:
     return (dummies @ np.arange(1, dummies.shape[1] + 1)).astype(np.intp)
 
 
-class Factor:
-    """The levels of one factor, and the cells of rows that one independent unit has in each."""
+class Rung(NamedTuple):
+    """What some further degrees gain, in the treatments and in the outcome."""
 
-    def __init__(self, design: Design, level: Array, count: int) -> None:
-        self.design, self.level, self.count = design, level, count
-        cell = crossed(level, design.units) if design.fold_units else np.arange(design.n)
-        owner = np.empty(cell.max() + 1, dtype=np.intp)
-        owner[cell] = level
-        self.by_cell, self.by_level = indicators([cell], [len(owner)]), indicators([owner], [count])
-        self.units = np.bincount(owner, minlength=count)
-        self.mass = np.bincount(level, design.w, count) + 1e-300
+    curves: UnitCurves
+    z: Array
+    shares: Array  # of the residuals' variance, beyond what noise would gain
+    cost: float  # their coefficients, for each row
 
-    def curves(self, block: int, column: int, residuals: Array) -> tuple[float, UnitCurves | None]:
-        """Return the evidence for curves in one control, and those curves if it is enough."""
-        x, w = self.design.controls.values, self.design.w
-        low, high = np.full(self.count, x[:, column].max()), np.full(self.count, -np.inf)
-        np.minimum.at(low, self.level, x[:, column])
-        np.maximum.at(high, self.level, x[:, column])
-        curves = UnitCurves(block, column, low, np.maximum(high, low))
-        polynomials = curves.polynomials(self.level, x, w, self.units // ROWS_A_DEGREE)
-        steps, evidence = list[Step](), 0.0
-        for degree in DEGREES:
-            explained, noise, variance = np.zeros((3, len(residuals)))
-            for step, q in islice(polynomials, degree - len(steps)):
-                steps.append(step)
-                products = (w * q * residuals) @ self.by_cell
-                slopes, squares = (
-                    each @ self.by_level / self.mass for each in (products, products**2)
-                )
-                # The level's mean and its lower degrees have taken some of the noise.
-                squares *= self.units / np.maximum(self.units - len(steps), 1)
-                explained += slopes**2 @ self.mass
-                noise += squares.sum(axis=1)
-                variance += 2 * (squares**2).sum(axis=1)
-                residuals = residuals - slopes[:, self.level] * q
-            z = (explained - noise) / np.sqrt(variance + 1e-300)
-            *treatments, outcome = z * (explained > (1 + LEAST_EXCESS) * noise)
-            sides = max(treatments), outcome
-            if max(sides) > FURTHER_Z if curves.steps else min(sides) > FIRST_Z:
-                curves, evidence = curves._replace(steps=tuple(steps)), evidence + sum(sides)
-            elif degree > 1:  # a curve may have no slope
-                break
-        return evidence, curves if curves.steps else None
+    @property
+    def pays(self) -> bool:
+        return bool((max if self.cost < CHEAP else min)(self.z) > FURTHER_Z)
+
+
+def _ladder(
+    design: Design, block: sparse.csr_array, position: int, column: int, residuals: Array
+) -> Iterator[Rung]:
+    """Yield curves of ever higher degree, each with the sandwich's test of its new slopes."""
+    x, w, level, count = design.controls.values, design.w, _levels(block), block.shape[1] + 1
+    low, high = np.full(count, x[:, column].max()), np.full(count, -np.inf)
+    np.minimum.at(low, level, x[:, column])
+    np.maximum.at(high, level, x[:, column])
+    curves = UnitCurves(position, column, low, np.maximum(high, low))
+    # The rows that one independent unit has in one level make a cell.
+    cell = crossed(level, design.units) if design.fold_units else np.arange(design.n)
+    owner = np.empty(cell.max() + 1, dtype=np.intp)
+    owner[cell] = level
+    cells, mass = np.bincount(owner, minlength=count), np.bincount(level, w, count) + 1e-300
+    polynomials, total = curves.polynomials(level, x, w, cells // ROWS_A_DEGREE), residuals**2 @ w
+    for degree in DEGREES:
+        explained, noise, variance = np.zeros((3, len(residuals)))
+        for step, q in islice(polynomials, added := degree - len(curves.steps)):
+            curves = curves._replace(steps=(*curves.steps, step))
+            sums = [np.bincount(cell, w * q * each) for each in residuals]
+            slopes = np.array([np.bincount(owner, each, count) for each in sums]) / mass
+            squares = np.array([np.bincount(owner, each**2, count) for each in sums]) / mass
+            # The level's mean and its lower degrees have taken some of the noise.
+            squares *= cells / np.maximum(cells - len(curves.steps), 1)
+            explained += slopes**2 @ mass
+            noise += squares.sum(axis=1)
+            variance += 2 * (squares**2).sum(axis=1)
+            residuals = residuals - slopes.take(level, axis=1) * q
+        z, shares = (explained - noise) / np.sqrt(variance + 1e-300), (explained - noise) / total
+        sides = [z[:-1].argmax(), -1]
+        yield Rung(curves, z[sides], shares[sides], added * count / design.n)

@@ -25,7 +25,7 @@ BASELINE_LEVEL, CONTROLS_LEVEL = 0.05, 0.01
 PRECISION_BINS, ROWS_A_BIN = 9, 100
 LEAST_VARIANCE = 0.01  # of the mean, so that rows with no noise do not take all the weight
 # Of the residual's variance. A larger part has steered the learners, so they are fitted again.
-STEERING = 0.05
+STEERING = 0.1
 MOST_COLUMNS = 6  # of the treatment: each has a slope on every modifier
 
 

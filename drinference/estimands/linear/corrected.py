@@ -13,7 +13,7 @@ import numpy as np
 from ...correction import project, ranks
 from ...design import Array
 from ...inference import Adjustment, Score
-from ...sampling import Folds, halved
+from ...sampling import Folds
 from . import contrasts, steps
 from .nuisances import Residuals
 from .smoothed import Smoothed
@@ -44,7 +44,7 @@ class Corrected(Smoothed):
         task = self.nuisances.task
         if self.whole_fits or task.folds.count == 1:
             return task.folds
-        return halved(task.folds, self.design, task.seed)
+        return self.nuisances.halves
 
     def fitted(self, theta: Array) -> Residuals:
         r = super().fitted(theta)

@@ -14,7 +14,7 @@ import numpy as np
 from ...axes import Axes, find_axes, mixed
 from ...design import Array, Regressors
 from ...learners import Learned, Learner, Task, chosen_for
-from ...sampling import Folds
+from ...sampling import Folds, halved
 from .instruments import first_stage
 
 
@@ -93,6 +93,11 @@ class Nuisances:
         self._outcome = Targets((self.design.outcome_name,), self.design.y[None], np.eye(1))
         self._refits: dict[Folds, tuple[Array, Array]] = {}
 
+    @cached_property
+    def halves(self) -> Folds:
+        """The folds with their halves. The fits are kept by their folds, so these are made once."""
+        return halved(self.task.folds, self.design, self.task.seed)
+
     def without(self, part: Array) -> "Nuisances":
         """Return the same fits, for the outcome less a part that the controls cannot predict."""
         other = copy(self)
@@ -103,7 +108,7 @@ class Nuisances:
         """Return the fits for another outcome. Those that do not depend on it are shared."""
         task = replace(self.task, design=replace(self.design, y=outcome))
         other = Nuisances(task, *chosen_for(outcome, self.outcome_learner, self.treatment_learner))
-        other._fits, other._targets = self._fits, self._targets
+        other._fits, other._targets, other.halves = self._fits, self._targets, self.halves
         return other
 
     def _axes(self, columns: Array) -> Axes:

@@ -20,7 +20,7 @@ from .tuning import Smoother
 
 BLOCK_CELLS = 1_000_000
 GRAM_CELLS = 20_000_000
-KEPT_CELLS = 20_000_000  # of the basis, which the later passes need not build again
+KEPT_CELLS = 70_000_000  # of the basis, which the later passes need not build again
 
 
 @dataclass
