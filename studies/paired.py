@@ -4,13 +4,35 @@ The coverage is what a normal error with the measured bias and spread would give
 tenth of the replications of a count, but is blind to heavy tails.
 """
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from contextlib import nullcontext
 from pathlib import Path
+from typing import Any
+from unittest.mock import patch
 
 import numpy as np
+from joblib import Parallel, delayed
+from samples import Sample, Source, ours, source
 from scipy.stats import norm
 
 GENERATED = Path(__file__).parents[1] / "docs/generated"
+Patch = tuple[str, Any]  # a dotted name in the package, and what stands in for it
+
+
+def replicated(
+    name: str,
+    n: int,
+    count: int,
+    estimator: Callable[[Sample], list[float]] = ours,
+    replaced: Patch | None = None,
+) -> np.ndarray:
+    """Return the rows of `figures` for some samples of a `source`."""
+
+    def one(draw: Source, number: int) -> list[float]:
+        with patch(f"drinference.{replaced[0]}", replaced[1]) if replaced else nullcontext():
+            return estimator(draw(np.random.default_rng([3, number]), n))
+
+    return np.array(Parallel(-1)(delayed(one)(source(name), i) for i in range(count)))
 
 
 def figures(rows: Sequence[Sequence[float]], rmse: bool = False) -> str:

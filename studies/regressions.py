@@ -43,6 +43,10 @@ def trainees() -> pd.DataFrame:
     return pd.concat(tables, ignore_index=True)
 
 
+def stones() -> pd.DataFrame:
+    return rdata("ggplot2::diamonds").rename(columns=dict(x="long", y="wide", z="high"))
+
+
 def dummies(frame: pd.DataFrame) -> pd.DataFrame:
     """Return the controls as numbers, for the packages that take no formula."""
     columns = pd.get_dummies(frame.drop(columns=["y", "a"]), drop_first=True).astype(float)
@@ -57,7 +61,7 @@ GUIDES = {
         "AER::CPS1988", "log(wage)", "education", "experience ethnicity smsa region parttime"
     ),
     "diamonds": Regression(
-        lambda: rdata("ggplot2::diamonds").rename(columns=dict(x="long", y="wide", z="high")),
+        stones,
         "log(price)",
         "cut == 'Ideal'",
         "carat color clarity long wide high",
@@ -113,6 +117,12 @@ GUIDES = {
         "gender == 'Male'",
         "year age occrecode prestg10 childs wrkstat educcat maritalcat",
     ),
+    "countries": Regression(
+        lambda: rdata("dslabs::gapminder").query("continent == 'Africa'"),
+        "life_expectancy",
+        "fertility",
+        "country year",
+    ),
     "visits": Regression(
         "Ecdat::DoctorContacts",
         "mdu",
@@ -148,3 +158,25 @@ OTHERS = {
     ),
 }
 REGRESSIONS = GUIDES | OTHERS
+# Outcomes with a long tail, in levels. The last three had no part in the design.
+SKEWED = {
+    "diamonds": Regression(stones, "price", "cut == 'Ideal'", "carat color clarity long wide"),
+    "firms": Regression("plm::EmplUK", "emp", "wage > 24", "capital output year"),
+    "schools": Regression(
+        "AER::CASchools", "teachers", "income > 14", "students english lunch expenditure"
+    ),
+    "states": Regression("plm::Produc", "gsp", "unemp > 6", "pcap pc emp year"),
+    "economies": Regression(
+        "dslabs::gapminder", "gdp", "fertility > 3", "population year life_expectancy continent"
+    ),
+    "loans": Regression(
+        "openintro::loans_full_schema",
+        "total_credit_limit",
+        "term == 60",
+        "annual_income debt_to_income homeownership total_credit_lines",
+    ),
+    "counties": Regression(
+        "ggplot2::midwest", "popadults", "inmetro", "poptotal area percollege percbelowpoverty"
+    ),
+    "cities": Regression("ggplot2::txhousing", "volume", "inventory > 6", "listings year month"),
+}

@@ -21,7 +21,7 @@ DEGREES = (1, 2, 4, 8, 16, 32)
 # Both sides must show a curve. Noise then passes for a first one in about one pair of 10,000.
 FIRST_Z, FURTHER_Z = 2.5, 1.5
 CHEAP = 0.02  # of the rows: so few more coefficients are worth it if either side shows them
-# Of each side's variance. Large samples leave fainter curves to the leaves of trees, which are quicker.
+# Of each side's variance. Large samples leave fainter curves to trees, which are quicker.
 LEAST_SHARE, MANY_ROWS, LEAST_SHARE_OF_MANY = 0.01, 50_000, 0.1
 
 

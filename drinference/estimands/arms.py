@@ -10,7 +10,8 @@ from ..learners import Learner, Task
 from ..sampling import Folds, Sampling
 from .linear.nuisances import LearnerFit, Nuisances, by_split
 from .linear.steps import leverage_weights
-from .variation import Variation, find_variation
+from .modifiers import find_variation
+from .variation import Sides, Variation
 
 
 def read_arms(design: Design, estimand: str) -> Array:
@@ -69,8 +70,8 @@ class Arms:
             if self.outcome.linear
             else left
         )
-        weights = leverage_weights(fits, folds)
-        return find_variation(self.task, sampling, self.rows[1:], v, v, r_y, weights)
+        sides = Sides(v, v, r_y, leverage_weights(fits, folds))
+        return find_variation(self.task, sampling, self.rows[1:], sides)
 
     def given(self, variation: Variation) -> "Arms":
         """Return the arms with the variation as a known part, so the learners fit the rest."""

@@ -11,7 +11,7 @@ from functools import cached_property
 import numpy as np
 from scipy.special import logit
 
-from ..correction import Groups, calibrate, ranks, read_bandwidth
+from ..correction import Groups, calibrate, read_bandwidth
 from ..design import Array
 from ..inference import Adjustment, Estimand, Score
 from ..sampling import Folds, Sampling, halved
@@ -156,10 +156,8 @@ class CorrectedAverage(Average):
         groups = Groups.of(labels, self.sampling.weights, clusters)
         bandwidths = read_bandwidth(self.bandwidth, ("all",), len(labels))
         index = swapped(logit(self.propensities.clip(self.floors, 1 - self.floors)))
-        # On a raw index, each row of a long tail would fit itself.
-        scale = ranks if bandwidths is None else np.asarray
         for arm in self.weighted:
-            sides = alpha[arm], design.y - q[arm], scale(index[arm]), scale(self.means[arm])
+            sides = alpha[arm], design.y - q[arm], index[arm], self.means[arm]
             alpha[arm], shift = calibrate(*sides, self.target, groups, bandwidths)
             q[arm] += shift
         return alpha, q
@@ -223,8 +221,8 @@ class CorrectedAverage(Average):
         )
         found = []
         if self.variation:
-            rows = "over the treated rows" if self.treated else "over all rows"
-            found.append(self.variation.adjustment(rows))
+            rows = "the treated rows" if self.treated else "all rows"
+            found.append(self.variation.adjustment(f"The estimate is its average over {rows}."))
         if self._within_leaves is not None:
             found.append(LEAVES)
         if self._for_unmatched > NOTABLE_WIDENING**2:

@@ -63,7 +63,7 @@ def _parameters(fits: Nuisances) -> tuple[float, float]:
     return fits.treatment_learner.parameters_per_unit, fits.outcome_learner.parameters_per_unit
 
 
-def leverage_weights(fits: Nuisances, folds: Folds) -> Array | float:
+def leverage_weights(fits: Nuisances, folds: Folds) -> Array:
     """Weight each row's score by the precision of its two out-of-fold residuals.
 
     At a row of leverage h, a fit on a share s of the others adds h / (1 - h) / s to the variance
@@ -74,7 +74,8 @@ def leverage_weights(fits: Nuisances, folds: Folds) -> Array | float:
     share = folds.copies * folds.plan[0].mean()  # the two halves' noise is averaged
     known = [h for learner in learners if (h := learner.leverage(folds)) is not None]
     # A row's own weight is taken out of its leverage, because it may depend on the outcome.
-    return np.prod([(1 - h) / (1 - h + h / fits.design.w / share) for h in known], axis=0)
+    each = [(1 - h) / (1 - h + h / fits.design.w / share) for h in known]
+    return np.prod([np.ones(fits.design.n), *each], axis=0)
 
 
 def whole_fits(fits: Nuisances) -> Widening | None:

@@ -14,11 +14,13 @@ import numpy as np
 from ...design import Array
 from ...inference import Adjustment, Score
 from ...sampling import Folds
-from ..variation import Variation, find_variation
+from ..modifiers import find_variation
+from ..variation import Sides, Variation
 from .corrected import Corrected
 from .instruments import first_stage_f
 from .model import LinearModel
 from .nuisances import Nuisances, Residuals
+from .steps import leverage_weights
 
 STRONG = 100  # about the first-stage F from which a Wald test holds its size (Lee and others, 2022)
 
@@ -33,16 +35,21 @@ def allowing_variation(model: LinearModel) -> LinearModel:
     folds = model.folds
     if folds.count == 1:
         return model
-    left, r_y = fits.v(folds).mean(axis=1), fits.partialled_y(folds).mean(axis=0)
     # On uncorrelated columns, neither their units nor the origin of a polynomial can matter.
-    whitening = np.linalg.inv(np.linalg.qr(left.T / design.n**0.5, mode="r")).T
-    z, v = _left_of_treatments(fits, folds, whitening)
-    if design.instruments and first_stage_f(z, v, model.sampling).min() < STRONG:
-        return model
-    columns = whitening @ design.treatments.values.T
-    sides = columns, z.mean(axis=1), v.mean(axis=1), r_y
-    variation = find_variation(fits.task, model.sampling, *sides, model.weights)
+    left = fits.v(folds).mean(axis=1).T / design.n**0.5
+    whitening = np.linalg.inv(np.linalg.qr(left, mode="r")).T
+    if design.instruments:
+        strengths = first_stage_f(*_left_of_treatments(fits, folds, whitening), model.sampling)
+        if strengths.min() < STRONG:
+            return model
+    columns, sides = whitening @ design.treatments.values.T, _sides(fits, folds, whitening)
+    variation = find_variation(fits.task, model.sampling, columns, sides)
     return Varying(model, variation, whitening) if variation else model
+
+
+def _sides(fits: Nuisances, folds: Folds, whitening: Array) -> Sides:
+    z, v = (each.mean(axis=1) for each in _left_of_treatments(fits, folds, whitening))
+    return Sides(z, v, fits.partialled_y(folds).mean(axis=0), leverage_weights(fits, folds))
 
 
 def _left_of_treatments(fits: Nuisances, folds: Folds, whitening: Array) -> tuple[Array, Array]:
@@ -84,16 +91,23 @@ class Varying(Corrected):
     """The same score, for the outcome less the part that varies."""
 
     def __init__(self, constant: Corrected, variation: Variation, whitening: Array) -> None:
-        fits, design = constant.nuisances, constant.design
+        fits, design, folds = constant.nuisances, constant.design, constant.folds
         # A classifier can fit no outcome but the real one.
         again = variation.steers and not fits.outcome_learner.classifier
         # Terms that only the outcome needs would add their noise to v, above all in rare rows.
         alone = fits.relearned(np.zeros(design.n)) if again else fits
-        z, v = _left_of_treatments(alone, constant.folds, whitening)
-        self.variation, self.whitening = variation, whitening
-        self.centred = Centred.of(variation.effects, z, v, design.w)
-        part = self.centred.part
-        fits = fits.relearned(design.y - part) if again else fits.without(part)
+        z, v = _left_of_treatments(alone, folds, whitening)
+        centred = Centred.of(variation.effects, z, v, design.w)
+        taken: Array | float = 0.0
+        if again:
+            fits = fits.relearned(design.y - (taken := centred.part))
+            # The first search took some of the variation for shapes, so its slopes were too small.
+            sides = _sides(fits, folds, whitening)
+            r_y = sides.r_y + (centred.gaps * sides.v).sum(axis=0)
+            variation = replace(variation, sides=sides._replace(r_y=r_y))
+            centred = Centred.of(variation.effects, z, v, design.w)
+        self.variation, self.whitening, self.centred = variation, whitening, centred
+        fits = fits.without(centred.part - taken)
         super().__init__(fits, constant.sampling, constant.bandwidth)
         self.design = design
 
@@ -114,6 +128,6 @@ class Varying(Corrected):
 
     @property
     def adjustments(self) -> tuple[Adjustment, ...]:
-        moved = "how far the instruments move" if self.design.instruments else "the variance of"
-        weights = f"weighted by {moved} the treatment, given the controls"
-        return self.variation.adjustment(weights), *super().adjustments
+        weight = "how far the instruments move" if self.design.instruments else "the variance of"
+        average = f"The estimate is its average, weighted by {weight} the treatment."
+        return self.variation.adjustment(average), *super().adjustments
