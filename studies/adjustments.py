@@ -30,15 +30,6 @@ CASES: dict[str, tuple[Patch, list[tuple[str, int, int]]]] = {
         ("estimands.modifiers.LEAST_TRUST", 0),
         [("economies, observed", 1000, 60), ("firms, trial", 300, 100), ("skewed", 300, 100)],
     ),
-    "ranks": (
-        ("estimands.linear.corrected.ranks", np.asarray),
-        [
-            ("firms, trial", 1000, 100),
-            ("firms, observed", 1000, 100),
-            ("counties, trial", 1000, 100),
-            ("linear", 100, 200),
-        ],
-    ),
     "leverage weights": (
         (f"{STEPS}.leverage_weights", lambda fits, folds: np.ones(fits.design.n)),
         [("skewed", 300, 100), ("firms, trial", 1000, 60), ("schools, trial", 1000, 60)],

@@ -5,7 +5,6 @@ Arrays are (replicates, n). Nothing here knows what the two residuals are residu
 
 from .calibration import calibrate
 from .groups import Groups
-from .kernel import ranks
 from .projection import project
 from .published import update
 from .regressions import Bandwidths, Regressions, read_bandwidth, regress
@@ -16,7 +15,6 @@ __all__ = [
     "Regressions",
     "calibrate",
     "project",
-    "ranks",
     "read_bandwidth",
     "regress",
     "update",

@@ -10,7 +10,6 @@ from .groups import Groups
 # As shares of the index's range, widest first so that ties go to the smoother fit. Without the
 # floor a tiny bandwidth often wins, and the regression copies its own response.
 CANDIDATES = np.geomspace(3, 0.012, 24)
-QUANTILES = 65
 FEW_ROWS = 10
 SEARCH_BINS = 160
 CLUSTER_FOLDS = 5
@@ -19,21 +18,6 @@ NO_NEIGHBOURS = 1e-9  # of the weight that was left out
 NODES_PER_BANDWIDTH = 24
 REACH = 6 * NODES_PER_BANDWIDTH  # the kernel is below 2e-8 past six bandwidths
 SHARES = (1e-5, 1e6)  # of the range: beyond these a fit no longer changes
-
-
-def ranks(index: Array) -> Array:
-    """Return about each row's rank along the last axis, rescaled to the index's own range.
-
-    It is straight between some quantiles, so values that differ only by rounding stay together.
-    """
-    ranked = np.empty(index.shape)
-    for values, out in zip(*(each.reshape(-1, index.shape[-1]) for each in (index, ranked))):
-        ordered, places = np.sort(values), np.linspace(0, len(values) - 1, QUANTILES)
-        knots = (ordered[np.floor(places).astype(int)] + ordered[np.ceil(places).astype(int)]) / 2
-        tie = np.r_[0, np.diff(knots) > 1e-9 * np.ptp(knots) + 1e-14 * abs(knots).max()].cumsum()
-        knots, places = (np.bincount(tie, each) / np.bincount(tie) for each in (knots, places))
-        out[:] = np.interp(values, knots, np.interp(places, [0, len(values) - 1], ordered[[0, -1]]))
-    return ranked
 
 
 def nadaraya_watson(

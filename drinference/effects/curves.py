@@ -167,5 +167,5 @@ def _ladder(
             variance += 2 * (squares**2).sum(axis=1)
             residuals = residuals - slopes.take(level, axis=1) * q
         z, shares = (explained - noise) / np.sqrt(variance + 1e-300), (explained - noise) / total
-        sides = [z[:-1].argmax(), -1]
+        sides = [int(z[:-1].argmax()), -1]
         yield Rung(curves, z[sides], shares[sides], added * count / design.n)

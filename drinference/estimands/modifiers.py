@@ -2,7 +2,6 @@
 
 import numpy as np
 
-from ..correction import ranks
 from ..design import Array
 from ..learners import Modifier, Task, find_modifiers
 from ..sampling import Sampling
@@ -72,7 +71,7 @@ def _precision(level: Array, residual: Array) -> Array:
     """Return one over the residual's variance, in a few bins of the outcome's level."""
     # An odd count, measured from the middle, gives a negated outcome the same bins.
     count = min(MOST_BINS, len(level) // ROWS_A_BIN | 1)
-    from_middle = (ranks(level) - level.min()) / (np.ptp(level) or 1) - 0.5
-    bins = np.rint(0.999 * count * from_middle).astype(int) + count // 2
+    from_middle = (level.argsort().argsort() + 0.5) / len(level) - 0.5
+    bins = np.rint(count * from_middle).astype(int) + count // 2
     variance = np.bincount(bins, residual**2)[bins] / np.bincount(bins)[bins]
     return 1 / (variance / variance.mean() + LEAST_VARIANCE)

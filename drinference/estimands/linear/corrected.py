@@ -10,7 +10,7 @@ from functools import cached_property
 
 import numpy as np
 
-from ...correction import project, ranks
+from ...correction import project
 from ...design import Array
 from ...inference import Adjustment, Score
 from ...sampling import Folds
@@ -55,9 +55,7 @@ class Corrected(Smoothed):
         )
 
     def indices(self, r: Residuals) -> tuple[Array, Array]:
-        g_hat, m_hat = self.folds.swapped(self.residuals.g_hat), self.folds.swapped(r.m_hat)
-        # On the raw index, each row of a long tail would fit itself, and so drop out.
-        return (ranks(g_hat), ranks(m_hat)) if self.bandwidth == "cv" else (g_hat, m_hat)
+        return self.folds.swapped(self.residuals.g_hat), self.folds.swapped(r.m_hat)
 
     @cached_property
     def pooling(self) -> Adjustment | None:
