@@ -10,6 +10,7 @@ import numpy as np
 from paired import Patch, figures, replicated, write_table
 
 STEPS, CONTRASTS = "estimands.linear.steps", "estimands.linear.contrasts"
+BY_FOLD = property(lambda self: (self.folds.labels, self.folds.names))
 
 
 def idle(*arguments: object) -> None:
@@ -35,7 +36,7 @@ CASES: dict[str, tuple[Patch, list[tuple[str, int, int]]]] = {
         [("skewed", 300, 100), ("firms, trial", 1000, 60), ("schools, trial", 1000, 60)],
     ),
     "pooled folds": (
-        (f"{STEPS}.pooled_folds", idle),
+        ("estimands.linear.corrected.Corrected.smoothed_in", BY_FOLD),
         [("linear", 100, 200), ("weights", 1000, 60), ("weights, varying", 1000, 60)],
     ),
     "paired halves": (
@@ -67,7 +68,7 @@ CASES: dict[str, tuple[Patch, list[tuple[str, int, int]]]] = {
         [("hotels, trees", 100_000, 8), ("credit, network", 100_000, 8)],
     ),
     "units' curves": (
-        ("effects.effects.find_curves", idle),
+        ("fit.linear.find_curves", idle),
         [("countries, network", 2500, 24), ("countries, trees", 2500, 24)],
     ),
 }

@@ -33,9 +33,9 @@ def smooth(index, response, weights):
     return near @ response / near.sum(axis=1)
 
 
-def slow_corrected(df, place, outcome, treatment, design, pooled, paired):
+def slow_corrected(df, place, outcome, treatment, design, paired):
     """Return the estimate and its standard error, from one split."""
-    x, y, a, fold = (df[name].to_numpy() for name in (["x", "w"], "y", "a", "fold"))
+    x, y, a = (df[name].to_numpy() for name in (["x", "w"], "y", "a"))
     z = df[design.get("instruments", "a")].to_numpy()
     w = df.weight.to_numpy() if "weights" in design else np.ones(N)
     unit = df[design["cluster"]].to_numpy() if "cluster" in design else np.arange(N)
@@ -69,12 +69,10 @@ def slow_corrected(df, place, outcome, treatment, design, pooled, paired):
     scores, slopes = np.empty((2, 2, N))
     for i, j in crossings:
         r_a, r_y = z - g[i], y - starts[i] * a - m[j]
-        for rows in [fold >= 0] if pooled else [fold == k for k in range(5)]:
-            G, M = smooth(g[j][rows], r_y[rows], w[rows]), smooth(m[i][rows], r_a[rows], w[rows])
-            basis, both = np.c_[np.ones(len(G)), G, M], np.c_[r_a[rows], r_y[rows]]
-            root = np.sqrt(w[rows])[:, None]
-            u, e = (both - basis @ np.linalg.lstsq(root * basis, root * both, rcond=None)[0]).T
-            scores[i, rows], slopes[i, rows] = u * e, u * (a - d[j])[rows]
+        G, M = smooth(g[j], r_y, w), smooth(m[i], r_a, w)
+        basis, both, root = np.c_[np.ones(N), G, M], np.c_[r_a, r_y], np.sqrt(w)[:, None]
+        u, e = (both - basis @ np.linalg.lstsq(root * basis, root * both, rcond=None)[0]).T
+        scores[i], slopes[i] = u * e, u * (a - d[j])
 
     solutions = (
         [(starts[0], scores.mean(0), slopes.mean(0))] if paired else zip(starts, scores, slopes)
@@ -90,25 +88,25 @@ def slow_corrected(df, place, outcome, treatment, design, pooled, paired):
 
 
 @pytest.mark.parametrize(
-    ("design", "pooled", "few"),
+    ("design", "few"),
     [
-        ({}, False, False),
-        ({"weights": "weight"}, True, False),
-        ({"cluster": "two"}, False, False),
-        ({"cluster": "ten"}, True, True),
-        ({"instruments": "z"}, False, False),
-        ({"instruments": "z", "cluster": "ten", "weights": "weight"}, True, True),
+        ({}, False),
+        ({"weights": "weight"}, False),
+        ({"cluster": "two"}, False),
+        ({"cluster": "ten"}, True),
+        ({"instruments": "z"}, False),
+        ({"instruments": "z", "cluster": "ten", "weights": "weight"}, True),
     ],
     ids=str,
 )
 @pytest.mark.parametrize("sides", [(TREE, "ols"), ("ols", TREE), ("ols", "ols")], ids=str)
-def test_the_default_method_follows_the_manual(df, sides, design, pooled, few, monkeypatch):
+def test_the_default_method_follows_the_manual(df, sides, design, few, monkeypatch):
     monkeypatch.setattr("drinference.fit.linear.allowing_variation", lambda model: model)
     learners = dict(zip(["outcome_learner", "treatment_learner"], sides))
     res = drplm("y ~ a | x + w", df, folds="fold", bandwidth=BANDWIDTH, **learners, **design)
     (place,) = res._fit.estimand.folds.circle
     slow = [LinearRegression() if side == "ols" else side for side in sides]
-    theta, error = slow_corrected(df, place, *slow, design, pooled, few and TREE not in sides)
+    theta, error = slow_corrected(df, place, *slow, design, few and TREE not in sides)
     assert res.params["a"] == pytest.approx(theta, abs=0.005 * error)
     assert res.bse["a"] == pytest.approx(error, rel=1e-3)
 

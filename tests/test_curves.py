@@ -12,7 +12,7 @@ from matplotlib import pyplot
 from numpy.testing import assert_allclose
 from ordinary import assert_same, fit, panel
 
-from drinference import FormulaError, OptionError, drplm
+from drinference import DRPLM, FormulaError, OptionError, drplm
 
 matplotlib.use("agg")
 
@@ -54,6 +54,33 @@ def test_the_band_holds_the_curve_and_the_tests_tell_its_shape(formula, shape):
     assert (res.curve(joint=True).conf_high > res.curve().conf_high).all()
     assert (res.curve_test("flat").pvalue < 0.01) == (shape != "flat")
     assert (res.curve_test("straight").pvalue < 0.01) == (shape == "bent")
+
+
+@pytest.mark.parametrize(
+    ("n", "shape", "doubles"),
+    [(6000, np.square, False), (1000, lambda d: 2 * np.tanh(2 * d), True), (1000, np.exp, None)],
+    ids=["square", "levels off", "takes off"],
+)
+def test_the_band_covers_a_smooth_curve(n, shape, doubles):
+    covered, doubled = [], []
+    for seed in range(6):
+        x, shock, noise = np.random.default_rng(seed).normal(size=(3, n))
+        df = pd.DataFrame({"x": x, "dose": x / 2 + shock})
+        df["y"] = shape(df.dose) + np.sin(x) + noise
+        res = drplm("y ~ s(dose) | x", df, repeats=1)
+        band = res.curve(joint=True)
+        truth = shape(band.index) - shape(df.dose).mean()
+        covered.append(((band.conf_low < truth) & (truth < band.conf_high)).all())
+        doubled.append(len(res.params) > len(DRPLM.from_formula("y ~ s(dose) | x", df).exog_names))
+    assert sum(covered) >= 5 and doubles in (None, sum(doubled) > 3)
+
+
+def test_a_basis_that_grew_serves_every_later_call():
+    df = sample(n=1000).assign(y=lambda f: 3 * np.sin(3 * f.dose) + f.rest, g=np.arange(1000) // 5)
+    res = drplm("y ~ s(dose) | x", df, repeats=1)
+    assert len(res.params) > 10 and len(res.fit(cluster="g").params) >= len(res.params)
+    assert (pickle.loads(pickle.dumps(res)).predict(df) - df.y).abs().median() < 1
+    assert len(drplm("y ~ s(dose, k=5) | x", df, repeats=1).params) == 4
 
 
 def test_each_arm_has_its_curve_and_its_plot():

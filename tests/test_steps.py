@@ -41,20 +41,10 @@ def test_an_ordinary_large_sample_needs_none():
     assert fit(linear(2000))._fit.estimate.adjustments == ()
 
 
-@pytest.mark.parametrize(
-    ("n", "design", "pooled"),
-    [
-        (499, {}, True),
-        (500, {}, False),
-        (2000, {"weights": "w"}, True),
-        (2000, {"cluster": "g"}, True),
-    ],
-)
-def test_small_folds_are_pooled(n, design, pooled):
-    frame = linear(n).frame().assign(w=1 + np.arange(n) % 3, g=np.arange(n) // 5)
-    res = fit(linear(n), frame, learner="ols", **design)
-    assert ("pooled folds" in said(res)) == pooled
-    assert len(res.diagnostics().bandwidths) == (5 if pooled else 25)
+@pytest.mark.parametrize(("bandwidth", "rows"), [("cv", 5), (dict.fromkeys(range(5), 1), 25)])
+def test_the_folds_are_pooled_unless_each_has_its_bandwidth(bandwidth, rows):
+    res = fit(linear(600), learner="ols", bandwidth=bandwidth)
+    assert len(res.diagnostics().bandwidths) == rows
 
 
 def test_paired_halves_shorten_the_interval_and_hardly_move_the_estimate(monkeypatch):

@@ -36,7 +36,7 @@ class Diagnostics(Report):
         it finds in their residuals, and that in standard errors.
     correction, bandwidths
         The estimate without and with G and M, and the `shift_se` in standard errors. The
-        bandwidths, α and β are medians in the first, and given for each fold in the second.
+        bandwidths, α and β are medians in the first, and given for each split in the second.
     splits
         The spread of the estimates across sample splits. `std_se` is in standard errors.
     influence, cluster_influence

@@ -1,7 +1,16 @@
 """Fixed effects: all that is removed exactly, as OLS would remove it, whatever the learner."""
 
+from .curves import find_curves
 from .effects import Effects, written_blocks
 from .leverage import control_leverage
 from .within import Within, indicators, side_by_side
 
-__all__ = ["Effects", "Within", "control_leverage", "indicators", "side_by_side", "written_blocks"]
+__all__ = [
+    "Effects",
+    "Within",
+    "control_leverage",
+    "find_curves",
+    "indicators",
+    "side_by_side",
+    "written_blocks",
+]

@@ -5,11 +5,12 @@ exactly. Each curve is a polynomial, whose degree doubles for as long as the res
 """
 
 from collections.abc import Iterator, Mapping, Sequence
-from itertools import islice, takewhile
+from itertools import chain, islice, takewhile
 from typing import NamedTuple
 
 import numpy as np
 from scipy import sparse
+from scipy.linalg import block_diag
 
 from ..design import Array, Design, constant_within, crossed
 from .within import is_disjoint, side_by_side
@@ -82,42 +83,42 @@ class UnitCurves(NamedTuple):
 
 
 def find_curves(
-    design: Design, factors: Mapping[int, sparse.csr_array], residuals: Array
+    design: Design, factors: Mapping[int, sparse.csr_array], z: Array, v: Array, r_y: Array
 ) -> UnitCurves | None:
-    """Return the curves, in one factor and one control, that take most from the residuals.
+    """Return the curves, in one factor and one control, that take most from some residuals.
 
-    Those are (k + 1, n), with the outcome's last. `factors` are blocks, by their positions.
+    Those are the instruments' and the treatments', (k, n), and the outcome's. `factors` are blocks
+    of fixed effects, by their positions.
     """
     controls, best, most = design.controls, None, 0.0
     least = LEAST_SHARE_OF_MANY if design.n > MANY_ROWS else LEAST_SHARE
     plain = (j for j, parents in enumerate(controls.parents) if not parents)
     columns = [j for j in plain if j not in controls.dummies]
     for position, block in factors.items():
-        if not _are_units(design, block):
-            continue
         for column in columns:
-            ladder = _ladder(design, block, position, column, residuals)
+            ladder = _ladder(design, block, position, column, np.vstack([z, v, r_y]))
             # A curve may have no slope, so it is judged on its first two degrees.
             first = list(islice(ladder, 2))
+            if not first:
+                continue
             shares = np.sum([rung.shares for rung in first], axis=0)
             shown = max(min(rung.z) for rung in first) > FIRST_Z and min(shares) > least
             if shown and shares.prod() > most:
                 best, most = (first, ladder), shares.prod()
     if best is None:
         return None
-    (line, bend), ladder = best
-    if not bend.pays:
-        return line.curves
-    return [bend, *takewhile(lambda rung: rung.pays, ladder)][-1].curves
+    rungs = chain(*best)
+    return [next(rungs), *takewhile(lambda rung: rung.pays, rungs)][-1].curves
 
 
-def _are_units(design: Design, block: sparse.csr_array) -> bool:
+def are_units(design: Design, block: sparse.csr_array) -> bool:
     """Say whether a block is a factor of many levels, each with enough independent rows."""
     if block.shape[1] <= MANY_LEVELS or not is_disjoint(block) or (block.data != 1).any():
         return False
     # A cluster's own curve is part of its noise, which the standard errors allow for.
     clustered = any(constant_within(way.codes, _levels(block)) for way in design.clusters)
-    return not (design.serial or clustered) and np.median(block.sum(axis=0)) >= LEAST_ROWS
+    bent = len(design.controls.names) > len(design.controls.dummies)
+    return bent and not (design.serial or clustered) and np.median(block.sum(axis=0)) >= LEAST_ROWS
 
 
 def _levels(dummies: sparse.csr_array) -> Array:
@@ -130,12 +131,14 @@ class Rung(NamedTuple):
 
     curves: UnitCurves
     z: Array
+    across: float  # the z of the two sides' slopes going together
     shares: Array  # of the residuals' variance, beyond what noise would gain
     cost: float  # their coefficients, for each row
 
     @property
     def pays(self) -> bool:
-        return bool((max if self.cost < CHEAP else min)(self.z) > FURTHER_Z)
+        each = (max if self.cost < CHEAP else min)(self.z)
+        return bool(max(each, self.across) > FURTHER_Z)
 
 
 def _ladder(
@@ -152,20 +155,28 @@ def _ladder(
     owner = np.empty(cell.max() + 1, dtype=np.intp)
     owner[cell] = level
     cells, mass = np.bincount(owner, minlength=count), np.bincount(level, w, count) + 1e-300
-    polynomials, total = curves.polynomials(level, x, w, cells // ROWS_A_DEGREE), residuals**2 @ w
+    polynomials, k = curves.polynomials(level, x, w, cells // ROWS_A_DEGREE), len(residuals) // 2
     for degree in DEGREES:
-        explained, noise, variance = np.zeros((3, len(residuals)))
+        # θ is estimated anew for each rung, since the curves before it have moved it.
+        z, v, r_y = residuals[:k], residuals[k:-1], residuals[-1]
+        theta = np.linalg.lstsq(w * z @ v.T, w * z @ r_y, rcond=None)[0]
+        mixing = block_diag(np.eye(k), np.r_[-theta, 1])
+        sides, slopes, noises = mixing @ residuals, [], []
         for step, q in islice(polynomials, added := degree - len(curves.steps)):
             curves = curves._replace(steps=(*curves.steps, step))
-            sums = [np.bincount(cell, w * q * each) for each in residuals]
-            slopes = np.array([np.bincount(owner, each, count) for each in sums]) / mass
-            squares = np.array([np.bincount(owner, each**2, count) for each in sums]) / mass
+            every = np.array([np.bincount(level, w * q * each, count) for each in residuals]) / mass
+            residuals = residuals - every.take(level, axis=1) * q
+            squares = (np.bincount(cell, w * q * each) ** 2 for each in sides)
             # The level's mean and its lower degrees have taken some of the noise.
-            squares *= cells / np.maximum(cells - len(curves.steps), 1)
-            explained += slopes**2 @ mass
-            noise += squares.sum(axis=1)
-            variance += 2 * (squares**2).sum(axis=1)
-            residuals = residuals - slopes.take(level, axis=1) * q
-        z, shares = (explained - noise) / np.sqrt(variance + 1e-300), (explained - noise) / total
-        sides = [int(z[:-1].argmax()), -1]
-        yield Rung(curves, z[sides], shares[sides], added * count / design.n)
+            left = np.maximum(1 - len(curves.steps) / np.maximum(cells, 1), 1 / ROWS_A_DEGREE)
+            noises.append([np.bincount(owner, each, count) / mass / left for each in squares])
+            slopes.append(mixing @ every * np.sqrt(mass))
+        if not slopes:
+            return
+        slope, noise = np.hstack(slopes), np.hstack(noises)
+        excess = (slope**2 - noise).sum(axis=1)
+        each = excess / np.sqrt(2 * (noise**2).sum(axis=1) + 1e-300)
+        both = [best := int(each[:-1].argmax()), -1]
+        across = abs(slope[best] @ slope[-1]) / np.sqrt(noise[best] @ noise[-1] + 1e-300)
+        shares = excess / (sides**2 @ w + 1e-300)
+        yield Rung(curves, each[both], across, shares[both], added * count / design.n)

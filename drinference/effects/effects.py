@@ -10,7 +10,7 @@ from scipy import sparse
 
 from ..design import Array, Design, Factor
 from .codes import Codes, find_codes
-from .curves import UnitCurves, find_curves
+from .curves import UnitCurves, are_units
 from .unseen import unseen_directions
 from .within import Within, indicators, side_by_side
 
@@ -95,22 +95,20 @@ class Effects:
         coded = [codes.dummies(controls) for codes in self.codes]
         return self._blocks(written_blocks(self.design, absorb, absorbed), coded, controls)
 
-    def with_curves(self, seen: Design, residuals: Array) -> "Effects | None":
-        """Return these effects and the `find_curves` of some residuals, or None if there are none.
-
-        `seen` is the design with any repeats as clusters.
-        """
-        other, design = copy(self), self.design
+    @property
+    def units(self) -> dict[int, sparse.csr_array]:
+        """The blocks whose levels could each have a curve, by their positions."""
         # The values of an amount may have fixed effects too, but they are no units.
-        amounts = self._ordered(
-            [False] * len(written_blocks(design)), [c.fractional for c in self.codes]
-        )
-        factors = {j: self.blocks[j] for j, amount in enumerate(amounts) if not amount}
-        other.curves = find_curves(seen, factors, residuals)
-        if other.curves is None:
-            return None
-        other.blocks = [*self.blocks, other.curves.columns(self.blocks, design.controls.values)]
-        other.within, other.has_units = Within(other.blocks, design.w), True
+        written = [False] * len(written_blocks(self.design))
+        amounts = self._ordered(written, [codes.fractional for codes in self.codes])
+        blocks = {j: self.blocks[j] for j, amount in enumerate(amounts) if not amount}
+        return {j: block for j, block in blocks.items() if are_units(self.design, block)}
+
+    def with_curves(self, curves: UnitCurves) -> "Effects":
+        other, design = copy(self), self.design
+        other.curves, other.has_units = curves, True
+        other.blocks = [*self.blocks, curves.columns(self.blocks, design.controls.values)]
+        other.within = Within(other.blocks, design.w)
         return other
 
     def reweighted(self, weights: Array) -> "Effects":

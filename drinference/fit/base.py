@@ -13,7 +13,7 @@ from .. import inference
 from ..design import Array, Design
 from ..effects import Effects
 from ..errors import OptionError
-from ..estimands import METHODS, LearnerFit, Nuisances, Smoothed
+from ..estimands import METHODS, LearnerFit, Smoothed
 from ..inference import Estimand, Estimate, Freedom, Score
 from ..learners import MakeLearner, Task, make_learner, make_learners, reads_codes
 from ..options import Options, draw_seed
@@ -65,20 +65,16 @@ class Fit(ABC):
             else:
                 training = training_sets(self.folds, seen, self.seed) if own_folds else []
                 effects = Effects(design, training, grouped if searches else None)
-            self._set_task(Task(seen, effects, self.folds, self.seed, workers), make)
-            if searches and (more := self._more_effects()):
-                self._set_task(replace(self.task, effects=more), make)
+            task = Task(seen, effects, self.folds, self.seed, workers)
+            self.task = self._with_more_effects(task) if searches else task
+            self.effects = self.task.effects
+            self.sampling = self._sampling()
+            self.learners = make_learners(*options.learners, self.task, make)
             self.estimate = self.estimate_by(options.method)
 
-    def _set_task(self, task: Task, make: MakeLearner) -> None:
-        self.task, self.effects = task, task.effects
-        self.sampling = self._sampling()
-        self.learners = make_learners(*self.options.learners, task, make)
-        self.nuisances = Nuisances(task, *self.learners)
-
-    def _more_effects(self) -> Effects | None:
-        """Return the fixed effects with any that the learners' first fits call for."""
-        return None
+    def _with_more_effects(self, task: Task) -> Task:
+        """Return the task with any fixed effects that only this kind of fit can take."""
+        return task
 
     @abstractmethod
     def _estimand(self, method: str) -> Estimand: ...

@@ -9,11 +9,13 @@ from scipy import special
 
 from .. import inference
 from ..design import Array
-from ..effects import Effects
-from ..estimands import METHODS, LearnerFit, LinearModel, Residuals, Smoothed
+from ..effects import find_curves
+from ..estimands import METHODS, LearnerFit, LinearModel, Nuisances, Residuals, Smoothed
 from ..estimands.linear.determined import identified
 from ..estimands.linear.nuisances import by_split
 from ..estimands.linear.varying import allowing_variation
+from ..learners import Additive, Task
+from ..sampling import Folds
 from ..workers import single_threaded_blas
 from .base import Fit
 
@@ -25,11 +27,20 @@ class LinearFit(Fit):
     def classical_label(self) -> str:  # type: ignore[override]
         return "2SLS" if self.design.instruments else "OLS"
 
-    def _more_effects(self) -> Effects | None:
-        if self.folds.count == 1 or self.design.as_written or not self.effects.blocks:
-            return None
-        z, _, r_y = self.nuisances.averaged(self._model(self.options.method).folds)
-        return self.effects.with_curves(self.task.design, np.vstack([z, r_y]))
+    def _with_more_effects(self, task: Task) -> Task:
+        """Give each level of a large factor its own curve, if an additive fit calls for it."""
+        design, factors = task.design, task.effects.units
+        if not factors or design.as_written or task.folds.count == 1:
+            return task
+        first, whole = Additive(task, "additive"), Folds.none(design.n)
+        fits = Nuisances(task, first, first)
+        sides = fits.instruments(whole)[1][:, 0], fits.v(whole)[:, 0], fits.partialled_y(whole)[0]
+        curves = find_curves(design, factors, *sides)
+        return replace(task, effects=task.effects.with_curves(curves)) if curves else task
+
+    @cached_property
+    def nuisances(self) -> Nuisances:
+        return Nuisances(self.task, *self.learners)
 
     @property
     def needs_refits(self) -> bool:  # type: ignore[override]

@@ -11,6 +11,7 @@ from ..errors import IdentificationError, LearnerError
 from ..estimands import FAMILIES, LinearModel
 from ..estimands.linear.determined import identified
 from ..inference import Estimand, Score
+from ..learners import Task
 from ..newton import towards
 from ..options import CLASSICAL, Options, draw_seed
 from ..sampling import Sampling
@@ -36,8 +37,9 @@ def _may_differ(options: Options) -> bool:
 class Step(LinearFit):
     """A fit of a working design."""
 
-    def _more_effects(self) -> None:
-        """Each step would find others, and in a logit they would overstate the effect."""
+    def _with_more_effects(self, task: Task) -> Task:
+        # Each step would find other curves, and in a logit they would overstate the effect.
+        return task
 
     def _estimand(self, method: str) -> LinearModel:
         # The working outcome and weights hold for one ratio in all rows.

@@ -38,7 +38,7 @@ class CurveBasis:
         most = min(MOST_PIECES, len(x) / ROWS_A_PIECE, len(values) - DEGREE)
         self.can_double = self.k is None and 2 * pieces <= most
         size = min(int(size), len(values))
-        self.degree, self.ends = min(DEGREE, size - 1), values[[0, -1]]
+        self.degree, self.ends, self.middle = min(DEGREE, size - 1), values[[0, -1]], x.mean()
         self.inner = _inner_knots(x, values, size - 1 - self.degree)
         inside = values[(values >= np.quantile(x, 0.01)) & (values <= np.quantile(x, 0.99))]
         self.grid = inside if len(inside) <= 50 else np.linspace(inside[0], inside[-1], 50)
@@ -67,7 +67,9 @@ class CurveBasis:
         knots = np.r_[knots, [self.ends[1]] * self.degree]
         splines = BSpline(knots, np.eye(len(knots) - self.degree - 1)[:, 1:-1], self.degree)
         inside = x.clip(*self.ends)
-        slopes = splines(self.ends, nu=1)[(x > inside).astype(int)]
+        # The chord from the middle, because the tangent at an end rests on very few rows.
+        chords = (splines(self.ends) - splines(self.middle)) / (self.ends - self.middle)[:, None]
+        slopes = chords[(x > inside).astype(int)]
         return np.column_stack([x, splines(inside) + (x - inside)[:, None] * slopes])
 
 

@@ -4,8 +4,10 @@ from .auto import Auto
 from .auto.modifiers import Modifier, find_modifiers
 from .base import Learned, Learner, Predictor, Surface, Task
 from .choose import MakeLearner, chosen_for, make_learner, make_learners, reads_codes
+from .smoothers.written import Additive
 
 __all__ = [
+    "Additive",
     "Auto",
     "Learned",
     "Learner",

@@ -109,7 +109,7 @@ def plot_correction(fit: LinearFit, term: str | None, ax: Axes | None) -> Axes:
     y = design.outcome_name
     ax = axes(
         ax,
-        "Patterns left in the residuals (thin lines: each fold)",
+        "Patterns left in the residuals (thin lines: each fit)",
         "Percentile of the other learner's prediction",
         "Mean residual, in its standard deviations",
     )

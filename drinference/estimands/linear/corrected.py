@@ -57,13 +57,11 @@ class Corrected(Smoothed):
     def indices(self, r: Residuals) -> tuple[Array, Array]:
         return self.folds.swapped(self.residuals.g_hat), self.folds.swapped(r.m_hat)
 
-    @cached_property
-    def pooling(self) -> Adjustment | None:
-        return steps.pooled_folds(self.sampling, self.folds, self.bandwidth)
-
     @property
     def smoothed_in(self) -> tuple[Array, tuple]:
-        return (0 * self.folds.labels, ("all",)) if self.pooling else super().smoothed_in
+        """All folds at once, unless each has its own bandwidths. One would fit its own noise."""
+        by_fold = isinstance(self.bandwidth, dict) or self.folds.count == 1
+        return super().smoothed_in if by_fold else (0 * self.folds.labels, ("all",))
 
     @cached_property
     def comparisons(self) -> list[contrasts.Contrast]:
@@ -111,7 +109,6 @@ class Corrected(Smoothed):
     @property
     def adjustments(self) -> tuple[Adjustment, ...]:
         named = (
-            self.pooling if self.corrects else None,
             self.fixed_in_cells if self.design.controls.names else None,
             self.pairing,
             Adjustment("leverage weights") if np.min(self.weights) < steps.NOTABLE_WEIGHT else None,

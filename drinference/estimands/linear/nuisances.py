@@ -199,17 +199,6 @@ class Nuisances:
     def v(self, folds: Folds) -> Array:
         return self.partialled(self.slope_learner, self.design.treatments, folds, slope=True)
 
-    def averaged(self, folds: Folds) -> tuple[Array, Array, Array]:
-        """Return r_Z, v and what a constant effect leaves of Y, each as its mean over the fits."""
-        sides = self.instruments(folds)[1], self.v(folds), self.partialled_y(folds)
-        z, v, r_y = (each.mean(axis=-2) for each in sides)
-        return (
-            z,
-            v,
-            r_y
-            - np.linalg.lstsq(self.design.w * z @ v.T, self.design.w * z @ r_y, rcond=None)[0] @ v,
-        )
-
     def derivative(self, theta: Array, folds: Folds) -> Array:
         """Return what the terms chosen for Y - θ'A leave of A, which is the slope of r_Y."""
         columns, net = self.design.treatments, self.net_outcome(theta)

@@ -5,7 +5,7 @@
 
 import warnings
 from functools import reduce
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
@@ -15,9 +15,7 @@ from ...inference import Adjustment
 from ...sampling import Folds, Sampling
 from .nuisances import Nuisances
 
-FEW_UNITS, FEW_IN_A_FOLD = 500, 100
-FEW_WEIGHTED_UNITS = 10_000
-FEW_UNITS_A_COLUMN, FEW_INFORMATIVE = 30, 100
+FEW_UNITS, FEW_UNITS_A_COLUMN, FEW_INFORMATIVE = 500, 30, 100
 MANY_PARAMETERS = 0.04  # for each unit: the excess is then over a tenth of the variance
 MOST_PARAMETERS = 0.2  # for each unit: a training half then has only two units for each
 ROWS_A_CELL = 4  # a kernel cannot single out fewer
@@ -28,18 +26,6 @@ NOTABLE_WEIGHT = 0.25  # the summary names the leverage weights if any row's is 
 class Widening(NamedTuple):
     adjustment: Adjustment
     variance: float  # to add, as a share of the sandwich's
-
-
-def pooled_folds(sampling: Sampling, folds: Folds, bandwidth: Any) -> Adjustment | None:
-    """Fit G and M on all folds at once, where one fold would fit its own noise.
-
-    Weights that depend on the outcome turn that noise into a bias, so they need many more units.
-    """
-    least = FEW_WEIGHTED_UNITS if np.ptp(sampling.weights) > 1e-9 else FEW_UNITS
-    few = sampling.count < max(least, FEW_IN_A_FOLD * folds.count)
-    if not few or folds.count == 1 or isinstance(bandwidth, dict):
-        return None
-    return Adjustment("pooled folds")
 
 
 def paired_halves(fits: Nuisances, sampling: Sampling, folds: Folds) -> Adjustment | None:

@@ -14,6 +14,8 @@ from .smoothing import SmoothingLearner
 from .solve import independent
 from .tuning import BasisModel, Smoother, tuned
 
+ADDITIVE_DF, MOST_ADDITIVE = 8, 100  # for one control, and for all
+
 
 class Written(SmoothingLearner):
     """Least squares on the control columns, with a penalised spline for each of `smooths`."""
@@ -42,6 +44,24 @@ class Written(SmoothingLearner):
 
     def choose(self, y: Array) -> Smoother:
         return tuned(self.sample, self.model, y)
+
+
+class Additive(SmoothingLearner):
+    """Least squares on a spline of each control, as a quick first look at the residuals."""
+
+    linear, flexible = True, False
+
+    def choose(self, y: Array) -> Smoother:
+        sample = self.sample
+        bent = np.flatnonzero(
+            sample.shapeable & [len(v) > 2 for v in sample.distinct[: sample.columns.p]]
+        )
+        df = min(
+            ADDITIVE_DF, MOST_ADDITIVE // max(len(bent), 1), sample.dof // (10 * len(bent) + 1)
+        )
+        knots = {j: quantile_knots(sample.distinct[j], df) for j in bent if df > 1}
+        curves = (ColumnSplines(j, Splines(each, penalised=True)) for j, each in knots.items())
+        return tuned(sample, BasisModel([constant, Lines(range(len(sample.z))), *curves]), y)
 
 
 def written_model(sample: TuningSample, smooths: tuple[Smooth, ...]) -> BasisModel:
