@@ -18,7 +18,7 @@ from .model import DRPLM, drplm
 from .results import DRPLMResults, HypothesisTest
 from .scoretest import dr_score_test
 
-__version__ = "0.2.0"
+__version__ = "0.4.0.dev0"
 
 __all__ = [
     "DRPLM",

@@ -51,3 +51,9 @@ def find_axes(columns: Array, net: Array, controls: Array, weights: Array) -> Ax
 def mixed(matrix: Array, columns: Array) -> Array:
     """Apply a matrix of `Axes` to an array that has the columns first."""
     return columns if len(matrix) == 1 else np.tensordot(matrix.T, columns, 1)
+
+
+def constant_effect(z: Array, v: Array, r_y: Array, w: Array) -> tuple[Array, Array]:
+    """Return the slopes of r_Y on v, with the instruments z, both (k, n), and what they leave."""
+    theta = np.linalg.solve(w * z @ v.T, w * z @ r_y)
+    return theta, r_y - theta @ v

@@ -176,7 +176,9 @@ class Curve:
     level: int | None  # the column of the treatment whose effect varies
     # Each R has Rθ = 0 on its columns: if it has a named shape, and if half of its knots would do.
     shapes: Mapping[str, Array]
-    detail: Array | None  # None if there can be no more knots
+    halving: Array | None  # None if there can be no more knots
+    bins: Array  # (n,): narrow ones, of its variable
+    multiplier: Array  # (n,): the rest of its term
 
 
 @dataclass(frozen=True)

@@ -15,12 +15,11 @@ from .covtypes import translated
 from .data.table import Table
 from .design import Array
 from .errors import OptionError
-from .fit import Fit, make_fit
+from .fit import Fit, make_fit, needs_more_knots
 from .formula import build_design, design_from_arrays
 from .options import Options
 from .refit import Source, check_same_data, keeping_independent, moved_labels
 from .results import DRPLMResults
-from .results.curves import needs_more_knots
 from .results.saving import Versioned
 
 FIT_KEYWORDS = [field.name for field in fields(Options)]
@@ -299,7 +298,7 @@ class DRPLM(Versioned):
         if earlier is not None and model is self and set(changes) <= set(ABOUT_ERRORS):
             return DRPLMResults(self, earlier.with_errors(options))
         fit = make_fit(model.design, options)
-        while model._source and needs_more_knots(model.design, fit.estimate):
+        while model._source and needs_more_knots(fit):
             doublings = model._source.keywords.get("doublings", 0) + 1
             model = model._with({"doublings": doublings}, options)
             fit = make_fit(model.design, replace(options, random_state=fit.seed))

@@ -22,7 +22,8 @@ class Source:
     keywords: dict[str, Any]
 
     def changed(self, changes: dict[str, Any], design: Design, encoder: Encoder) -> "Source":
-        keywords = dict(self.keywords)
+        # Other rows or clusters call for their own count of knots.
+        keywords = {name: value for name, value in self.keywords.items() if name != "doublings"}
         if changes.keys() & {"cluster", "hac"}:  # either replaces the other
             keywords |= {"cluster": None, "hac": None}
         for name, value in changes.items():

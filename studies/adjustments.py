@@ -68,7 +68,7 @@ CASES: dict[str, tuple[Patch, list[tuple[str, int, int]]]] = {
         [("hotels, trees", 100_000, 8), ("credit, network", 100_000, 8)],
     ),
     "units' curves": (
-        ("fit.linear.find_curves", idle),
+        ("fit.linear.find_unit_curves", idle),
         [("countries, network", 2500, 24), ("countries, trees", 2500, 24)],
     ),
 }

@@ -58,8 +58,13 @@ def test_the_band_holds_the_curve_and_the_tests_tell_its_shape(formula, shape):
 
 @pytest.mark.parametrize(
     ("n", "shape", "doubles"),
-    [(6000, np.square, False), (1000, lambda d: 2 * np.tanh(2 * d), True), (1000, np.exp, None)],
-    ids=["square", "levels off", "takes off"],
+    [
+        (6000, np.square, False),
+        (1000, lambda d: 2 * np.tanh(2 * d), True),
+        (1000, np.exp, None),
+        (1000, lambda d: np.sin(4 * d) / 2, True),
+    ],
+    ids=["square", "levels off", "takes off", "a wave that two bases miss"],
 )
 def test_the_band_covers_a_smooth_curve(n, shape, doubles):
     covered, doubled = [], []
@@ -76,9 +81,10 @@ def test_the_band_covers_a_smooth_curve(n, shape, doubles):
 
 
 def test_a_basis_that_grew_serves_every_later_call():
-    df = sample(n=1000).assign(y=lambda f: 3 * np.sin(3 * f.dose) + f.rest, g=np.arange(1000) // 5)
+    df = sample(n=1000).assign(y=lambda f: 3 * np.sin(3 * f.dose) + f.rest, g=np.arange(1000) // 50)
     res = drplm("y ~ s(dose) | x", df, repeats=1)
-    assert len(res.params) > 10 and len(res.fit(cluster="g").params) >= len(res.params)
+    assert len(res.params) > 10
+    assert_same(res.fit(cluster="g"), drplm("y ~ s(dose) | x", df, repeats=1, cluster="g"))
     assert (pickle.loads(pickle.dumps(res)).predict(df) - df.y).abs().median() < 1
     assert len(drplm("y ~ s(dose, k=5) | x", df, repeats=1).params) == 4
 

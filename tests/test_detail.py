@@ -94,7 +94,9 @@ def test_each_unit_gets_its_curve(formula, keywords):
     ols = smf.ols("y ~ a + x + I(x**2) + country * bs(year, df=5)", df).fit()
     assert res.params["a"] == pytest.approx(ols.params["a"], abs=ols.bse["a"])
     assert res.bse["a"] == pytest.approx(ols.bse["a"], rel=0.15)
-    assert "its own curve in year" in said(res)
+    assert "Each level of " + (
+        "C(id)" if "id" in formula else "country"
+    ) + " has its own curve in year" in said(res)
 
 
 def test_the_curves_are_polynomials_in_each_level():
@@ -118,3 +120,13 @@ def test_no_curves_without_cause():
     plain = df.assign(a=df.a - df.wave, y=df.y - 3 * df.wave)
     for data, keywords in (plain, {}), (df, {"cluster": "country"}), (df[df.year < 8], {}):
         assert "its own curve" not in said(drplm("y ~ a | country + year + x", data, **keywords))
+
+
+@pytest.mark.parametrize("starts", [[20, 99], [10, 20, 30, 99]], ids=["one date", "staggered"])
+@pytest.mark.parametrize("size", [1, 0.37])
+def test_an_effect_that_grows_from_a_step_is_no_curve(starts, size):
+    df = countries()
+    since = df.year - np.resize(starts, 40)[df.id]
+    df = df.assign(a=size * (since >= 0), y=since.clip(0) / 5 + df.y - df.a - 2 * df.wave)
+    res = drplm("y ~ a | x + year", df, absorb="country", cluster=False)
+    assert "its own curve" not in said(res) and res.params["a"] * size > 1

@@ -155,3 +155,18 @@ def test_no_wild_effects_where_one_arm_has_no_rows():
     df["y"] = df.a * (1 + x) + x + noise
     variation = drplm("y ~ a | x", df, estimand="ate", learner="ols")._fit.estimand.variation
     assert abs(variation.effects[0] - (1 + x)).max() < 2
+
+
+@pytest.mark.parametrize("estimand", ["ate", "att"])
+def test_a_wrong_learner_makes_no_wild_effects_in_the_tail_of_one_arm(estimand):
+    rng = np.random.default_rng(27)
+    df = pd.DataFrame(rng.normal(size=(500, 3))).add_prefix("x")
+    df["a"] = 1 * (rng.random(500) < expit(df.x0))
+    df["y"] = np.exp(df.x0) + df.x1 + rng.normal(size=500)
+    res = drplm("y ~ a | .", df, learner="ols", estimand=estimand, random_state=27)
+    assert abs(res.params["a"]) < 1
+
+
+def test_a_table_says_whose_slopes_vary():
+    df = varying().assign(y=lambda f: (1 + f.x) * f.dose + f.rest)
+    assert "may vary with the others: dose, x." in said(drplm("y ~ dose + x + z + s(q)", df))

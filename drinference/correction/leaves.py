@@ -3,7 +3,8 @@
 The bias of θ̂ is the mean product of the two misses. A learner's misses stop shrinking at some
 size, while the standard error goes on. So trees are grown on both residuals, and each leaf gets a
 fixed effect. The leaves grow in number with the rows, and each costs one row's information. They
-need no cross-fitting, because the outcome's noise is unrelated to whatever A and L make of r_A.
+need no cross-fitting: a split gains the same from either sign of each side's noise, so the choice
+of leaves does not tie the two noises together.
 """
 
 from collections.abc import Sequence

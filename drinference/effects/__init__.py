@@ -1,6 +1,6 @@
 """Fixed effects: all that is removed exactly, as OLS would remove it, whatever the learner."""
 
-from .curves import find_curves
+from .curves import find_unit_curves
 from .effects import Effects, written_blocks
 from .leverage import control_leverage
 from .within import Within, indicators, side_by_side
@@ -9,7 +9,7 @@ __all__ = [
     "Effects",
     "Within",
     "control_leverage",
-    "find_curves",
+    "find_unit_curves",
     "indicators",
     "side_by_side",
     "written_blocks",

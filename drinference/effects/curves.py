@@ -5,13 +5,16 @@ exactly. Each curve is a polynomial, whose degree doubles for as long as the res
 """
 
 from collections.abc import Iterator, Mapping, Sequence
+from functools import reduce
 from itertools import chain, islice, takewhile
 from typing import NamedTuple
 
 import numpy as np
+import pandas as pd
 from scipy import sparse
 from scipy.linalg import block_diag
 
+from ..axes import constant_effect
 from ..design import Array, Design, constant_within, crossed
 from .within import is_disjoint, side_by_side
 
@@ -82,7 +85,7 @@ class UnitCurves(NamedTuple):
         return side_by_side(parts)
 
 
-def find_curves(
+def find_unit_curves(
     design: Design, factors: Mapping[int, sparse.csr_array], z: Array, v: Array, r_y: Array
 ) -> UnitCurves | None:
     """Return the curves, in one factor and one control, that take most from some residuals.
@@ -103,7 +106,7 @@ def find_curves(
                 continue
             shares = np.sum([rung.shares for rung in first], axis=0)
             shown = max(min(rung.z) for rung in first) > FIRST_Z and min(shares) > least
-            if shown and shares.prod() > most:
+            if shown and shares.prod() > most and not _moves_in_steps(design, block, column):
                 best, most = (first, ladder), shares.prod()
     if best is None:
         return None
@@ -119,6 +122,22 @@ def are_units(design: Design, block: sparse.csr_array) -> bool:
     clustered = any(constant_within(way.codes, _levels(block)) for way in design.clusters)
     bent = len(design.controls.names) > len(design.controls.dummies)
     return bent and not (design.serial or clustered) and np.median(block.sum(axis=0)) >= LEAST_ROWS
+
+
+def _moves_in_steps(design: Design, block: sparse.csr_array, column: int) -> bool:
+    """Say whether most levels change their treatment only at a few points, as with a new law.
+
+    An effect that grows from such a step would pass for the level's own curve (Wolfers, 2006).
+    """
+    level = _levels(block)
+    treatment = reduce(crossed, (pd.factorize(a)[0] for a in design.exogenous.base.T))
+    order = np.lexsort((design.controls.values[:, column], level))
+    ordered = level[order]
+    changed = (np.diff(treatment[order]) != 0) & (np.diff(ordered) == 0)
+    changes, rows = np.bincount(ordered[1:], changed), np.bincount(level)
+    values = np.bincount(level[np.unique(crossed(level, treatment), return_index=True)[1]])
+    stepped = (changes <= values) & (2 * changes < rows)
+    return bool(2 * np.sum(stepped & (changes > 0)) > np.sum(changes > 0))
 
 
 def _levels(dummies: sparse.csr_array) -> Array:
@@ -158,8 +177,7 @@ def _ladder(
     polynomials, k = curves.polynomials(level, x, w, cells // ROWS_A_DEGREE), len(residuals) // 2
     for degree in DEGREES:
         # θ is estimated anew for each rung, since the curves before it have moved it.
-        z, v, r_y = residuals[:k], residuals[k:-1], residuals[-1]
-        theta = np.linalg.lstsq(w * z @ v.T, w * z @ r_y, rcond=None)[0]
+        theta = constant_effect(residuals[:k], residuals[k:-1], residuals[-1], w)[0]
         mixing = block_diag(np.eye(k), np.r_[-theta, 1])
         sides, slopes, noises = mixing @ residuals, [], []
         for step, q in islice(polynomials, added := degree - len(curves.steps)):

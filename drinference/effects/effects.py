@@ -96,12 +96,20 @@ class Effects:
         return self._blocks(written_blocks(self.design, absorb, absorbed), coded, controls)
 
     @property
+    def names(self) -> list[str]:
+        """The term of each block that can be a factor of units, and "" for the rest."""
+        design, controls = self.design, self.design.controls
+        runs = groupby(zip(design.absorbed.blocks, design.absorbed.terms), lambda each: each[0])
+        first, last = [f.name for f in design.absorb], [next(run)[1] for _, run in runs]
+        between = [""] * (len(written_blocks(design)) - len(first) - len(last))
+        # The values of an amount may have fixed effects too, but they are no units.
+        coded = ["" if c.fractional else controls.names[c.column] for c in self.codes]
+        return self._ordered(first + between + last, coded)
+
+    @property
     def units(self) -> dict[int, sparse.csr_array]:
         """The blocks whose levels could each have a curve, by their positions."""
-        # The values of an amount may have fixed effects too, but they are no units.
-        written = [False] * len(written_blocks(self.design))
-        amounts = self._ordered(written, [codes.fractional for codes in self.codes])
-        blocks = {j: self.blocks[j] for j, amount in enumerate(amounts) if not amount}
+        blocks = {j: self.blocks[j] for j, name in enumerate(self.names) if name}
         return {j: block for j, block in blocks.items() if are_units(self.design, block)}
 
     def with_curves(self, curves: UnitCurves) -> "Effects":

@@ -50,6 +50,7 @@ class Arms:
     """Fits each side once for each set of folds. Arrays are (arms, fits, n)."""
 
     def __init__(self, task: Task, outcome: Learner, treatment: Learner, rows: Array) -> None:
+        self.one_learner = outcome is treatment
         self.known = np.zeros((len(rows), 1, 1))  # a part of each arm's mean that needs no fit
         self.task, self.outcome, self.treatment, self.rows = task, outcome, treatment, rows
         self._propensities: dict[Folds, Array] = {}
@@ -112,10 +113,10 @@ class Arms:
         arms. To close those gaps is to fit what the outcome learner leaves on the same terms.
         """
         means, learner = self.means(folds), self.treatment
-        if learner.name == self.outcome.name or not (learner.linear and learner.flexible):
+        if self.one_learner or not (learner.linear and learner.flexible):
             return means
         design = self.task.design
-        left = design.y - (self.rows * means.mean(axis=1)).sum(axis=0)
+        left = design.y - self.own(means).mean(axis=0)
         return means + learner.crossfit_arms(left, design.outcome_name, self.rows, folds)
 
     def describe(self, folds: Folds) -> list[LearnerFit]:

@@ -225,6 +225,8 @@ class CorrectedAverage(Average):
             found.append(self.variation.adjustment(f"The estimate is its average over {rows}."))
         if self._within_leaves is not None:
             found.append(LEAVES)
+        if self._without_excess * NOTABLE_WIDENING < 1:
+            found.append(Adjustment("paired halves"))
         if self._for_unmatched > NOTABLE_WIDENING**2:
             found.append(Adjustment("unmatched rows", note))
         return tuple(found)

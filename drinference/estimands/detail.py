@@ -6,18 +6,17 @@ import numpy as np
 
 from ..correction.leaves import grow_leaves
 from ..design import Array
-from ..effects.curves import MANY_ROWS
 from ..inference import Adjustment
 from ..learners import Learner, Task
 
 LEAST_ROWS = 8000  # up to here the default learner searches all the rows
-ROWS_A_LEVEL = 100
+MANY_ROWS, ROWS_A_LEVEL = 50_000, 100
 MOST_AXES = 4  # of the treatments: more would only dilute the trees
 MOST_LOST = 0.5  # of the variance: past this, the leaves have singled out whole clusters
 
 LEAVES = Adjustment(
     "leaves",
-    "The controls act in more detail than the learners found, so rows are also compared within "
+    "In so large a sample the learners may miss some detail, so rows are also compared within "
     "the leaves of trees. This widens the interval a little.",
 )
 

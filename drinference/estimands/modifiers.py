@@ -11,6 +11,7 @@ BASELINE = "the outcome's predicted level"
 # Many effects are a share of the outcome, so the baseline is one test that is made in any case.
 # The controls are searched, and share a smaller chance of a false alarm.
 BASELINE_LEVEL, CONTROLS_LEVEL = 0.05, 0.01
+CLEAR = 0.01  # short of this, the summary only says that the effect may vary
 LEAST_TRUST = 0.5  # in the rows that hold the baseline's spread, beside that in all rows
 MOST_COLUMNS = 6  # of the treatment: each has a slope on every modifier
 MOST_BINS, ROWS_A_BIN = 9, 100
@@ -32,26 +33,26 @@ def find_variation(task: Task, sampling: Sampling, a: Array, sides: Sides) -> Va
     trust = sides.trust * _precision(level, np.sqrt(w * sides.trust) * residual)
     each_control = CONTROLS_LEVEL / len(design.controls.names)
 
-    def passing(modifiers: list[Modifier]) -> list[Modifier]:
-        """Drop the modifier that is furthest from its level, until all of them pass."""
+    def passing(modifiers: list[Modifier]) -> tuple[list[Modifier], bool]:
+        """Drop the modifier that is furthest from its level, until all pass. Is any left clear?"""
         while modifiers:
             pvalues = Variation(modifiers, sides._replace(trust=trust), sampling).pvalues()
             levels = [BASELINE_LEVEL if each is baseline else each_control for each in modifiers]
             if (excess := pvalues / levels).max() < 1:
-                break
+                return modifiers, bool(pvalues.min() < CLEAR)
             modifiers = [each for j, each in enumerate(modifiers) if j != excess.argmax()]
-        return modifiers
+        return [], False
 
-    shown = passing([baseline])
-    known, root = baseline.values[: len(shown)], np.sqrt(trust)
+    kept, clear = passing([baseline])
+    known, root = baseline.values[: len(kept)], np.sqrt(trust)
     if found := find_modifiers(task, root * sides.z, root * residual, known):
-        shown = passing(shown + found)
+        kept, clear = passing(kept + found)
     # Where the rows that count for little hold most of the baseline's spread, an effect that
     # follows it would bias the estimate long before a test could show it.
     hidden = np.mean(w * level**2 * sides.trust) < LEAST_TRUST * np.mean(w * sides.trust)
-    if hidden and level.any() and not any(each is baseline for each in shown):
-        return Variation([baseline, *shown], sides, sampling, shown=False)
-    return Variation(shown, sides, sampling) if shown else None
+    if hidden and level.any() and not any(each is baseline for each in kept):
+        kept = [*kept, baseline]
+    return Variation(kept, sides, sampling, clear) if kept else None
 
 
 def _baseline(task: Task, effect: Array, residual: Array) -> Array:

@@ -11,6 +11,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy import special
 
+from ..axes import constant_effect
 from ..design import Array
 from ..inference import Adjustment, Freedom
 from ..learners import Modifier
@@ -21,6 +22,8 @@ from ..sampling.base import remaining
 # Of the residual's variance. A larger variation has steered the learners' search, which biases θ̂
 # by about its share in standard errors, as on the prices of diamonds.
 STEERING = 0.1
+LEAST_INFORMATION = 0.5  # of the mean row's: a row that all but had to get its treatment has less
+VARYING = "varying effect"
 
 
 class Sides(NamedTuple):
@@ -32,10 +35,7 @@ class Sides(NamedTuple):
     trust: Array  # (n,): how much each row counts, besides any weight that the user gave it
 
     def constant_effect(self, w: Array) -> tuple[Array, Array]:
-        """Return the effect if it were the same in all rows, and what that leaves of r_Y."""
-        z = w * self.trust * self.z
-        theta = np.linalg.solve(z @ self.v.T, z @ self.r_y)
-        return theta, self.r_y - theta @ self.v
+        return constant_effect(self.z, self.v, self.r_y, w * self.trust)
 
 
 class Slopes(NamedTuple):
@@ -52,7 +52,7 @@ class Variation:
     modifiers: list[Modifier]
     sides: Sides
     sampling: Sampling
-    shown: bool = True  # by a test, or else only allowed for
+    shown: bool = True  # beyond doubt, or else only allowed for
 
     @cached_property
     def _functions(self) -> tuple[Array, Array]:
@@ -81,10 +81,13 @@ class Variation:
         coefficients = pull @ (self.sampling.weights * r_y)
         return Slopes(coefficients, pull, v, r_y - coefficients @ v)
 
-    @property
+    @cached_property
     def effects(self) -> Array:
-        """Each row's effects, (k, n)."""
-        return self._slopes.coefficients.reshape(-1, len(self.sides.v)).T @ self._functions[0]
+        """Each row's effects, (k, n), held to their range in the rows that can show them."""
+        effects = self._slopes.coefficients.reshape(-1, len(self.sides.v)).T @ self._functions[0]
+        information = abs(self.sides.z * self.sides.v).sum(axis=0)
+        seen = effects[:, information >= LEAST_INFORMATION * information.mean()]
+        return effects.clip(seen.min(axis=1, keepdims=True), seen.max(axis=1, keepdims=True))
 
     @property
     def steers(self) -> bool:
@@ -121,4 +124,4 @@ class Variation:
         *first, last = dict.fromkeys(name for each in self.modifiers for name in each.names)
         names = " and ".join(filter(None, [", ".join(first), last]))
         verb = "varies" if self.shown else "may vary"
-        return Adjustment("varying effect", f"The effect {verb} with {names}. {average}")
+        return Adjustment(VARYING, f"The effect {verb} with {names}. {average}")

@@ -6,11 +6,12 @@ from ..learners import MakeLearner, make_learner
 from ..options import Options
 from .average import AverageFit
 from .base import Fit
+from .knots import needs_more_knots
 from .linear import LinearFit
 from .link import LinkFit
 from .table import TableFit
 
-__all__ = ["AverageFit", "Fit", "LinearFit", "LinkFit", "TableFit", "make_fit"]
+__all__ = ["AverageFit", "Fit", "LinearFit", "LinkFit", "TableFit", "make_fit", "needs_more_knots"]
 
 
 def make_fit(design: Design, options: Options, make: MakeLearner = make_learner) -> Fit:

@@ -9,7 +9,7 @@ from scipy import special
 
 from .. import inference
 from ..design import Array
-from ..effects import find_curves
+from ..effects import find_unit_curves
 from ..estimands import METHODS, LearnerFit, LinearModel, Nuisances, Residuals, Smoothed
 from ..estimands.linear.determined import identified
 from ..estimands.linear.nuisances import by_split
@@ -35,7 +35,7 @@ class LinearFit(Fit):
         first, whole = Additive(task, "additive"), Folds.none(design.n)
         fits = Nuisances(task, first, first)
         sides = fits.instruments(whole)[1][:, 0], fits.v(whole)[:, 0], fits.partialled_y(whole)[0]
-        curves = find_curves(design, factors, *sides)
+        curves = find_unit_curves(design, factors, *sides)
         return replace(task, effects=task.effects.with_curves(curves)) if curves else task
 
     @cached_property

@@ -12,6 +12,7 @@ from .. import inference
 from ..design import Array, Design
 from ..errors import IdentificationError
 from ..estimands import LearnerFit
+from ..estimands.variation import VARYING
 from ..inference import Estimand, Estimate
 from ..learners import MakeLearner
 from ..options import Options
@@ -83,7 +84,20 @@ class TableFit(Fit):
         return notes + list(dict.fromkeys(own))
 
     def _solved(self, method: str) -> Estimate:
-        return inference.joined([part.estimate_by(method) for part in self._parts], self.sampling)
+        estimates = [part.estimate_by(method) for part in self._parts]
+        whole = inference.joined(estimates, self.sampling)
+        varying = [
+            name
+            for part, estimate in zip(self._parts, estimates)
+            for name in part.design.treatment_terms
+            if any(step.name == VARYING for step in estimate.adjustments)
+        ]
+        note = (
+            f"The slopes of these terms may vary with the others: {', '.join(varying)}. Each "
+            "estimate is an average, weighted by the variance of its term."
+        )
+        steps = (s._replace(note=note) if s.name == VARYING else s for s in whole.adjustments)
+        return replace(whole, adjustments=tuple(steps))
 
     def _statistic(self, value: Array, refit: bool) -> float:
         ends = np.cumsum([len(part.estimate.params) for part in self._parts])

@@ -2,9 +2,11 @@
 
 from collections.abc import Sequence
 
+import numpy as np
+
 from ..design import Array, Curve
 from ..errors import FormulaError
-from .coding import Recipe
+from .coding import Recipe, matrix
 from .sample import Sample
 from .splines import CurveBasis
 from .terms import SMOOTH, read_smooth
@@ -37,6 +39,8 @@ def find_curves(recipes: Sequence[Recipe], sample: Sample) -> tuple[Curve, ...]:
         spline = _spline(code, sample)
         name, variable = ":".join(filter(None, [others.name, code])), read_smooth(code).arguments[0]
         level = plain.index(others.parts) if others.parts in plain else None
-        tests = spline.shapes, spline.detail()
+        x = sample.numbers(code).values[:, 0]
+        multiplier = matrix([others], sample)[:, 0] if others.parts else np.ones(len(x))
+        tests = spline.shapes, spline.halving(), spline.bins(x), multiplier
         curves.append(Curve(name, variable, spline, (*columns,), spline.grid, level, *tests))
     return tuple(curves)

@@ -9,7 +9,7 @@ from ..design import Array
 
 DEGREE = 3
 MOST_PIECES, ROWS_A_PIECE = 32, 16
-MOST_WAVES = 8
+MOST_WAVES, BINS_A_PIECE = 8, 6
 LEAST_ROWS = 6  # in a piece near either end
 
 
@@ -47,7 +47,7 @@ class CurveBasis:
         self.shapes = _shapes(functions[x.argsort()])
         return self
 
-    def detail(self) -> Array | None:
+    def halving(self) -> Array | None:
         """Return R, where Rθ = 0 if half of the pieces would do, or None if they cannot double."""
         if not self.can_double:
             return None
@@ -58,6 +58,11 @@ class CurveBasis:
         scale = fine.std(axis=0)
         within = np.linalg.lstsq(fine / scale, coarse / coarse.std(axis=0), rcond=None)[0]
         return null_space(within.T).T * scale
+
+    def bins(self, x: Array) -> Array:
+        """Cut x at its quantiles, into a few bins for each piece."""
+        edges = np.quantile(x, np.linspace(0, 1, BINS_A_PIECE * (len(self.inner) + 1) + 1)[1:-1])
+        return np.searchsorted(edges, x)
 
     def _functions(self, x: Array, inner: Array) -> Array:
         """Return the line and all but the two outer B-splines, which go on straight at the ends."""

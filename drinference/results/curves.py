@@ -8,11 +8,10 @@ import pandas as pd
 from ..checks.arguments import check_alpha, position
 from ..design import Array, Curve, Design
 from ..errors import OptionError
-from ..inference import Estimate, pointwise, referred, statistic
+from ..inference import Estimate, pointwise
 from .coefficients import wald_table
 
 SHAPES = ("flat", "straight")
-LEVEL = 0.1  # of the test for more knots: a false alarm only widens the band
 
 
 def find_curve(design: Design, term: str | None) -> Curve:
@@ -47,23 +46,6 @@ def restrictions(curve: Curve, shape: str, count: int) -> Array:
     """Return R, among `count` effects, for which Rθ = 0 gives the curve a shape."""
     own = curve.shapes[SHAPES[position(shape, SHAPES, "shape")]]
     return own @ np.eye(count)[list(curve.columns)]
-
-
-def needs_more_knots(design: Design, estimate: Estimate) -> bool:
-    """Say whether half of any curve's knots would be too few.
-
-    A basis that only just suffices still leaves a bias as large as the standard error. So the band
-    comes from one that is twice as fine, after Chen, Christensen and Kankanala (2024).
-    """
-    columns = np.eye(len(estimate.params))
-    tests = [c.detail @ columns[list(c.columns)] for c in design.curves if c.detail is not None]
-    # With too few clusters for a test, more knots would have no standard errors either.
-    for matrix in (each for each in tests if 2 * len(each) < estimate.freedom.nominal):
-        value = statistic(matrix @ estimate.params, matrix @ estimate.cov @ matrix.T)
-        pvalue = referred(value, len(matrix), estimate.freedom.nominal, small=True)[1]
-        if pvalue < LEVEL / len(tests):
-            return True
-    return False
 
 
 def _rows(curve: Curve, estimate: Estimate, points: Array) -> Array:

@@ -128,11 +128,13 @@ def _absorbed_notes(fit: Fit) -> Iterator[str]:
             f"The values of {factor.name} act as labels, so each has a fixed effect. To fit only a "
             f"curve, write s({spelt(factor.name)})."
         )
-    curved = ((part.design.controls, part.effects.curves) for part in fit.parts)
-    if names := list(dict.fromkeys(controls.terms[c.column] for controls, c in curved if c)):
+    curved = ((part.effects, part.effects.curves) for part in fit.parts)
+    pairs = ((e.names[c.block], e.design.controls.terms[c.column]) for e, c in curved if c)
+    for units, control in dict.fromkeys(pairs):
         yield (
-            f"Each level of a large factor has its own curve in {listed(names)}, which is "
-            "removed exactly. To count those curves as noise, give the factor to cluster=."
+            f"Each level of {units} has its own curve in {control}, so the effect rests on what "
+            "the treatment does besides. To count those curves as noise, give that factor to "
+            "cluster=."
         )
 
 

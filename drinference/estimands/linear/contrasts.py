@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from ...axes import constant_effect
 from ...correction.neighbours import contrast
 from ...correction.pairs import Pairs
 from ...design import Array
@@ -47,7 +48,7 @@ def compare_in_leaves(fits: Nuisances, r: Residuals, weights: Array | float) -> 
     """Take from r_A its means in the leaves of trees, if both learners have missed some detail."""
     learners, w = (fits.outcome_learner, fits.treatment_learner), fits.design.w * weights
     r_a, v, r_y = (each.mean(axis=-2) for each in (r.r_a, r.v, r.r_y))
-    r_y = r_y - np.linalg.solve(w * r_a @ v.T, w * r_a @ r_y) @ v
+    r_y = constant_effect(r_a, v, r_y, w)[1]
     shared = in_leaves(fits.task, learners, r_a, r_y, weights)
     return None if shared is None else Contrast(LEAVES, r.r_a - shared[:, None])
 
@@ -71,7 +72,7 @@ def compare_pairs(fits: Nuisances, r: Residuals, weights: Array | float) -> Cont
         return list(fits.task.workers.map(on, zip(some), len(some), threads=True))
 
     r_a, v, r_y = (np.sqrt(weights) * each.mean(axis=-2) for each in (r.r_a, r.v, r.r_y))
-    r_y = r_y - np.linalg.solve(design.w * v @ v.T, design.w * v @ r_y) @ v
+    r_y = constant_effect(v, v, r_y, design.w)[1]
     # A miss that both sides share is clearest in their sum, or in their difference.
     a, y = (each / np.sqrt(each**2 @ design.w)[..., None] for each in (r_a, r_y))
     tried = _blocks(effects, PAIRED_ROWS)[:TRIED_BLOCKS]

@@ -59,7 +59,7 @@ class Additive(SmoothingLearner):
         df = min(
             ADDITIVE_DF, MOST_ADDITIVE // max(len(bent), 1), sample.dof // (10 * len(bent) + 1)
         )
-        knots = {j: quantile_knots(sample.distinct[j], df) for j in bent if df > 1}
+        knots = {j: quantile_knots(sample.distinct[j], df) for j in bent.tolist() if df > 1}
         curves = (ColumnSplines(j, Splines(each, penalised=True)) for j, each in knots.items())
         return tuned(sample, BasisModel([constant, Lines(range(len(sample.z))), *curves]), y)
 
