@@ -13,7 +13,7 @@ STEPS, CONTRASTS = "estimands.linear.steps", "estimands.linear.contrasts"
 BY_FOLD = property(lambda self: (self.folds.labels, self.folds.names))
 
 
-def idle(*arguments: object) -> None:
+def idle(*arguments: object, **keywords: object) -> None:
     return None
 
 

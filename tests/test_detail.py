@@ -129,4 +129,6 @@ def test_an_effect_that_grows_from_a_step_is_no_curve(starts, size):
     since = df.year - np.resize(starts, 40)[df.id]
     df = df.assign(a=size * (since >= 0), y=since.clip(0) / 5 + df.y - df.a - 2 * df.wave)
     res = drplm("y ~ a | x + year", df, absorb="country", cluster=False)
-    assert "its own curve" not in said(res) and res.params["a"] * size > 1
+    ols = smf.ols("y ~ a + I(x**2) + bs(year, df=8) + country", df).fit()
+    assert "its own curve" not in said(res)
+    assert res.params["a"] == pytest.approx(ols.params["a"], rel=0.25)

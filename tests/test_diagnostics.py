@@ -163,7 +163,7 @@ def test_the_tables_match_the_results(df):
     assert_allclose(found.stack_weights.sum(axis=1), 1)
     assert_allclose(found.overlap.share_left, 1 - found.learners.r2["treatment"])
     assert found.overlap.p_min.notna().tolist() == [False, True]
-    assert found.bandwidths.index.levshape == (2, 3, 5)
+    assert found.bandwidths.index.levshape == (2, 3, 1)
     assert (found.splits["min"] < res.params).all() and (res.params < found.splits["max"]).all()
 
 

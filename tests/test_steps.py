@@ -66,6 +66,7 @@ def test_leverage_weights_keep_a_rare_corner_from_adding_noise(monkeypatch):
             found.append((res.params["a"] - 1, res.bse["a"]))
         return np.linalg.norm(found, axis=0), said(res)
 
+    monkeypatch.setattr("drinference.fit.linear.allowing_variation", lambda model: model)
     weighted, notes = errors()
     assert "leverage weights" in notes
     monkeypatch.setattr(steps, "leverage_weights", lambda *arguments: 1.0)

@@ -18,11 +18,9 @@ from ..workers import Workers
 # rows, the largest bias was 1.2, 0.6, 0.5 and 0.4 standard errors after each round.
 ROUNDS, TREES = 4, 2
 # A tree grows on a quarter of the rows, or on fewer where the rows are over 100,000.
-MOST_SHARE, ROWS_PER_ROOT_N = 0.25, 80
-LEAST_LEAF, LEAST_SPLIT = (
-    10,
-    80,
-)  # of those rows: all the leaves then add about a tenth to the variance
+MOST_SHARE, ROWS_PER_FOURTH_ROOT = 0.25, 1400
+# Of those rows. All the leaves then add up to about a fifth to the variance.
+LEAST_LEAF, LEAST_SPLIT = 10, 80
 MOST_COLUMNS = 30  # that each split looks at
 SWEEPS = 2  # over the trees, whose leaves overlap
 
@@ -43,7 +41,7 @@ class Leaves:
 def grow_leaves(points: Array, sides: Array, w: Array, workers: Workers) -> Leaves:
     """Grow trees on the points, (n, p), each on what the earlier ones leave of some residuals."""
     n, trees, rng = len(w), list[Array](), np.random.default_rng([0, 5])
-    count = int(min(MOST_SHARE * n, ROWS_PER_ROOT_N * n**0.5))
+    count = int(min(MOST_SHARE * n, ROWS_PER_FOURTH_ROOT * n**0.25))
     for _ in range(ROUNDS):
         # Rounded, so that rounding error cannot choose between two splits that are as good.
         targets = (sides / sides.std(axis=1, keepdims=True)).T.round(3)

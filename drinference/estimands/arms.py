@@ -72,7 +72,7 @@ class Arms:
             else left
         )
         sides = Sides(v, v, r_y, leverage_weights(fits, folds))
-        return find_variation(self.task, sampling, self.rows[1:], sides)
+        return find_variation(self.task, sampling, self.rows[1:], sides, weighted=False)
 
     def given(self, variation: Variation) -> "Arms":
         """Return the arms with the variation as a known part, so the learners fit the rest."""

@@ -176,11 +176,25 @@ class CorrectedAverage(Average):
 
     @cached_property
     def _effects(self) -> Array:
-        effects = self._contrasts(*self.fitted)
+        effects = self._contrasts(*self.fitted) + self._from_slopes[:, None]
         if self._within_leaves is None:
             return effects
         residual = self.design.y - self.arms.own(self.fitted[1])
         return effects + self._within_leaves[:, None] * residual
+
+    @cached_property
+    def _from_slopes(self) -> Array:
+        """Each row's influence through the variation's slopes, (k, n).
+
+        Those count wherever the weights leave a gap, and so most where an arm has no rows.
+        """
+        if self.variation is None or not self.arms.known.any():
+            return np.zeros((1, 1))
+        gaps = self.sampling.weights * (self.target - self.fitted[0].mean(axis=1))
+        # An arm's Q gains each effect times its own dummy less the propensity.
+        gains = np.eye(len(gaps))[:, 1:, None] - self.propensities[1:].mean(axis=1)
+        sums = np.array([self.variation.times(gain) @ gap for gain, gap in zip(gains, gaps)])
+        return self.variation.influence(sums[1:] - sums[0])
 
     @cached_property
     def _variances(self) -> tuple[float, float]:

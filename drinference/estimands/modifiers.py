@@ -18,8 +18,13 @@ MOST_BINS, ROWS_A_BIN = 9, 100
 LEAST_VARIANCE = 0.01  # of the mean, so that rows with no noise do not take all the weight
 
 
-def find_variation(task: Task, sampling: Sampling, a: Array, sides: Sides) -> Variation | None:
-    """Return how the effect of the columns a, (k, n), varies, or None if it counts as constant."""
+def find_variation(
+    task: Task, sampling: Sampling, a: Array, sides: Sides, weighted: bool
+) -> Variation | None:
+    """Return how the effect of the columns a, (k, n), varies, or None if it counts as constant.
+
+    `weighted` says whether the estimand's own score counts each row by its trust.
+    """
     design, w = task.design, sampling.weights
     if len(a) > MOST_COLUMNS or not design.controls.names:
         return None
@@ -50,7 +55,7 @@ def find_variation(task: Task, sampling: Sampling, a: Array, sides: Sides) -> Va
     # Where the rows that count for little hold most of the baseline's spread, an effect that
     # follows it would bias the estimate long before a test could show it.
     hidden = np.mean(w * level**2 * sides.trust) < LEAST_TRUST * np.mean(w * sides.trust)
-    if hidden and level.any() and not any(each is baseline for each in kept):
+    if weighted and hidden and level.any() and not any(each is baseline for each in kept):
         kept = [*kept, baseline]
     return Variation(kept, sides, sampling, clear) if kept else None
 

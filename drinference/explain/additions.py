@@ -109,7 +109,7 @@ def _offered(controls: Controls, relevance: Array) -> Iterator[Addition]:
 
 
 def _curve(term: str, j: int, column: Array, values: Array) -> Addition:
-    df = 5 if len(column) < 2000 else 8
+    df = 5 if len(column) < 1000 else 8
     if len(values) <= df + 1:
         return Addition(
             "curve", (term,), f"C({term})", lambda x: 1.0 * (x[:, j] == values[1:, None])

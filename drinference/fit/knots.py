@@ -42,4 +42,4 @@ def _nothing_left(fit: Fit, curve: Curve) -> float:
     owner[cell] = curve.bins
     totals, squares = (np.bincount(owner[: len(sums)], each) for each in (sums, sums**2))
     chi2 = np.sum(totals**2 / (squares + 1e-300))
-    return float(special.chdtrc(max(np.count_nonzero(squares) - len(curve.columns), 1), chi2))
+    return float(special.chdtrc(np.count_nonzero(squares), chi2))

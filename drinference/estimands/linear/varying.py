@@ -43,7 +43,7 @@ def allowing_variation(model: LinearModel) -> LinearModel:
         if strengths.min() < STRONG:
             return model
     columns, sides = whitening @ design.treatments.values.T, _sides(fits, folds, whitening)
-    variation = find_variation(fits.task, model.sampling, columns, sides)
+    variation = find_variation(fits.task, model.sampling, columns, sides, weighted=True)
     return Varying(model, variation, whitening) if variation else model
 
 

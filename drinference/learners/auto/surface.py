@@ -24,9 +24,12 @@ MOST_OF_FIT, LEAST_CHI2 = 0.9, 25  # with less, most of what is missed lies in o
 # with borders stay above it in nearly every sample, even where few clusters cut the search short.
 # Below it they would keep a bias of one or two standard errors.
 LEAST_DETAIL = 0.03
-# A fit with fewer functions has caught the whole shape. One with more misses a share, which counts
-# for more as the rows grow: real truths showed a bias from 190 at 20,000 rows, and 30 at 100,000.
-LEAST_FUNCTIONS, FUNCTIONS_TIMES_ROWS = 20, 1e6
+# A fit with few terms, beside which the kernel finds little, has caught the whole shape: simple
+# simulated ones stay below these, and real truths with a bias at 100,000 rows do not.
+MANY_FUNCTIONS, MUCH_KERNEL = 50, 10
+# Any other misses a share, which counts for more as the rows grow. Real truths showed a bias from
+# 190 functions at 20,000 rows, and from 30 at 100,000.
+FUNCTIONS_TIMES_ROWS = 1e6
 
 
 def is_detailed(selection: Selection, treatments: Array, kernel_size: float) -> bool:
@@ -34,9 +37,12 @@ def is_detailed(selection: Selection, treatments: Array, kernel_size: float) -> 
     model, sample = selection.model, selection.sample
     explained = sample.n - np.sum(model.residuals(treatments) ** 2, axis=1).min()
     by_chance = len(model.mixing) * sample.n / sample.dof
-    size = sum(map(width, selection.rows)) + kernel_size
-    confounds = explained > by_chance + 4 * (2 * by_chance) ** 0.5
-    return bool(confounds and size >= max(LEAST_FUNCTIONS, FUNCTIONS_TIMES_ROWS / sample.n_all))
+    # Fixed effects may have taken most of what the controls say of the treatments.
+    confounds = explained > by_chance + 4 * (2 * by_chance) ** 0.5 or sample.dof < 0.99 * sample.n
+    functions = sum(map(width, selection.rows))
+    intricate = functions >= MANY_FUNCTIONS or kernel_size >= MUCH_KERNEL
+    enough_rows = (functions + kernel_size) * sample.n_all >= FUNCTIONS_TIMES_ROWS
+    return bool(confounds and intricate and enough_rows)
 
 
 def main_surface(selection: Selection, kernel_size: float) -> Surface | None:

@@ -20,7 +20,7 @@ from .tuning import Smoother
 
 BLOCK_CELLS = 1_000_000
 GRAM_CELLS = 20_000_000
-KEPT_CELLS = 70_000_000  # of the basis, which the later passes need not build again
+KEPT_CELLS = 70_000_000  # a basis of fewer is kept, so that the later passes need not build it
 
 
 @dataclass
@@ -78,7 +78,7 @@ class Passes:
         if (block := self._kept.get(i)) is None:
             local = () if within is None else within.local(rows)
             block = Block(design.controls.values[rows], self.columns, self.smoother, *local)
-        if (i + 1) * len(rows) * self.m < KEPT_CELLS:
+        if design.n * self.m < KEPT_CELLS:
             self._kept[i] = block
         block.effects = None if self.effects is None else self.effects[block.levels]
         return block
