@@ -43,3 +43,12 @@ def test_the_fit_is_kept_on_its_rows_and_goes_on_along_its_line():
     assert_allclose(held(x, None), fitted(x, None), atol=1e-9)
     far = held(np.array([[10, 0], [11, 0], [10, 50], [10, 51]]), None)
     assert_allclose(np.diff(far)[::2], [slopes[0], 2], rtol=0.02)
+
+
+def test_a_large_part_along_a_dummy_does_not_tilt_the_line():
+    """Beside fixed effects a fit is right only up to them, and that part can be of any size."""
+    rng = np.random.default_rng(0)
+    length = rng.normal(size=1000)
+    x = np.column_stack([length, length + 0.03 * rng.normal(size=1000), rng.random(1000) < 0.05])
+    held = held_at_edges(lambda rows, units: rows[:, 1] + 1e6 * rows[:, 2], x)
+    assert_allclose(held(np.array([[0, 50, 0]]), None), 50, rtol=1e-4)

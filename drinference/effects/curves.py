@@ -23,6 +23,7 @@ ROWS_A_DEGREE = 4  # so the curves take at most a quarter of a level's informati
 LEAST_ROWS = 12  # in a shorter panel, a unit's curve cannot be told from serial correlation
 DEGREES = (1, 2, 4, 8, 16, 32)
 # Both sides must show a curve. Noise then passes for a first one in about one pair of 10,000.
+# Further degrees need less of each side, or else clear evidence that the two go together.
 FIRST_Z, FURTHER_Z = 2.5, 1.5
 CHEAP = 0.02  # of the rows: so few more coefficients are worth it if either side shows them
 # Of each side's variance. Large samples leave fainter curves to trees, which are quicker.
@@ -157,7 +158,7 @@ class Rung(NamedTuple):
     @property
     def pays(self) -> bool:
         each = (max if self.cost < CHEAP else min)(self.z)
-        return bool(max(each, self.across) > FURTHER_Z)
+        return bool(each > FURTHER_Z or self.across > FIRST_Z)
 
 
 def _ladder(

@@ -6,6 +6,8 @@ from scipy import sparse
 from ...design import Array
 from ..base import Predictor
 
+ROWS_A_COLUMN = 5
+
 
 def held_at_edges(fitted: Predictor, x: Array) -> Predictor:
     """Return a fit that is the same on its rows x, and beyond them goes on only as a line.
@@ -17,8 +19,9 @@ def held_at_edges(fitted: Predictor, x: Array) -> Predictor:
     (n, p), values = x.shape, fitted(x, None)
     centre, scale, low, high = x.mean(axis=0), x.std(axis=0), x.min(axis=0), x.max(axis=0)
     z = (x - centre) / scale
-    # The ridge matters only where the columns are about as many as the rows.
-    slopes = np.linalg.solve(z.T @ z + p * p / n * np.eye(p), values @ z) / scale
+    # Columns that are nearly as many as the rows would leave no rest, so those get a ridge.
+    gram = z.T @ z + max(p - n / ROWS_A_COLUMN, 0) * np.eye(p)
+    slopes = np.linalg.lstsq(gram, values @ z, rcond=1e-12)[0] / scale
     rest = values - (x - centre) @ slopes
     least, most = rest.min(), rest.max()
 
