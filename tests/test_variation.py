@@ -51,7 +51,7 @@ def test_the_slopes_and_their_tests_are_those_of_weighted_least_squares():
     variation = Variation(modifiers, sides, IndependentRows(np.ones(3000)))
     functions = np.column_stack([np.ones(3000), first, second])
     wls = sm.WLS(r_y, np.hstack([functions * v[:, None], functions]), trust).fit(cov_type="HC3")
-    assert_allclose(variation.effects[0, abs(v) > 1], functions[abs(v) > 1] @ wls.params[:3])
+    assert_allclose(variation.effects[0], functions @ wls.params[:3])
     assert_allclose(variation.pvalues(), wls.pvalues[1:3], atol=0.01)
 
 

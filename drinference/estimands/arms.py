@@ -78,7 +78,7 @@ class Arms:
         """Return the arms with the variation as a known part, so the learners fit the rest."""
         if self.outcome.classifier:  # it can fit no outcome but the real one
             return self
-        design, effects = self.task.design, variation.effects
+        design, effects = self.task.design, variation.effects_within_overlap
         effects = np.vstack([np.zeros(design.n), effects - effects.mean(axis=1, keepdims=True)])
         known = (effects - self.rows @ design.w / design.n @ effects)[:, None]
         other = copy(self)

@@ -83,8 +83,16 @@ class Variation:
 
     @cached_property
     def effects(self) -> Array:
-        """Each row's effects, (k, n), held to their range in the rows that can show them."""
-        effects = self._slopes.coefficients.reshape(-1, len(self.sides.v)).T @ self._functions[0]
+        """Each row's effects, (k, n)."""
+        return self._slopes.coefficients.reshape(-1, len(self.sides.v)).T @ self._functions[0]
+
+    @property
+    def effects_within_overlap(self) -> Array:
+        """The effects, held to their range in the rows that can show them.
+
+        An average over all rows needs that. One weighted by v² gives the other rows no weight.
+        """
+        effects = self.effects
         information = abs(self.sides.z * self.sides.v).sum(axis=0)
         seen = effects[:, information >= LEAST_INFORMATION * information.mean()]
         return effects.clip(seen.min(axis=1, keepdims=True), seen.max(axis=1, keepdims=True))
