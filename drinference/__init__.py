@@ -4,6 +4,7 @@ from importlib import import_module
 from types import ModuleType
 
 from .errors import (
+    CheckWarning,
     DataError,
     DRInferenceError,
     DRInferenceWarning,
@@ -22,6 +23,7 @@ __version__ = "0.4.0.dev0"
 
 __all__ = [
     "DRPLM",
+    "CheckWarning",
     "DRInferenceError",
     "DRInferenceWarning",
     "DRPLMResults",

@@ -5,18 +5,19 @@ from typing import Any
 
 import numpy as np
 
+from .design import ROW_ORDER, Design
 from .errors import OptionError
 
 # Each type's name as statsmodels reports it, and the entries of `cov_kwds` that it reads.
+FACTORS = ("use_correction", "df_correction")
 TYPES = {
     **{name.lower(): (name, ()) for name in ("HC0", "HC1", "HC2", "HC3", "robust")},
-    "cluster": ("cluster", ("groups",)),
-    "hac": ("HAC", ("maxlags", "kernel")),
-    "hac-groupsum": ("hac-groupsum", ("maxlags", "time", "kernel")),
-    "nw-groupsum": ("hac-groupsum", ("maxlags", "time", "kernel")),
+    "cluster": ("cluster", ("groups", *FACTORS)),
+    "hac": ("HAC", ("maxlags", "kernel", "use_correction")),
+    "hac-groupsum": ("hac-groupsum", ("maxlags", "time", "kernel", *FACTORS)),
+    "nw-groupsum": ("hac-groupsum", ("maxlags", "time", "kernel", *FACTORS)),
 }
 OURS = {"groups": "cluster", "maxlags": "hac", "time": "time", "use_t": "use_t"}
-FACTORS = ("use_correction", "df_correction", "adjust_df")  # ours are fixed, and in the manual
 REFUSED = {
     "nonrobust": (
         "It assumes one variance for all rows. But a learner's errors are larger in some rows than "
@@ -28,7 +29,7 @@ REFUSED = {
 
 
 def translated(keywords: dict[str, Any], earlier: Mapping[str, Any]) -> dict[str, Any]:
-    """Return the keywords with `cov_kwds` replaced, and with `cov_type` only as a name.
+    """Return the keywords with only the factors left in `cov_kwds`, and `cov_type` as a name.
 
     The `earlier` keywords of a model supply the groups or the lags, if these do not.
     """
@@ -43,7 +44,7 @@ def translated(keywords: dict[str, Any], earlier: Mapping[str, Any]) -> dict[str
         reason = REFUSED.get(spelt, f"The types are {names}.")
         raise OptionError(f"cov_type={asked!r} is not offered. {reason}")
     name, entries = TYPES[spelt]
-    if not isinstance(given, Mapping) or set(given) - {*entries, *FACTORS, "use_t"}:
+    if not isinstance(given, Mapping) or set(given) - {*entries, "use_t"}:
         found = list(given) if isinstance(given, Mapping) else f"a {type(given).__name__}"
         raise OptionError(f"With cov_type={name!r}, cov_kwds takes {list(entries)}, not {found}.")
     if given.get("kernel", "bartlett") != "bartlett":
@@ -61,6 +62,36 @@ def translated(keywords: dict[str, Any], earlier: Mapping[str, Any]) -> dict[str
             )
     if own is None:
         keywords["cluster"] = False
-    elif own == "hac" and keywords.get("hac") is None and earlier.get("hac") is None:
+    elif own == "hac" and isinstance(keywords.get("hac"), str) and keywords["hac"] == "auto":
+        raise OptionError(
+            f'cov_type={name!r} is Newey and West\'s, and hac="auto" is not. Give one.'
+        )
+    elif own == "hac" and keywords.get("hac") is None and earlier.get("hac") in (None, "auto"):
         keywords["hac"] = "newey-west"
-    return keywords | {"cov_type": name}
+    return keywords | {"cov_type": name, "cov_kwds": _factors(name, given)}
+
+
+def _factors(name: str, given: Mapping[str, Any]) -> dict[str, Any]:
+    factors = {key: given[key] for key in FACTORS if given.get(key) is not None}
+    for key, value in factors.items():
+        named = ("cluster", "hac") if (name, key) == ("hac-groupsum", "use_correction") else ()
+        if value not in (allowed := (False, *(named or [True]))):
+            raise OptionError(f"With cov_type={name!r}, {key} is one of {allowed}, not {value!r}.")
+    return factors
+
+
+def check_named(name: str | None, design: Design) -> None:
+    """Refuse a type that the rows, as the other keywords describe them, do not allow."""
+    if name == "cluster" and not design.clusters:
+        raise OptionError('cov_type="cluster" needs cov_kwds={"groups": ...}, or cluster=.')
+    time = design.time
+    if name == "HAC" and time and time.count < design.n:
+        raise OptionError(
+            f'cov_type="HAC" is for one series, but some rows share a value of {time.name}. For a '
+            'panel, write cov_type="hac-groupsum", or cluster by its units.'
+        )
+    if name == "hac-groupsum" and not (time and time.name != ROW_ORDER):
+        raise OptionError(
+            'cov_type="hac-groupsum" sums the rows of each period, so it needs time=, or '
+            'cov_kwds={"time": ...}.'
+        )

@@ -11,6 +11,7 @@ from scipy import sparse
 
 Array = NDArray[Any]
 MIN_CLUSTERS = 5
+ROW_ORDER = "the rows"  # the name of a time that no keyword gave
 
 
 def constant_within(values: Array, groups: Array) -> bool:
@@ -80,6 +81,7 @@ class Controls:
     parents: tuple[tuple[int, ...], ...]
     smooths: tuple[Smooth, ...] = ()
     dummies: tuple[int, ...] = ()  # the columns that are levels of a factor, however it was spelled
+    bare: tuple[int, ...] = ()  # those that are a numeric column of the data, as it stands
 
     def select(self, keep: Sequence[int]) -> "Controls":
         """Return the given columns, and the smooths that need no others."""
@@ -100,6 +102,7 @@ class Controls:
                 if moved(s.columns + s.by)
             ),
             tuple(position[j] for j in self.dummies if j in position),
+            tuple(position[j] for j in self.bare if j in position),
         )
 
 
@@ -121,6 +124,20 @@ class Regressors:
     @classmethod
     def plain(cls, values: Array, names: tuple[str, ...]) -> "Regressors":
         return cls(values, names, values, names, tuple(range(len(names))))
+
+    def select(self, keep: Sequence[int]) -> "Regressors":
+        values, names = self.values[:, list(keep)], tuple(self.names[j] for j in keep)
+        if self.modifier is None:
+            return Regressors.plain(values, names)
+        bases = list(dict.fromkeys(self.source[j] for j in keep))
+        return Regressors(
+            values,
+            names,
+            self.base[:, bases],
+            tuple(self.base_names[j] for j in bases),
+            tuple(bases.index(self.source[j]) for j in keep),
+            self.modifier[:, list(keep)],
+        )
 
 
 @dataclass(frozen=True)
@@ -205,12 +222,21 @@ class Design:
     omitted: tuple[str, ...] = ()  # treatment terms and columns that the fixed effects absorb
     timeline: Timeline | None = None
     curves: tuple[Curve, ...] = ()
-    offset: Array | None = None  # (n,), on the scale of the link
+    # On the scale of the link, each (n,): those of "offset", "exposure" and the "formula".
+    offsets: Mapping[str, Array] = field(default_factory=dict)
+    redundant: tuple[str, ...] = ()  # instrument columns that add nothing to the others
+    # The levels of each treatment in words whose reference the user has not chosen.
+    unordered_arms: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
+    labelled: tuple[int, ...] | None = None  # the controls whose numbers act as labels, if known
     parts: tuple["Design", ...] = ()  # with no bar: each group of terms, given the rest
 
     @property
     def n(self) -> int:
         return len(self.y)
+
+    @property
+    def offset(self) -> Array | None:
+        return np.sum(list(self.offsets.values()), axis=0) if self.offsets else None
 
     @property
     def n_units(self) -> int:

@@ -37,3 +37,7 @@ class NoCoefficientError(DRInferenceError, KeyError):
 
 class DRInferenceWarning(UserWarning):
     """Base class of every warning issued here."""
+
+
+class CheckWarning(DRInferenceWarning):
+    """A check casts doubt on an estimate or on its standard error."""

@@ -11,13 +11,14 @@ import numpy as np
 import pandas as pd
 from patsy import EvalEnvironment
 
-from .covtypes import translated
+from .checks.doubts import warn_of_doubts
+from .covtypes import check_named, translated
 from .data.table import Table
 from .design import Array
 from .errors import OptionError
 from .fit import Fit, make_fit, needs_more_knots
 from .formula import build_design, design_from_arrays
-from .options import Options
+from .options import ABOUT_ERRORS, Options, read_family
 from .refit import Source, check_same_data, keeping_independent, moved_labels
 from .results import DRPLMResults
 from .results.saving import Versioned
@@ -27,12 +28,15 @@ DATA_KEYWORDS = [
     *("cluster", "time", "unit", "hac"),
     *("weights", "absorb", "instruments", "offset", "exposure", "subset", "missing"),
 ]
-KEYWORDS = [*DATA_KEYWORDS, *FIT_KEYWORDS, "cov_kwds"]
-ABOUT_ERRORS = ("cov_type", "use_t")
+KEYWORDS = [*DATA_KEYWORDS, *FIT_KEYWORDS]
 UNSET_IS_NONE = ("cluster", "hac", "use_t")  # in fit(), None leaves these as they are
 FROM_STATSMODELS = {
     "groups": 'Write cluster="column".',
     "maxlags": "Write hac=, with the number of lags.",
+    "freq_weights": (
+        "weights= is for sampling weights, which do not count as rows. Repeat the rows instead, "
+        "as in data.loc[data.index.repeat(counts)]."
+    ),
     "seed": "Write random_state=.",
 }
 
@@ -215,19 +219,24 @@ class DRPLM(Versioned):
         folds = keywords.get("folds")
         name = folds if isinstance(folds, str) else getattr(folds, "name", None)
         if isinstance(folds, str):
-            if folds not in Table(data).labels:
+            if folds not in (table := Table(data, [folds])).labels:
                 raise OptionError(f"folds={folds!r} is not a column of the data.")
-            keywords["folds"] = data[folds]
+            keywords["folds"] = table.series(folds)
         # A later fit may read the data again, by when the user may have added or replaced columns.
         data = data.copy(deep=False) if isinstance(data, pd.DataFrame) else data
         reserved = [name] if isinstance(name, str) else []
         model = cls.__new__(cls)
-        model._build(partial(build_design, formula, data, env=env, reserved=reserved), keywords)
+        model._build(
+            partial(build_design, formula, data, env=env, reserved=reserved), keywords, data
+        )
         return model
 
-    def _build(self, build: Callable[..., Any], keywords: dict[str, Any]) -> None:
-        self._source: Source | None = Source(build, _only(keywords, DATA_KEYWORDS))
-        self.design, self.encoder = build(**_only(keywords, DATA_KEYWORDS))
+    def _build(self, build: Callable[..., Any], keywords: dict[str, Any], data: Any = None) -> None:
+        about_data = _only(keywords, DATA_KEYWORDS) | {
+            "family": read_family(keywords.get("family"))
+        }
+        self._source: Source | None = Source(build, about_data, data)
+        self.design, self.encoder = build(**about_data)
         self._options = self._updated(Options(), _only(keywords, FIT_KEYWORDS))
 
     def __getstate__(self) -> dict[str, Any]:
@@ -249,7 +258,7 @@ class DRPLM(Versioned):
         if isinstance(options.folds, np.ndarray):
             options = replace(options, folds=moved_labels(options.folds, self.design, model.design))
         if changes.keys() & {"cluster", "hac"}:
-            options = replace(options, cov_type=None)
+            options = replace(options, cov_type=None, cov_kwds=None)
         model._options = options
         return model
 
@@ -291,10 +300,14 @@ class DRPLM(Versioned):
         about_data, changes = _only(keywords, DATA_KEYWORDS), _only(keywords, FIT_KEYWORDS)
         options = replace(earlier.options, random_state=earlier.seed) if earlier else self._options
         about_data, changes = keeping_independent(about_data, changes, options, self.design)
+        family = read_family(changes.get("family", options.family))
+        if family != options.family and (
+            self._source or self.design.absorb or self.encoder.left_out
+        ):
+            about_data["family"] = family  # it decides which groups say nothing
         model = self._with(about_data, options) if about_data else self
         options = model._updated(model._options if about_data else options, changes)
-        if options.cov_type == "cluster" and not model.design.clusters:
-            raise OptionError('cov_type="cluster" needs cov_kwds={"groups": ...}, or cluster=.')
+        check_named(options.cov_type, model.design)
         if earlier is not None and model is self and set(changes) <= set(ABOUT_ERRORS):
             return DRPLMResults(self, earlier.with_errors(options))
         fit = make_fit(model.design, options)
@@ -302,7 +315,18 @@ class DRPLM(Versioned):
             doublings = model._source.keywords.get("doublings", 0) + 1
             model = model._with({"doublings": doublings}, options)
             fit = make_fit(model.design, replace(options, random_state=fit.seed))
+        warn_of_doubts(fit, model.encoder.index)
         return DRPLMResults(model, fit)
+
+    def _column(self, values: Any, keyword: str) -> Array:
+        """Return a number, a column's name or a vector as a value for each of the rows used."""
+        if isinstance(values, str):
+            if self._source is None or self._source.data is None:
+                raise OptionError(f"{keyword}={values!r} needs the data. Give its values instead.")
+            return Table(self._source.data, [values])[values].read(self.design.rows, numeric=True)
+        if np.ndim(values):
+            values = self.encoder.align(self.encoder.widened(values), f"{keyword}=")
+        return np.broadcast_to(values, self.design.n).astype(float)
 
     @property
     def formula(self) -> str | None:

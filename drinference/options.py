@@ -1,5 +1,6 @@
 """The choices that say how a model is fitted."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from numbers import Integral
 from typing import Any
@@ -9,10 +10,11 @@ import numpy as np
 from .errors import OptionError
 from .estimands import FAMILIES, METHODS
 
+ABOUT_ERRORS = ("cov_type", "cov_kwds", "use_t")  # the options that change no estimate
 USUAL_LINKS = [("Gaussian", "identity"), ("Poisson", "log"), ("Binomial", "logit")]
 
 
-def _family(family: Any) -> Any:
+def read_family(family: Any) -> Any:
     """Read a name in any case, or one of statsmodels' families if it has its usual link."""
     link = type(getattr(family, "link", None)).__name__.lower()
     if (type(family).__name__, link) in USUAL_LINKS:
@@ -38,13 +40,14 @@ class Options:
     n_jobs: int | None = None
     progress: bool | str = "auto"
     cov_type: str | None = None  # as statsmodels names it. The design has what it implies
+    cov_kwds: Mapping[str, Any] | None = None  # its small-sample factors, if any were given
     use_t: bool | None = None
 
     def __post_init__(self) -> None:
         def whole(value: Any) -> bool:
             return isinstance(value, Integral) and not isinstance(value, bool)
 
-        object.__setattr__(self, "family", _family(self.family))
+        object.__setattr__(self, "family", read_family(self.family))
         special = self.estimand or self.family
         rules = {
             "estimand": (self.estimand in (None, "ate", "att"), '"ate", "att" or None'),

@@ -38,11 +38,11 @@ class Prediction:
         d_hat = (theta * d(controls, units) for theta, d in zip(self.theta, self.treatments))
         return self.outcome(controls, units) - sum(d_hat)
 
-    def __call__(self, new: NewRows, offset: Array) -> Array:
+    def __call__(self, new: NewRows) -> Array:
         blocks = self.effects.at(new.absorb, new.absorbed, new.controls)
         fitted = new.treatments @ self.theta + self._m(new.controls, next(iter(blocks), None))
         fitted += side_by_side(blocks) @ self.coefficients if blocks else 0
-        return self.mean(fitted + offset)
+        return self.mean(fitted + new.offset)
 
 
 def fitted_gam(fit: LinearFit) -> Predictor:

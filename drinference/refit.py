@@ -20,6 +20,7 @@ class Source:
 
     build: Callable[..., tuple[Design, Encoder]]
     keywords: dict[str, Any]
+    data: Any = None
 
     def changed(self, changes: dict[str, Any], design: Design, encoder: Encoder) -> "Source":
         # Other rows or clusters call for their own count of knots.
@@ -32,8 +33,9 @@ class Source:
             return replace(self, keywords=keywords)
         # A column that is no longer a cluster must not join the controls of a `.`.
         assert isinstance(self.build, partial)
-        reserved = [*self.build.keywords["reserved"], *(factor.name for factor in design.clusters)]
-        return Source(partial(self.build, reserved=reserved), keywords)
+        clustering = (part for f in design.clusters for part in (f.name, *f.name.split(":")))
+        reserved = [*self.build.keywords["reserved"], *clustering]
+        return Source(partial(self.build, reserved=reserved), keywords, self.data)
 
 
 def keeping_independent(

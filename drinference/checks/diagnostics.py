@@ -6,7 +6,7 @@ import pandas as pd
 
 from ..fit import Fit
 from . import measures
-from .alarms import Check, Tables, alarms
+from .alarms import Tables, alarms
 from .report import Report, paragraph, table
 
 SHOWN_UNITS, SHOWN_CONTROLS, SHOWN_WEIGHT = 3, 12, 0.005
@@ -113,9 +113,20 @@ def diagnose(fit: Fit, index: pd.Index) -> Diagnostics:
     return Diagnostics(checks.drop(columns="message"), flags, **tables)
 
 
-def quick_alarms(fit: Fit, index: pd.Index) -> list[Check]:
-    """Make the checks for a summary. A method with no correction is not fitted again to get one."""
-    return [c for part in fit.parts for c in alarms(part, _tables(part, index, part.corrects))]
+def needing_attention(fit: Fit, index: pd.Index) -> dict[str, str]:
+    """Return the first message of each check that needs attention, with a count of the rest.
+
+    A method with no correction is not fitted again to get one.
+    """
+    messages: dict[str, list[str]] = {}
+    for part in fit.parts:
+        for check in alarms(part, _tables(part, index, part.corrects)):
+            if check.attention and check.message not in messages.setdefault(check.check, []):
+                messages[check.check].append(check.message)
+    return {
+        name: first + f" diagnostics() has {len(more)} more like this." * bool(more)
+        for name, (first, *more) in messages.items()
+    }
 
 
 def _tables(fit: Fit, index: pd.Index, corrected: bool) -> Tables:

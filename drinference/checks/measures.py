@@ -106,7 +106,7 @@ def influential_clusters(fit: Fit) -> pd.DataFrame:
     if design.fold_units is None or not design.clusters:
         return pd.DataFrame(columns=["change", "change_se", "leverage"], dtype=float)
     influence = _by_unit(design, fit.estimate.influence.T)
-    labels = pd.Index(list(design.fold_units.levels), name="cluster")
+    labels = pd.Index(list(design.fold_units.levels), name="cluster", tupleize_cols=False)
     return _influential(fit, influence, _by_unit(design, _information(fit)), labels)
 
 

@@ -1,31 +1,31 @@
 """Whether units adopt a treatment in different periods, under two-way fixed effects."""
 
-from dataclasses import replace
+from itertools import combinations
 
 import numpy as np
-import pandas as pd
 
-from ..design import Design
-from ..formula import is_time
+from ..design import Array, Design, constant_within, crossed
+from ..identify import is_staircase
 
 
 def is_staggered(design: Design) -> bool:
-    """Say whether a dummy comes on in different periods, to stay or as part of an event study."""
-    name = design.time.name if design.time else None
-    periods = [factor for factor in design.absorb if is_time(factor, name)]
-    units = [factor for factor in design.absorb if not is_time(factor, name)]
-    if not (periods and units):
-        return False
-    levels = periods[0].levels
-    if isinstance(levels, pd.MultiIndex):
-        each = (levels.get_level_values(j) for j in range(levels.nlevels))
-        levels = next(v for v in each if is_time(replace(periods[0], name=v.name, levels=v), name))
-    time, unit = pd.factorize(levels, sort=True)[0][periods[0].codes], units[0]
-    for column in design.treatments.values.T:
-        if (on := column != 0).any() and np.ptp(column[on]) == 0:
-            first = np.full(unit.count, np.inf)
-            np.minimum.at(first, unit.codes[on], time[on])
-            stays = on[time >= first[unit.codes]].all()
-            if (stays or design.timeline) and np.ptp(first[np.isfinite(first)]) > 0:
+    """Say whether a dummy comes on in different periods, to stay or as part of an event study.
+
+    That is a pattern in the table of two absorbed factors, whichever of them is the time.
+    """
+    pairs = [(one.codes, other.codes) for one, other in combinations(design.absorb, 2)]
+    is_event_study = design.timeline is not None and design.timeline.start > 1
+    for column in design.treatments.values.T if pairs else ():
+        on = column != 0
+        if not on.any() or np.ptp(column[on]) or any(_is_product(on, *pair) for pair in pairs):
+            continue
+        for pair in pairs:
+            if constant_within(on, crossed(*pair)) and (is_event_study or is_staircase(on, *pair)):
                 return True
     return False
+
+
+def _is_product(on: Array, first: Array, second: Array) -> bool:
+    """Say whether a dummy is on for some of the units in some of the periods, as treated:post."""
+    ever = [(np.bincount(codes, on) > 0)[codes] for codes in (first, second)]
+    return bool(np.array_equal(on, ever[0] & ever[1]))

@@ -1,8 +1,9 @@
 """The user's data, of whatever kind, as named columns that are read only when needed."""
 
 import difflib
+import re
 import unicodedata
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from typing import Any
 
 import numpy as np
@@ -10,6 +11,7 @@ import pandas as pd
 
 from ..design import Array
 from ..errors import DataError, FormulaError
+from .frames import Frame, from_arrow, from_series
 from .values import Column, shown, spelt
 
 
@@ -18,31 +20,18 @@ def as_series(vector: Any, what: str) -> pd.Series:
     if isinstance(vector, pd.Series):
         if not isinstance(vector.dtype, pd.ArrowDtype):
             return vector
-        return as_series(vector.array.__arrow_array__(), what).set_axis(vector.index)
+        return from_arrow(vector.array.__arrow_array__()).set_axis(vector.index)
     library = type(vector).__module__.partition(".")[0]
     if library == "pyarrow" and hasattr(vector, "type"):
-        return vector.to_pandas(integer_object_nulls=True)  # floats would merge large ids
-    if library == "polars" and len(vector.shape) == 1:
-        return from_polars(vector)
+        return from_arrow(vector)
+    if library in ("polars", "narwhals") and len(getattr(vector, "shape", ())) == 1:
+        return from_series(vector)
     if not isinstance(vector, pd.Index | pd.api.extensions.ExtensionArray | np.ma.MaskedArray):
         vector = np.asarray(vector, dtype=object if isinstance(vector, list | tuple) else None)
         vector = vector[:, 0] if vector.shape[1:] == (1,) else vector
     if vector.ndim != 1:
         raise DataError(f"{what} must have one value in each row, but has shape {vector.shape}.")
     return pd.Series(vector, copy=False)
-
-
-def from_polars(vector: Any) -> pd.Series:
-    """Convert through numpy, because `to_pandas` needs pyarrow, which polars does not install."""
-    dtype, name = vector.dtype, vector.dtype.base_type().__name__
-    if name in ("Categorical", "Enum"):
-        levels = dtype.categories.to_list() if name == "Enum" else None  # else sorted, as in polars
-        return pd.Series(pd.Categorical(vector.to_list(), levels, ordered=name == "Enum"))
-    if dtype.is_integer() and vector.null_count():
-        return pd.Series(vector.to_list(), dtype=object)
-    series = pd.Series(vector.to_numpy())
-    zone = getattr(dtype, "time_zone", None)
-    return series.dt.tz_localize("UTC").dt.tz_convert(zone) if zone else series
 
 
 def aligned(vector: Any, what: str, n: int, index: pd.Index | None) -> pd.Series:
@@ -66,12 +55,14 @@ def aligned(vector: Any, what: str, n: int, index: pd.Index | None) -> pd.Series
 
 
 class Table:
-    """Columns by name. `index` is None for data that have no row labels."""
+    """Columns by name. `index` is None for data that have no row labels.
 
-    def __init__(self, data: Any) -> None:
-        if type(data).__name__ == "LazyFrame":
-            raise DataError("data is a LazyFrame. Call .collect() on it first.")
-        self.data = data
+    `texts` and `subset` say what to read of a lazy `Frame`.
+    """
+
+    def __init__(self, data: Any, texts: Iterable[str] | None = None, subset: Any = None) -> None:
+        self.data = self._columns = data
+        self.mask: pd.Series | None = None  # what `subset` picks, if only the frame can compute it
         self.index: pd.Index | None = None
         if isinstance(data, pd.DataFrame):
             labels, self.index, self.n = data.columns.tolist(), data.index, len(data)
@@ -83,13 +74,9 @@ class Table:
             self.n = self.n if self.index is None else len(self.index)
         elif isinstance(data, np.ndarray) and data.dtype.names:
             labels, self.n = list(data.dtype.names), len(data)
-        elif hasattr(data, "schema") and hasattr(data, "columns"):
-            labels, self.n = list(getattr(data, "column_names", None) or data.columns), len(data)
         else:
-            raise DataError(
-                "data must be a pandas or polars DataFrame, a pyarrow Table or a dict of columns, "
-                f"not a {type(data).__name__}."
-            )
+            self._columns = frame = Frame(data, texts, subset)
+            labels, self.n, self.index, self.mask = frame.names, frame.n, frame.index, frame.mask
         self.labels: dict[str, list[Any]] = {}
         for label in labels:
             self.labels.setdefault(str(label).strip(), []).append(label)
@@ -129,6 +116,8 @@ class Table:
     def series(self, name: str) -> pd.Series:
         found = self.find(name)
         if found is None:
+            if parts := self.parts(name):
+                return self._cells(parts)
             raise self.unknown(name)
         if found not in self.labels and self.index is not None:
             return pd.Series(self.index.get_level_values(found))
@@ -137,7 +126,21 @@ class Table:
                 f"The data have {len(self.labels[found])} columns named {name!r}. "
                 "Rename or drop all but one."
             )
-        return aligned(self.data[self.labels[found][0]], f"Column {name!r}", self.n, self.index)
+        column = self._columns[self.labels[found][0]]
+        return aligned(column, f"Column {name!r}", self.n, self.index)
+
+    def parts(self, name: str) -> list[str]:
+        """Return the columns of a name such as "origin:destination", or none for any other."""
+        found = [] if self.find(name) else [self.find(part) for part in re.split("[:^]", name)]
+        return list(filter(None, found)) if all(found) else []
+
+    def _cells(self, names: list[str]) -> pd.Series:
+        """Return each row's combination of some columns' labels, as a tuple."""
+        frame = pd.DataFrame({name: self[name].labels(slice(None)) for name in names})
+        codes = frame.groupby(list(frame), observed=True, sort=False).ngroup().fillna(-1)
+        first = frame[(codes >= 0) & ~codes.duplicated()]
+        levels = pd.Index(list(first.itertuples(index=False, name=None)), tupleize_cols=False)
+        return pd.Series(pd.Categorical.from_codes(codes.astype(int), levels))
 
     def unknown(self, name: str, where: str = "") -> FormulaError:
         """Return the error for a name that is no column, with the nearest name."""

@@ -164,10 +164,16 @@ class Column:
                 f"with na_values=, decimal= or thousands=. {wrap}"
             )
         if len(some) == len(labels):  # any more labels than that are identifiers
-            self.check_spellings(labels)
+            self.check_spellings(labels, f"write {self.as_factor}")
         return values
 
-    def check_spellings(self, labels: pd.Index) -> None:
+    def check_groups(self, rows: Array | slice) -> None:
+        """Refuse labels of units or clusters that may be one group, spelled in two ways."""
+        if self.text and len(self.values.categories) <= MANY_LABELS:
+            labels = self.values[rows].remove_unused_categories().categories
+            self.check_spellings(labels, 'convert it with .astype("category")')
+
+    def check_spellings(self, labels: pd.Index, declare: str) -> None:
         seen: dict[str, str] = {}
         for label in labels:
             plain = " ".join(unicodedata.normalize("NFKC", label).casefold().split()).rstrip(".")
@@ -175,7 +181,7 @@ class Column:
                 raise DataError(
                     f"Column {self.name!r} has the labels {seen[plain]!a} and {label!a}, which "
                     "differ only in case, spacing, encoding or a full stop. Spell them alike. "
-                    f"If they are different categories, write {self.as_factor}."
+                    f"If they are different categories, {declare}."
                 )
 
 

@@ -1,7 +1,7 @@
-"""Numeric controls whose values act as labels: a firm's number, an industry's code or a date.
+"""Numeric controls whose values act as labels: a firm's number, an industry's code or a year.
 
 An amount has a smooth effect, so each value's mean lies near the line through its neighbours'.
-A code's does not, and no curve can follow it.
+A code's does not, and no curve can follow it. Only a bare column of whole numbers can be one.
 """
 
 from collections.abc import Sequence
@@ -14,12 +14,15 @@ from scipy import sparse
 from scipy.ndimage import uniform_filter1d
 
 from ..design import Array, Design, constant_within, crossed, has_repeats
+from ..errors import DataError
 from .within import Within, indicators
 
 LEAST_LEVELS = 10  # a spline can pass through fewer
 MOST_LEVELS = 0.8  # for each row: with more, OLS would leave next to nothing to compare
 TREATMENT_Z, OUTCOME_Z = 3, 2  # by chance, about one smooth column in 10,000 passes both
 LARGEST_Z = 3  # of one value, so that a single jump or spike does not make a code
+SEVERAL_ROWS = 3  # at the median value: with fewer, fixed effects cost half of the rows or more
+MOVE = 2  # in standard errors
 LEAST_VARIED = 0.2  # of the rows: ties among 160 schools' sizes hold about a tenth
 LEAST_LEFT = 1e-3  # of a treatment's variance: with less, the code stands for the treatment itself
 
@@ -29,9 +32,10 @@ class Codes(NamedTuple):
     levels: Array  # sorted
     rows: Array  # the level of each row of the fit
 
-    @property
-    def fractional(self) -> bool:
-        return bool((self.levels % 1).any())
+    @classmethod
+    def of_column(cls, controls: Array, column: int) -> "Codes":
+        rows, levels = pd.factorize(controls[:, column], sort=True)
+        return cls(column, levels, rows)
 
     def of(self, controls: Array) -> Array:
         """Return each row's level. A value that the fit did not see takes the nearest one."""
@@ -47,6 +51,8 @@ class Codes(NamedTuple):
 def find_codes(design: Design, blocks: Sequence[sparse.csr_array]) -> list[Codes]:
     """Return the columns whose values each have an effect on the treatment and on the outcome."""
     x = design.controls.values
+    if design.labelled is not None:
+        return [Codes.of_column(x, j) for j in design.labelled]
     found: list[Codes] = []
     candidates = sorted(_candidates(design), key=lambda codes: -len(codes.levels))
     if not candidates or 2 * x.shape[1] > design.n:
@@ -54,17 +60,44 @@ def find_codes(design: Design, blocks: Sequence[sparse.csr_array]) -> list[Codes
     residuals = _residuals(design, Within(blocks, design.w) if blocks else None)
     regressors = list(filter(None, (design.treatments, design.instruments)))
     for codes in candidates:
-        # Several fractions are measures of one thing, as a stone's length and width are.
-        if codes.fractional and any(each.fractional for each in found):
-            continue
         cells = _cells(codes, design)
-        if _confounds(*residuals, codes, cells) and _has_contrasts(codes, cells, design):
-            more = [*blocks, *(each.dummies() for each in (*found, codes))]
-            within = Within(more, design.w)
-            if all(_least_left(r.values, within) > LEAST_LEFT for r in regressors):
-                found.append(codes)
-                residuals = _residuals(design, within)
+        if not (_confounds(*residuals, codes, cells) and _has_contrasts(codes, cells, design)):
+            continue
+        others = [*blocks, *(each.dummies() for each in found)]
+        within = Within([*others, codes.dummies()], design.w)
+        if not all(_least_left(r.values, within) > LEAST_LEFT for r in regressors):
+            continue
+        if np.median(np.bincount(codes.rows)) >= SEVERAL_ROWS:
+            found.append(codes)
+            residuals = _residuals(design, within)
+        elif _moves_estimate(codes, design, others):
+            raise _ambiguous(codes, design)
     return found
+
+
+def _moves_estimate(codes: Codes, design: Design, blocks: Sequence[sparse.csr_array]) -> bool:
+    """Say whether an effect for each value gives another estimate than a step function does."""
+    count, found = int(len(codes.levels) ** 0.5), []
+    steps = indicators([codes.rows * count // len(codes.levels)], [count])
+    for dummies in steps, codes.dummies():
+        within = Within([*blocks, dummies], design.w)
+        net = _net_of_controls(design, within)
+        a, y = net[:, :-1], net[:, -1]
+        pull = np.linalg.pinv(a)
+        slopes, spare = pull @ y, max(1 - within.size / design.n, 1 / design.n)
+        found.append((slopes, np.linalg.norm(pull * (y - a @ slopes), axis=1) / spare**0.5))
+    (smooth, _), (fixed, errors) = found
+    return bool((abs(fixed - smooth) > MOVE * errors).any())
+
+
+def _ambiguous(codes: Codes, design: Design) -> DataError:
+    name, written = design.controls.variables[codes.column][0], design.controls.terms[codes.column]
+    return DataError(
+        f"Rows that share a value of {name} are alike in the treatment and in the outcome, as if "
+        f"its {len(codes.levels):,} values were labels, and the estimate depends on whether they "
+        f"are. If so, take it out of the controls and write absorb={name!r} to compare rows within "
+        f"its groups, or cluster={name!r} to compare the groups. For an amount, write s({written})."
+    )
 
 
 def _cells(codes: Codes, design: Design) -> Array | None:
@@ -85,9 +118,8 @@ def _has_contrasts(codes: Codes, cells: Array | None, design: Design) -> bool:
     comparison to rest an effect on.
     """
     if cells is not None and not _spans_clusters(codes, cells):
-        fixed = any(constant_within(a, cells) for a in design.exogenous.values.T)
-        return not (codes.fractional or fixed)
-    if not codes.fractional and np.ptp(codes.levels) < 2 * len(codes.levels):
+        return not any(constant_within(a, cells) for a in design.exogenous.values.T)
+    if np.ptp(codes.levels) < 2 * len(codes.levels):
         return True  # numbered in turn, as no amount is by chance
     one = np.empty((len(codes.levels), design.exogenous.values.shape[1]))
     one[codes.rows] = design.exogenous.values
@@ -102,20 +134,21 @@ def _least_left(columns: Array, within: Within) -> float:
 
 
 def _candidates(design: Design) -> list[Codes]:
-    """Return the bare columns whose values repeat. s(x) declares x to be an amount."""
-    controls, found = design.controls, []
+    """Return the bare columns whose whole values repeat. s(x) declares x to be an amount."""
+    controls, x = design.controls, design.controls.values
     amounts = {j for smooth in controls.smooths for j in smooth.columns}
-    for j, column in enumerate(controls.values.T):
-        bare = len(controls.variables[j]) == 1 and not controls.parents[j]
-        if bare and j not in amounts and has_repeats(column):
-            rows, levels = pd.factorize(column, sort=True)
-            if LEAST_LEVELS < len(levels) <= MOST_LEVELS * design.n:
-                found.append(Codes(j, levels, rows))
-    return found
+    repeating = (j for j in controls.bare if j not in amounts and has_repeats(x[:, j]))
+    found = (Codes.of_column(x, j) for j in repeating if not (x[:100, j] % 1).any())
+    return [
+        codes
+        for codes in found
+        if LEAST_LEVELS < len(codes.levels) <= MOST_LEVELS * design.n
+        and not (codes.levels % 1).any()
+    ]
 
 
-def _residuals(design: Design, within: Within | None) -> tuple[Array, Array]:
-    """Return the treatments, whitened, and the outcome, after least squares on all before them."""
+def _net_of_controls(design: Design, within: Within | None) -> Array:
+    """Return the treatments and then the outcome, standardised, after least squares."""
     p, a = design.controls.values.shape[1], design.exogenous.values
     values = np.column_stack([design.controls.values, a, design.y])
     values -= values.mean(axis=0)
@@ -123,7 +156,12 @@ def _residuals(design: Design, within: Within | None) -> tuple[Array, Array]:
     values = within(values) if within else values
     x, targets = values[:, :p], values[:, p:]
     slopes = np.linalg.pinv(x.T @ x + 1e-9 * np.eye(p), hermitian=True) @ (x.T @ targets)
-    q = np.linalg.qr(targets - x @ slopes)[0] * np.sqrt(design.n)
+    return targets - x @ slopes
+
+
+def _residuals(design: Design, within: Within | None) -> tuple[Array, Array]:
+    """Return the treatments, whitened, and the outcome, after least squares on all before them."""
+    q = np.linalg.qr(_net_of_controls(design, within))[0] * np.sqrt(design.n)
     return q[:, :-1], q[:, -1:]
 
 
@@ -153,4 +191,17 @@ def _confounds(a: Array, y: Array, codes: Codes, cells: Array | None) -> bool:
     # Neighbouring gaps share means, which doubles the variance of their mean square.
     error = np.sqrt(4 / len(z) + 2 / (len(owner) - len(levels)))
     rough_a, rough_y = ((np.minimum(each, LARGEST_Z**2).mean() - 1) / error for each in (z_a, z_y))
-    return bool(rough_a > TREATMENT_Z and rough_y > OUTCOME_Z)
+    if not rough_a > TREATMENT_Z:
+        return False
+    return bool(rough_y > OUTCOME_Z or _hausman(values, means[owner]) > TREATMENT_Z)
+
+
+def _hausman(values: Array, means: Array) -> float:
+    """Return the largest z for the slopes within the values being those of all rows.
+
+    A confounded slope takes up much of the outcome's jumps, which hides them but not this.
+    """
+    a, y = values[:, :-1], values[:, -1:]
+    within = a - means[:, :-1]
+    scores = (within - a @ np.linalg.lstsq(a, within, rcond=None)[0]) * y
+    return float(np.max(abs(scores.sum(axis=0)) / (np.linalg.norm(scores, axis=0) + 1e-12)))

@@ -6,7 +6,7 @@ from dataclasses import replace
 from itertools import groupby
 
 import numpy as np
-from scipy import sparse
+from scipy import linalg, sparse
 
 from ..design import Array, Design, Factor
 from .codes import Codes, find_codes
@@ -102,8 +102,7 @@ class Effects:
         runs = groupby(zip(design.absorbed.blocks, design.absorbed.terms), lambda each: each[0])
         first, last = [f.name for f in design.absorb], [next(run)[1] for _, run in runs]
         between = [""] * (len(written_blocks(design)) - len(first) - len(last))
-        # The values of an amount may have fixed effects too, but they are no units.
-        coded = ["" if c.fractional else controls.names[c.column] for c in self.codes]
+        coded = [controls.names[c.column] for c in self.codes]
         return self._ordered(first + between + last, coded)
 
     @property
@@ -150,6 +149,22 @@ class Effects:
         blocks = self.within.blocks if self.within else ()
         factors = sum(b.nnz == self.design.n and (b.data == 1).all() for b in blocks)
         return sum(block.shape[1] for block in blocks) - max(factors - 1, 0)
+
+    @property
+    def rank(self) -> int:
+        """The number of effects that the others do not span, where that is cheap to know."""
+        return self.count if self.within is None or self.within.rank is None else self.within.rank
+
+    @property
+    def control_axes(self) -> Array:
+        """An orthonormal basis, (n, rank), of what the effects leave of the weighted controls."""
+        x, w = self.design.controls.values.T, self.design.w
+        if not len(x):
+            return x.T
+        x = x - x @ w[:, None] / self.design.n
+        x = self.remove(x / np.linalg.norm(x, axis=1, keepdims=True)) * np.sqrt(w)
+        axes, sizes, _ = linalg.svd(x.T, full_matrices=False)
+        return axes[:, sizes > 1e-9]
 
     @property
     def singletons(self) -> Array:

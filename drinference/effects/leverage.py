@@ -14,11 +14,7 @@ BLOCK = 2000
 def control_leverage(effects: Effects) -> Array:
     """Return each row's leverage on the constant, the controls as written and the fixed effects."""
     design, within = effects.design, effects.within
-    x, w = design.controls.values.T, design.w
-    x = x - x @ w[:, None] / design.n
-    x = effects.remove(x / np.linalg.norm(x, axis=1, keepdims=True)) * np.sqrt(w)
-    axes, sizes, _ = linalg.svd(x.T, full_matrices=False) if len(x) else (x.T, np.zeros(0), None)
-    leverage = np.sum(axes[:, sizes > 1e-9] ** 2, axis=1)
+    w, leverage = design.w, np.sum(effects.control_axes**2, axis=1)
     if within is None:
         return leverage + w / design.n
     dummies = within.dummies

@@ -92,6 +92,13 @@ class Within:
                 order[:rank] - 1,
             )
 
+    @property
+    def rank(self) -> int | None:
+        """The rank of D, which conjugate gradients do not find."""
+        if self._factor is not None:
+            return len(self._main) + len(self._factor[1])
+        return None if len(self._rest) else len(self._main)
+
     def coefficients(self, values: Array) -> Array:
         """Return the least-squares coefficients of a vector on the blocks as they were given."""
         return side_by_side(self._mixings) @ self.solve(self.sums(values[:, None]))[:, 0]

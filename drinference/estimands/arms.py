@@ -43,6 +43,12 @@ def read_arms(design: Design, estimand: str) -> Array:
         raise OptionError(
             f'{asked} needs two arms. Pick two with subset=, or write estimand="ate".'
         )
+    for name, (first, second, *_) in design.unordered_arms.items() if estimand == "att" else ():
+        raise OptionError(
+            f"{asked} must know which arm is treated, but {name} has only the labels {first!r} "
+            f"and {second!r}. Name the untreated arm, as in C({name}, Treatment({first!r})) or "
+            f"C({name}, Treatment({second!r})), or give a column of 0 and 1."
+        )
     return np.vstack([~rows.any(axis=0), rows])
 
 

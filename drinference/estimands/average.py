@@ -98,7 +98,8 @@ class Average(Estimand):
         alpha, w = self.fitted[0], self.sampling.weights
         alpha = alpha * (self.target @ w / (alpha @ w))[..., None]
         z, theta = alpha[1:] - alpha[0], np.broadcast_to(theta, self._effects.shape[:2])
-        v = np.broadcast_to(1.0 * self.arms.rows[1:, None], z.shape)
+        arms = self.arms.rows[1:, None]
+        v = np.broadcast_to(arms - np.mean(w * arms, axis=-1, keepdims=True), z.shape)
         psi = self._effects - theta[..., None] * self.target
         return Score(theta, psi, z[:, :, None], v[:, :, None])
 

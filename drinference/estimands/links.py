@@ -45,6 +45,12 @@ class Family(NamedTuple):
                 f"{design.y[outside][0]:g}. Correct any codes for missing values, or leave "
                 "family out."
             )
+        if design.offset is not None and np.ptp(design.offset) > FARTHEST:
+            raise DataError(
+                f"The offset runs from {design.offset.min():g} to {design.offset.max():g}, but it "
+                "is added to the log of the mean, so it must be a log itself. For a population or "
+                "a time at risk, write exposure=."
+            )
 
     def start(self, design: Design) -> Array:
         """Return the index of a model with only a constant and any offset."""

@@ -18,9 +18,11 @@ from ..inference import Estimand, Estimate, Freedom, Score
 from ..learners import MakeLearner, Task, make_learner, make_learners, reads_codes
 from ..options import Options, draw_seed
 from ..sampling import (
+    NamedCovariance,
     Sampling,
     critical_value,
     make_folds,
+    parameters,
     sampling_of,
     training_sets,
     with_repeats_together,
@@ -132,33 +134,67 @@ class Fit(ABC):
         return self._estimands[method]
 
     def _sampling(self) -> Sampling:
-        return sampling_of(self.design, self.effects, self.options.in_sample, self.options.cov_type)
+        return sampling_of(self.design, self.effects, self.options.in_sample)
 
     def with_errors(self, options: Options) -> "Fit":
-        """Return this fit under options that differ only in `cov_type` and `use_t`.
+        """Return this fit under options that differ only in `cov_type`, its factors and `use_t`.
 
-        Neither changes the fits, the scores or a score test's statistic, so those are shared.
+        None changes the fits, the scores or a score test's statistic, so those are shared.
         """
         other = copy(self)
         other.options, other._estimates, other._sets, other.measured = options, {}, {}, {}
         vars(other).pop("classical", None)
-        other.sampling = other._sampling()
         other.estimate = other.estimate_by(options.method)
         return other
 
+    def named_covariance(self, method: str) -> NamedCovariance | None:
+        """Return statsmodels' formula, if it is asked for.
+
+        The jackknife is a covariance for clusters or for a series too, so it stands in for those
+        unless `cov_kwds` says which small-sample factors are wanted.
+        """
+        name, factors = self.options.cov_type, self.options.cov_kwds or {}
+        if name in (None, "robust"):
+            return None
+        if self.design.dependent and self.estimand_of(method).jackknife and not factors:
+            return None
+        return NamedCovariance(name, factors, self.effects, self.options.in_sample)
+
+    @property
+    def jackknife(self) -> bool:
+        """Whether the standard errors allow for few units."""
+        return self.estimand.jackknife and not self.named_covariance(self.options.method)
+
+    @property
+    def textbook_df(self) -> int:
+        """One less than the clusters, or than a panel's periods, or else `df_resid`."""
+        df, time = self.sampling.df, self.design.time
+        if np.isinf(df) and time and self.cov_type == "hac-groupsum":
+            df = time.count - 1
+        corrected = (self.options.cov_kwds or {}).get("df_correction", True)
+        return int(df) if corrected and np.isfinite(df) else self.df_resid
+
     def chosen_df(self, df: float) -> float:
-        """Return the degrees of freedom as `use_t` has them."""
-        if self.options.use_t is None or self.options.use_t == np.isfinite(df):
-            return df
-        return self.df_resid if self.options.use_t else np.inf
+        """Return the degrees of freedom as `use_t` and `df_correction` have them."""
+        use_t = np.isfinite(df) if self.options.use_t is None else self.options.use_t
+        if not use_t:
+            return np.inf
+        return df if np.isfinite(df) and not self.options.cov_kwds else self.textbook_df
 
     @property
     def cov_type(self) -> str:
         return self.options.cov_type or self.sampling.name
 
-    @property
+    @cached_property
     def df_resid(self) -> int:
+        if self.options.in_sample:
+            return max(self.design.n - parameters(self.effects, in_sample=True), 1)
         return max(self.design.n - len(self.design.treatments.names) - self.effects.count, 1)
+
+    @property
+    def hotelling(self) -> bool:
+        """Whether a joint score test allows for inverting a noisy covariance."""
+        return self.estimand.jackknife or self.sampling.hotelling
 
     @property
     def test_df(self) -> float:
@@ -175,7 +211,9 @@ class Fit(ABC):
         return self._estimates[method]
 
     def _solved(self, method: str) -> Estimate:
-        return inference.solve(self.estimand_of(method), self.sampling)
+        return inference.solve(
+            self.estimand_of(method), self.sampling, self.named_covariance(method)
+        )
 
     @cached_property
     def classical(self) -> Estimate:
@@ -208,9 +246,7 @@ class Fit(ABC):
         if (key := (*value, refit)) not in self._tests:
             with single_threaded_blas():
                 self._tests[key] = self._statistic(value, refit)
-        return inference.referred(
-            self._tests[key], len(value), self.test_df, self.estimand.jackknife
-        )
+        return inference.referred(self._tests[key], len(value), self.test_df, self.hotelling)
 
     def score_set(self, alpha: float) -> list[tuple[float, float]]:
         """Return the pieces of the set of values that the score test does not reject."""

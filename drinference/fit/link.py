@@ -5,21 +5,25 @@ from functools import cached_property
 from typing import Any
 
 import numpy as np
+from scipy.special import softmax
 
 from ..design import Array, Design
+from ..effects import find_codes, written_blocks
 from ..errors import IdentificationError, LearnerError
 from ..estimands import FAMILIES, LinearModel
 from ..estimands.linear.determined import identified
 from ..inference import Estimand, Score
-from ..learners import Task
+from ..learners import Task, reads_codes
 from ..newton import towards
 from ..options import CLASSICAL, Options, draw_seed
-from ..sampling import Sampling
+from ..sampling import Sampling, with_repeats_together
 from .base import Fit
 from .linear import LinearFit
 
 CLASSICAL_STEPS, LEARNED_STEPS = 30, 8
 ROWS_A_COLUMN = 20  # with fewer, the controls as written would overfit the starting point
+LEAST_ROWS_A_COLUMN = 5  # with fewer, they would separate a logit's rows by their number alone
+VANISHED = 1e8  # in the variance of an effect: the floor under the weights stops it near 1e12
 LEAST_GAIN = 0.03  # in the deviance: a learner chooses anew at each step, and never quite stops
 NEAR = 0.3  # in the index: one Newton step from so near leaves under 0.05
 # A logit's θ is too large by about the share that its fixed effects are of the rows.
@@ -66,6 +70,7 @@ class LinkFit(Step):
         self.options = options = replace(options, random_state=draw_seed(options.random_state))
         self.heading = f"Partially Linear {self.classical_label} Regression Results"
         self.family.check(design)
+        self.observed = self._with_labels(design)
         self.index = self._learned(self._start())
         super().__init__(self._working(self.index), options)
         self._check_effects(self, np.max(abs(self.estimate.params) / self.estimate.standard_errors))
@@ -96,27 +101,50 @@ class LinkFit(Step):
 
     def _start(self) -> Array:
         """Return the index of the generalised linear model, which also shows any separation."""
-        design, index = self.observed, self.family.start(self.observed)
-        exact = self.options.in_sample
-        if not exact and ROWS_A_COLUMN * len(design.controls.names) > design.n:
-            design = replace(design, controls=design.controls.select([]))
-        spreads = design.treatments.values.std(axis=0)
-        theta = np.zeros_like(spreads)
+        design, p = self.observed, len(self.observed.controls.names)
+        if self.options.in_sample or ROWS_A_COLUMN * p <= design.n:
+            return self._classical(design)
+        if LEAST_ROWS_A_COLUMN * p <= design.n:
+            self._classical(design)
+        return self._classical(replace(design, controls=design.controls.select([])))
+
+    def _classical(self, design: Design) -> Array:
+        """Step until the model as written settles.
+
+        Under separation, the rows that show some effect are fitted ever more exactly. Their weights
+        then vanish, and with them all the information on that effect.
+        """
+        index, spreads = self.family.start(design), design.treatments.values.std(axis=0)
+        theta, variances = np.zeros_like(spreads), []
         for _ in range(CLASSICAL_STEPS):
             step = LinearFit(self.family.working(design, index, robust=False), CLASSICAL)
             self._check_effects(step)
+            variances.append(np.sum(step.estimate.pull**2 / step.design.w, axis=1))
+            if (growth := variances[-1] / variances[0]).max() > VANISHED:
+                raise self._separation(growth.argmax(), "it, alone or with some controls,")
             moves, theta = abs(step.estimate.params - theta) * spreads, step.estimate.params
             before, index = index, self._stepped(step, index, theta)
             change = np.average(abs(index - before), weights=step.design.w)
-            if max(moves.max(), change) < (1e-7 if exact else 1e-3):
+            if max(moves.max(), change) < (1e-7 if self.options.in_sample else 1e-3):
                 return index
-        name, outcome = design.treatments.names[moves.argmax()], design.outcome_name
-        culprit = name if change < 1e-3 or not design.controls.names else "the regressors"
-        raise IdentificationError(
-            f"The {self.family.ratio} of {name} has no finite estimate, because of separation: "
-            f"some values of {culprit} go with only one value of {outcome}. Merge or drop such "
-            "levels, or leave family out."
+        raise self._separation(moves.argmax(), "the regressors")
+
+    def _separation(self, column: np.intp, culprit: str) -> IdentificationError:
+        design = self.observed
+        return IdentificationError(
+            f"The {self.family.ratio} of {design.treatments.names[column]} has no finite estimate, "
+            f"because of separation: some values of {culprit} go with only one value of "
+            f"{design.outcome_name}. Merge or drop such levels, or leave family out."
         )
+
+    def _with_labels(self, design: Design) -> Design:
+        """Find the numbers that act as labels once, since a working outcome is too noisy for it."""
+        if not reads_codes(self.options.learners):
+            return design
+        rate = design.y if design.offset is None else design.y / softmax(design.offset)
+        steady = replace(with_repeats_together(design), y=np.sqrt(rate), labelled=None)
+        codes = find_codes(steady, written_blocks(design))
+        return replace(design, labelled=tuple(each.column for each in codes))
 
     def _learned(self, index: Array, held: Array | None = None) -> Array:
         """Step until the learners' fit settles, with θ free or `held` at a value."""
@@ -125,6 +153,7 @@ class LinkFit(Step):
         least = np.inf  # the first index is fitted in sample, so its deviance is no yardstick
         for _ in range(LEARNED_STEPS):
             step = LinearFit(self._working(index), options)
+            self._check_effects(step)
             new = self._stepped(step, index, step.estimate.params if held is None else held)
             if (deviance := self.family.deviance(self.observed, new)) > (1 - LEAST_GAIN) * least:
                 return (index + new) / 2  # two fits that are as good differ by their noise
@@ -140,9 +169,11 @@ class LinkFit(Step):
         share = count / step.design.n
         biased = share > MOST_EFFECTS or count > FEW_EFFECTS and share * z > MOST_BIAS
         if self.family.name == "binomial" and biased:
+            names = ", ".join(list(dict.fromkeys(filter(None, step.effects.names)))[:3])
             raise IdentificationError(
-                f"A logit with {count:,} fixed effects or rare levels, for {1 / share:.0f} rows "
-                f"each, overstates the effect by about {share:.0%}, however many rows there are. "
+                f"A logit with {count:,} fixed effects or rare levels ({names}), for "
+                f"{1 / share:.0f} rows each, overstates the effect by about {share:.0%}, however "
+                "many rows there are. "
                 'Leave family out for a difference in chances, or write family="poisson" for '
                 "their ratio."
             )

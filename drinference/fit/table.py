@@ -4,7 +4,6 @@ from collections.abc import Callable
 from copy import copy
 from dataclasses import replace
 from functools import cached_property
-from typing import Any
 
 import numpy as np
 
@@ -15,7 +14,7 @@ from ..estimands import LearnerFit
 from ..estimands.variation import VARYING
 from ..inference import Estimand, Estimate
 from ..learners import MakeLearner
-from ..options import Options
+from ..options import ABOUT_ERRORS, Options
 from ..workers import Workers
 from .base import Fit
 from .linear import LinearFit
@@ -115,7 +114,7 @@ class TableFit(Fit):
         return self._parts[0].resid
 
     def with_errors(self, options: Options) -> Fit:
-        errors: dict[str, Any] = {"cov_type": options.cov_type, "use_t": options.use_t}
+        errors = {name: getattr(options, name) for name in ABOUT_ERRORS}
         other = copy(self)
         other._parts = [p.with_errors(replace(p.options, **errors)) for p in self._parts]
         return Fit.with_errors(other, options)

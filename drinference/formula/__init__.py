@@ -2,7 +2,7 @@
 
 from .arrays import design_from_arrays
 from .build import build_design
-from .default_cluster import is_time
 from .encoder import Encoder, NewRows
+from .rows import as_offset
 
-__all__ = ["Encoder", "NewRows", "build_design", "design_from_arrays", "is_time"]
+__all__ = ["Encoder", "NewRows", "build_design", "design_from_arrays", "as_offset"]

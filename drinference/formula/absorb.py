@@ -12,6 +12,7 @@ from ..data.values import shown
 from ..design import Array, Factor
 from ..errors import DataError, OptionError
 from .expressions import Expression, Grouping
+from .groups import largest_first
 from .sample import Sample
 
 WRITTEN = re.compile(r"([^][()*/~]+)(?:\[([^][()*/~:^]+)\])?")
@@ -54,6 +55,11 @@ class Absorb(NamedTuple):
         """Number groups as they first appear, so that no dtype or spelling moves the folds."""
         codes, cells = pd.factorize(self._cells(sample))
         return self._factor(codes, self._levels(cells, sample), sample)
+
+    def among(self, levels: pd.Index, sample: Sample) -> Array:
+        """Mark the rows that have one of some levels."""
+        factor = self.factor(sample)
+        return (levels.get_indexer(factor.levels) >= 0)[factor.codes]
 
     def like(self, fitted: pd.Index, sample: Sample) -> Factor:
         """Return the factor on new rows, numbered as the `fitted` levels are."""
@@ -100,4 +106,4 @@ def fixed_effects(asked: Sequence[Absorb], sample: Sample) -> dict[Absorb, Facto
             each = Absorb(other.groups, tuple(dict.fromkeys(other.trends + each.trends)))
             factor = each.factor(sample)
         effects[each] = factor
-    return dict(sorted(effects.items(), key=lambda entry: -entry[1].count))
+    return dict(sorted(effects.items(), key=lambda entry: largest_first(entry[1])))

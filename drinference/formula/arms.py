@@ -1,6 +1,7 @@
-"""Labels that stand for a missing value, which must not be taken for an arm."""
+"""The labels of arms: those that stand for a missing value, and those that have no order."""
 
 import re
+from collections.abc import Sequence
 
 import numpy as np
 import pandas as pd
@@ -9,6 +10,7 @@ from ..data.values import count, shown
 from ..errors import DataError
 from .reach import own_variables
 from .sample import Sample
+from .terms import Term, codes
 
 # What Stata, spreadsheets and programs write in an empty cell. "None" can name a real arm.
 PLACEHOLDER = re.compile(r"[-.–—−_?*/\s]+|\.[a-z]|#?n[./]?a\.?|<na>|nan|null", re.IGNORECASE)
@@ -34,3 +36,15 @@ def check_labels(role: str, code: str, sample: Sample) -> None:
                 f"those rows out with subset=, or read the file with na_values={junk!r}. "
                 "If it is a real label, rename it."
             )
+
+
+def unordered_arms(terms: Sequence[Term], sample: Sample) -> dict[str, tuple[str, ...]]:
+    """Return the levels of each factor whose reference is only the first of its labels, sorted."""
+    factors = {code: sample.labels(code) for code in codes(terms) if sample.is_factor(code)}
+    return {
+        sample.expressions[code].factor_of or code: tuple(labels.levels)
+        for code, labels in factors.items()
+        if any(isinstance(level, str) for level in labels.levels)
+        and not labels.ordered
+        and getattr(labels.contrast, "reference", None) is None
+    }

@@ -23,6 +23,7 @@ def design_from_arrays(
     instruments: Any = None,
     subset: Any = None,
     missing: str = "drop",
+    family: str | None = None,
     **about_rows: Any,
 ) -> tuple[Design, Encoder]:
     """Return the design in which each column given is a term. Series are matched by index."""
@@ -51,9 +52,9 @@ def design_from_arrays(
         tuple(terms["controls"]),
         tuple(terms["instruments"]),
     )
-    table = Table(data)
+    table, subset = Table(data), subset(data) if callable(subset) else subset
     keywords = read_keywords(table, **about_rows)
-    return assemble(None, model, table, keywords, EvalEnvironment([]), subset, missing)
+    return assemble(None, model, table, keywords, EvalEnvironment([]), subset, missing, family)
 
 
 def named_columns(values: Any, letter: str) -> list[tuple[str, Any]]:
@@ -65,7 +66,8 @@ def named_columns(values: Any, letter: str) -> list[tuple[str, Any]]:
     if isinstance(values, pd.DataFrame | dict):
         columns = list(values.items())
     elif hasattr(values, "schema"):
-        columns = [(name, values[name]) for name in Table(values).labels]
+        table = Table(values)
+        columns = [(name, table.series(name)) for name in table.labels]
     elif np.ndim(values) == 2:
         columns = [(None, column) for column in np.asarray(values).T]
     else:

@@ -7,29 +7,31 @@ from typing import Any
 import numpy as np
 from patsy import EvalEnvironment
 
+from ..data.frames import is_expression
 from ..data.table import Table
-from ..data.values import check_fill, shown, spelt
-from ..design import Array, Design, Factor, Regressors
-from ..errors import DataError, FormulaError, IdentificationError, OptionError
-from ..identify import check_identified
+from ..data.values import check_fill, shown
+from ..design import Design, Factor, Regressors
+from ..errors import OptionError
+from ..identify import check_identified, without_redundant
 from .absorb import fixed_effects
-from .arms import check_labels
-from .coding import Part, Recipe, matrix
-from .controls import Built, build_controls, variables
+from .arms import unordered_arms
+from .controls import Built, build_controls
 from .curves import place_knots
-from .dependence import read_dependence
-from .differences import find_differences
+from .default_cluster import candidates, default_cluster
+from .dependence import Dependence, check_one_series, read_dependence
+from .differences import find_differences, written_factors
 from .encoder import Encoder
+from .exact import informative
 from .expressions import Expression
 from .grouped import by_group
-from .groups import with_company
 from .limits import check_groups, check_treatments
+from .outcome import read_outcome
 from .reach import depends_on_other_rows
 from .regressors import Coded, build_regressors
 from .roles import Keywords, read_model
-from .rows import in_subset, read_offset, read_weights, usable
+from .rows import in_subset, read_offsets, read_weights, usable
 from .sample import Sample
-from .terms import Model, Term, codes
+from .terms import Model, codes
 
 
 def build_design(
@@ -42,6 +44,7 @@ def build_design(
     missing: str = "drop",
     reserved: Sequence[str] = (),
     doublings: int = 0,
+    family: str | None = None,
     **about_rows: Any,
 ) -> tuple[Design, Encoder]:
     """Return the design that a formula describes, and the means to code new rows like it.
@@ -49,8 +52,12 @@ def build_design(
     `reserved` names columns that have another use, so that `.` leaves them out. `about_rows` are
     the keywords of `read_keywords`.
     """
-    model, table, keywords = read_model(formula, data, env, about_rows, instruments, reserved)
-    return assemble(formula, model, table, keywords, env, subset, missing, doublings)
+    if callable(subset) and not is_expression(subset):
+        subset = subset(data)
+    model, table, keywords = read_model(
+        formula, data, env, about_rows, instruments, reserved, subset
+    )
+    return assemble(formula, model, table, keywords, env, subset, missing, family, doublings)
 
 
 def assemble(
@@ -61,26 +68,23 @@ def assemble(
     env: EvalEnvironment,
     subset: Any,
     missing: str,
+    family: str | None,
     doublings: int = 0,
 ) -> tuple[Design, Encoder]:
     used = codes([(model.outcome,), *model.treatments, *model.controls, *model.instruments])
-    expressions = {code: Expression(code, table, env) for code in used}
+    expressions = {code: Expression(code, table, env) for code in (*used, *model.offsets)}
     for each in keywords.absorb:
         expressions |= each.expressions
     sample = Sample(table, in_subset(table, subset), expressions)
-    sample, dropped = usable(sample, keywords.names, keywords.weights, missing)
-
+    sample, dropped = usable(sample, keywords.names(table), keywords.weights, missing)
+    for name in keywords.groups(table):
+        table[name].check_groups(sample.rows)
+    sample, exact, left_out = informative(sample, model, keywords.absorb, family)
+    dropped |= exact
     effects = fixed_effects(keywords.absorb, sample)
-    if effects and not (keep := with_company(list(effects.values()))).all():
-        if not keep.any():
-            factors = " and ".join(factor.name for factor in effects.values())
-            raise DataError(
-                f"No rows are left: the fixed effects of {factors}"
-                " fit every row exactly. absorb= needs units that are seen more than once."
-            )
-        sample, dropped["singletons"] = sample.narrowed(keep), int((~keep).sum())
-        effects = fixed_effects(list(effects), sample)
     absorb = tuple(effects.values())
+    if keywords.hac is not None and not keywords.time:
+        check_one_series(sample, absorb, written_factors(model.controls, sample))
     place_knots(
         sample,
         read_weights(table, keywords.weights, sample.positions) if keywords.weights else None,
@@ -88,28 +92,40 @@ def assemble(
     )
     models, omitted = by_group(model, absorb, sample) if model.every_term else ([model], ())
     check_groups(len(models), len(model.controls), sample.n)
-    coded = [code_model(each, keywords, absorb, sample, dropped, env) for each in models]
-    design, treated, built = coded[0]
-    if len(coded) > 1:
-        design = whole([part for part, *_ in coded])
-    design = replace(design, omitted=omitted + design.omitted)
 
+    def coded(default: Sequence[Factor]) -> tuple[Design, Coded, Built]:
+        dependence = read_dependence(keywords, sample, default)
+        each = [code_model(m, keywords, absorb, dependence, sample, dropped, env) for m in models]
+        design, treated, built = each[0]
+        return whole([part for part, *_ in each]) if each[1:] else design, treated, built
+
+    # The clusters decide which controls are removed exactly, so another choice is coded afresh.
+    clusters = candidates(effects, sample) if keywords.leaves_cluster_open else []
+    design, treated, built = coded(clusters[:1])
+    if clusters[1:] and (best := default_cluster(design, clusters, family)) is not clusters[0]:
+        design, treated, built = coded([best])
+    for part in design.parts or [design]:
+        check_identified(part, allow_thin=model.every_term)
+    design = replace(design, omitted=omitted + design.omitted)
     recipes = [*treated.recipes, *built.recipes, *(r.recipe for r in built.absorbed_recipes)]
     needed = [
         *codes(recipe.term for recipe in recipes),
-        *(c for e in effects for c in e.expressions),
+        *(code for each in (*effects, *left_out) for code in each.expressions),
+        *model.offsets,
     ]
     encoder = Encoder(
         formula,
         table.index,
         table.n,
         sample.positions,
-        expressions={code: expressions[code] for code in needed},
+        expressions={code: sample.expressions[code] for code in needed},
         levels={code: sample.labels(code).levels for code in needed if sample.is_factor(code)},
         treatments=tuple(treated.recipes),
         controls=tuple(built.recipes),
         absorbed=tuple(built.absorbed_recipes),
         absorb={each: factor.levels for each, factor in effects.items()},
+        left_out=left_out,
+        offsets=model.offsets,
         unrepeatable=tuple(code for code in needed if depends_on_other_rows(code, sample)),
         array_columns=() if formula else tuple(codes(model.treatments + model.controls)),
     )
@@ -120,11 +136,12 @@ def code_model(
     model: Model,
     keywords: Keywords,
     absorb: tuple[Factor, ...],
+    dependence: Dependence,
     sample: Sample,
     dropped: dict[str, int],
     env: EvalEnvironment,
 ) -> tuple[Design, Coded, Built]:
-    """Return a model's checked design, with the recipes of its treatments and of its controls."""
+    """Return a model's design, with the recipes of its treatments and of its controls."""
     table, rows = sample.table, sample.positions
     y, outcome_name = read_outcome(model, sample)
     differences = find_differences(model, absorb, sample)
@@ -140,9 +157,7 @@ def code_model(
                 f"are {shown(treatments.names)}, and the instruments {shown(instruments.names)}. "
                 "If a treatment column needs none, name it among the instruments too."
             )
-    # The groups of one formula must agree on the default cluster, so none of them has a say.
-    lines = treatments.values[:, : 0 if model.every_term else None]
-    cluster, clusters, time = read_dependence(keywords, sample, absorb, lines, y)
+    cluster, clusters, time = dependence
     built = build_controls(model, differences.as_written, cluster, sample, env)
     design = Design(
         y,
@@ -164,11 +179,11 @@ def code_model(
         treated.omitted,
         treated.timeline,
         treated.curves,
-        read_offset(table, keywords.offset, keywords.exposure, rows),
+        read_offsets(sample, model.offsets, offset=keywords.offset, exposure=keywords.exposure),
+        unordered_arms=unordered_arms(model.treatments, sample),
     )
     check_fill_values(design)
-    check_identified(design, allow_thin=model.every_term)
-    return design, treated, built
+    return without_redundant(design), treated, built
 
 
 def whole(parts: list[Design]) -> Design:
@@ -194,31 +209,3 @@ def check_fill_values(design: Design) -> None:
     for columns in filter(None, every):
         for name, column in zip(columns.names, columns.values.T):
             check_fill(name, column)
-
-
-def read_outcome(model: Model, sample: Sample) -> tuple[Array, str]:
-    code = model.outcome
-    used = set(variables([code], sample))
-    others: list[Term] = [*model.controls, *model.treatments, *model.instruments]
-    if used <= set(variables(codes(others), sample)):
-        culprits = [":".join(term) for term in others if used & set(variables(term, sample))]
-        raise IdentificationError(
-            f"The outcome {code} is also among the controls, treatments or instruments, "
-            f"in {', '.join(culprits[:5])}. Remove it from there."
-        )
-    check_labels("outcome", code, sample)
-    part = Part(code, "", 0)
-    if sample.is_factor(code):
-        levels = sample.labels(code).levels
-        if len(levels) > 2:
-            name = sample.expressions[code].factor_of
-            raise DataError(
-                f"The outcome {code} holds the labels {shown(levels)}. Convert it to numbers, "
-                f"or pick one level, as in I({spelt(name) if name else code} == "
-                f"{shown(levels[-1:])})."
-            )
-        part = Part(code, f"[{levels[-1]}]", 1)
-    elif len(sample.suffixes(code)) != 1:
-        raise FormulaError(f"The outcome {code} has several columns. Fit one outcome at a time.")
-    recipe = Recipe((code,), (part,))
-    return matrix([recipe], sample)[:, 0], recipe.name

@@ -69,8 +69,13 @@ def matrix(recipes: Sequence[Recipe], sample: Sample) -> Array:
     return values
 
 
-def code_terms(terms: Sequence[Term], sample: Sample, given: Sequence[Term] = ()) -> list[Recipe]:
-    """Return the columns of `terms`, leaving out what a constant and the `given` terms span."""
+def code_terms(
+    terms: Sequence[Term], sample: Sample, given: Sequence[Term] = (), by_size: bool = False
+) -> list[Recipe]:
+    """Return the columns of `terms`, leaving out what a constant and the `given` terms span.
+
+    With `by_size`, a factor's levels run from the commonest, so that their labels decide nothing.
+    """
     chosen = choose_blocks(terms, given, sample)
     for code in (term[0] for term in terms if len(term) == 1 and sample.is_factor(term[0])):
         check_not_identifier(code, sample)
@@ -88,7 +93,9 @@ def code_terms(terms: Sequence[Term], sample: Sample, given: Sequence[Term] = ()
         Recipe(term, product[::-1])  # the first factor changes fastest, as in patsy
         for term in terms
         for block, full in chosen[term]
-        for product in itertools.product(*(parts(c, full.get(c), sample) for c in block[::-1]))
+        for product in itertools.product(
+            *(parts(c, full.get(c), sample, by_size) for c in block[::-1])
+        )
     ]
 
 
@@ -153,7 +160,7 @@ def check_not_identifier(code: str, sample: Sample) -> None:
         )
 
 
-def parts(code: str, full: bool | None, sample: Sample) -> list[Part]:
+def parts(code: str, full: bool | None, sample: Sample, by_size: bool) -> list[Part]:
     if not sample.is_factor(code):
         if full:
             return [Part(code, "[False]", 0, negated=True), Part(code, "[True]", 0)]
@@ -162,6 +169,8 @@ def parts(code: str, full: bool | None, sample: Sample) -> list[Part]:
     levels = labels.levels.tolist()
     if labels.contrast is None:
         dummies = [Part(code, f"[{'' if full else 'T.'}{v}]", j) for j, v in enumerate(levels)]
+        if by_size:
+            dummies = [dummies[j] for j in commonest_first(labels.codes)]
         return dummies if full else dummies[1:]
     coded = contrast_matrix(code, levels, labels.contrast, bool(full))
     return [
@@ -170,6 +179,12 @@ def parts(code: str, full: bool | None, sample: Sample) -> list[Part]:
         else Part(code, suffix, j, tuple(column))
         for j, (suffix, column) in enumerate(zip(coded.column_suffixes, coded.matrix.T))
     ]
+
+
+def commonest_first(codes: Array) -> Array:
+    """Return the levels by falling size, and those of one size as they first appear."""
+    seen = pd.unique(codes)
+    return seen[np.argsort(-np.bincount(codes)[seen], kind="stable")]
 
 
 def contrast_matrix(code: str, levels: list[Any], contrast: Any, full: bool) -> Any:

@@ -40,7 +40,8 @@ def build_controls(
     units = np.arange(sample.n) if cluster is None else cluster.codes
     n_units = int(units.max()) + 1
     drop_contrasts(model, sample)
-    written, supports = read_columns(code_terms(model.controls, sample), sample, units, n_units)
+    columns = code_terms(model.controls, sample, by_size=True)
+    written, supports = read_columns(columns, sample, units, n_units)
     forced = {j for j, recipe in enumerate(written) if recipe.term in as_written}
     for j in forced - set(supports):
         column = matrix([written[j]], sample)[:, 0]
@@ -72,6 +73,7 @@ def build_controls(
         parents=find_parents(recipes, main, sample),
         smooths=smooths,
         dummies=tuple(i for i, j in enumerate(seen) if j in dummies),
+        bare=tuple(j for code, own in main.items() if sample.plain(code) for j in own),
     )
     return Built(controls, recipes, absorbed, sparse_recipes)
 

@@ -1,76 +1,123 @@
-"""Which absorbed factor stands for a panel's units, whatever the order in which they are named."""
+"""The cluster of a fit with fixed effects, if no keyword names one.
 
-from collections.abc import Sequence
+Neither names nor counts of levels tell a panel's units from its periods, or from an occupation.
+The classical variance under each candidate does, so the cluster is that with the largest. Each is
+judged by a lower confidence limit, or the noise of a factor with few levels would often win.
+`studies/clusters.py` measures the size and the length that this gives.
+"""
+
+from collections.abc import Iterable, Sequence
 
 import numpy as np
-import pandas as pd
+from scipy import special
 
-from ..design import MIN_CLUSTERS, Array, Factor
-from ..effects import Within, indicators
+from ..design import MIN_CLUSTERS, Array, Design, Factor, crossed
+from ..effects import Within, written_blocks
+from .absorb import Absorb
+from .groups import largest_first
+from .sample import Sample
 
-TIME_NAMES = {
-    "t",
-    "time",
-    "date",
-    "year",
-    "yr",
-    "quarter",
-    "month",
-    "week",
-    "day",
-    "period",
-    "wave",
-}
-PERSISTENT = 3  # in standard errors of a correlation
+# The levels of the two limits. The plain variance is far noisier, and so serves only for what the
+# pooled one cannot see, such as effects that differ between the clusters.
+PLAIN_LEVEL, POOLED_LEVEL = 0.001, 0.05
+MARGIN = 1.1  # by which fewer clusters must win: it is 5% in the standard error
+MOST_LEVELS, MOST_PLACES = 2000, 200  # of the table in which a variance is pooled
+SWEEPS = 20
 
 
-def default_cluster(absorb: Sequence[Factor], time: str | None, a: Array, y: Array) -> list[Factor]:
-    """Return the factor, or none if each has too few levels.
+def candidates(absorb: Iterable[Absorb], sample: Sample) -> list[Factor]:
+    """Return each absorbed factor and each column in one, from the most levels to the fewest."""
+    groups = [each.groups for each in absorb]
+    groups += [(name,) for names in groups for name in names]
+    factors = (Absorb(names).factor(sample) for names in dict.fromkeys(groups))
+    distinct: dict[tuple[int, bytes], Factor] = {}
+    for factor in factors:
+        distinct.setdefault(largest_first(factor), factor)
+    return [distinct[key] for key in sorted(distinct) if distinct[key].count >= MIN_CLUSTERS]
 
-    Factors that are plainly time come last. Among the rest it is the one with the most levels,
-    unless the outcome persists more clearly within another, as within a state from year to year.
+
+def default_cluster(design: Design, factors: Sequence[Factor], family: str | None) -> Factor:
+    z, residual = _classical_score(design, family)
+
+    def least_variance(factor: Factor) -> float:
+        others = (other for other in factors if other is not factor)
+        pooled = (_pooled_variance(z, residual, factor, other) for other in others)
+        return max(_plain_variance(z, residual, factor), *pooled)
+
+    variances, best = [least_variance(factor) for factor in factors], 0
+    for j, variance in enumerate(variances):
+        if variance > MARGIN * variances[best]:
+            best = j
+    return factors[best]
+
+
+def _classical_score(design: Design, family: str | None) -> tuple[Array, Array]:
+    """Return the two sides of least squares' score: (k, n) orthonormal columns, and a residual."""
+    y, w = _poisson_step(design) if family == "poisson" else (design.y, design.w)
+    within, root = Within(written_blocks(design), w), np.sqrt(w)[:, None]
+    x = design.controls.values[:, : None if 2 * len(design.controls.names) < design.n else 0]
+
+    def net(columns: Array) -> Array:
+        return within(columns / (columns.std(axis=0) + 1e-300)) * root
+
+    def fitted(regressors: Array, targets: Array) -> Array:
+        inverse = np.linalg.pinv(regressors.T @ regressors, 1e-12, hermitian=True)
+        return regressors @ (inverse @ (regressors.T @ targets))
+
+    k = len(design.treatments.names)
+    instruments = [design.instruments.values] if design.instruments else []
+    sides = net(np.column_stack([y, design.treatments.values, *instruments]))
+    if x.size:
+        sides -= fitted(net(x), sides)
+    y, a = sides[:, 0], sides[:, 1 : 1 + k]
+    z = np.linalg.qr(fitted(sides[:, 1 + k :], a) if instruments else a)[0].T
+    return z, y - a @ np.linalg.lstsq(z @ a, z @ y, rcond=None)[0]
+
+
+def _poisson_step(design: Design) -> tuple[Array, Array]:
+    """Return the outcome and weights of a Newton step from a fit of the fixed effects alone."""
+    y, w = np.maximum(design.y, 0), design.w
+    mean = np.ones(design.n) if design.offset is None else special.softmax(design.offset) + 1e-300
+    for codes in [factor.codes for factor in design.absorb] * SWEEPS:
+        mean = mean * (np.bincount(codes, w * y) / np.bincount(codes, w * mean))[codes]
+        mean = np.maximum(mean, 1e-12 * mean.mean() + 1e-300)
+    return y / mean, w * mean / mean.mean()
+
+
+def _lower_limit(variance: float, df: float, level: float) -> float:
+    return float(variance * df / special.chdtri(df, level))
+
+
+def _squared_sums(scores: Array, codes: Array) -> float:
+    return float(sum(np.sum(np.bincount(codes, score) ** 2) for score in scores))
+
+
+def _plain_variance(z: Array, residual: Array, factor: Factor) -> float:
+    """Return a limit of the sum of the clusters' squared scores."""
+    shares = np.bincount(factor.codes, (z**2).mean(axis=0))
+    df = max(1 / float(shares @ shares) - 1, 1)
+    return _lower_limit(_squared_sums(z * residual, factor.codes) * (df + 1) / df, df, PLAIN_LEVEL)
+
+
+def _pooled_variance(z: Array, residual: Array, factor: Factor, places: Factor) -> float:
+    """Return a limit of that sum, if all clusters' residuals covary alike over another factor.
+
+    In a panel, that pairs each unit's path of the treatment with every unit's path of residuals.
     """
-    usable = [factor for factor in absorb if factor.count >= MIN_CLUSTERS]
-    usable = [factor for factor in usable if not is_time(factor, time)] or usable
-    if len(usable) < 2:
-        return usable
-    left = Within([indicators([f.codes], [f.count]) for f in absorb], np.ones(len(y)))(
-        np.column_stack([a, y])
-    )
-    left /= np.linalg.norm(left, axis=0) + 1e-300
-    residuals = (
-        left[:, -1] - left[:, :-1] @ np.linalg.lstsq(left[:, :-1], left[:, -1], rcond=None)[0]
-    )
+    rows = (factor.codes < MOST_LEVELS) & (places.codes < MOST_PLACES)
+    shape = min(factor.count, MOST_LEVELS), min(places.count, MOST_PLACES)
+    cells = np.ravel_multi_index((factor.codes[rows], places.codes[rows]), shape)
 
-    def claim(unit: Factor) -> tuple[float, int, str]:
-        persistence = (
-            _persistence(residuals, unit, other) for other in absorb if other is not unit
-        )
-        return max(PERSISTENT, *persistence), unit.count, unit.name
+    def sums(values: Array) -> Array:
+        return np.bincount(cells, values[rows], shape[0] * shape[1]).reshape(shape)
 
-    return [max(usable, key=claim)]
-
-
-def is_time(factor: Factor, time: str | None) -> bool:
-    """Say whether a factor is plainly the periods, or the cells of those and something else."""
-    if isinstance(factor.levels, pd.MultiIndex):
-        return any(_is_time(each.name, each, time) for each in factor.levels.levels)
-    return _is_time(factor.name, pd.Index(factor.levels, tupleize_cols=False), time)
-
-
-def _is_time(name: str, levels: pd.Index, time: str | None) -> bool:
-    dated = isinstance(levels, pd.DatetimeIndex | pd.PeriodIndex)
-    dated |= levels.dtype.kind in "iuf" and 1800 <= levels.min() <= levels.max() <= 2100
-    return name == time or dated or name.lower() in TIME_NAMES
-
-
-def _persistence(residuals: Array, unit: Factor, time: Factor) -> float:
-    """Return the correlation between a unit's cells at successive levels, in standard errors."""
-    rank = pd.factorize(pd.Index(time.levels, tupleize_cols=False), sort=True)[0]
-    cells, cell = np.unique(unit.codes * time.count + rank[time.codes], return_inverse=True)
-    sums, owner = np.bincount(cell, residuals), cells // time.count
-    # Taking out a unit's mean leaves its cells correlated by -1 / (their number - 1).
-    others = np.maximum(np.bincount(owner) - 1, 1)[owner[1:]]
-    products = sums[1:] * sums[:-1] + (sums[1:] ** 2 + sums[:-1] ** 2) / 2 / others
-    products = products[np.diff(owner) == 0]
-    return round(float(products.sum() / (np.linalg.norm(products) + 1e-12)), 6)
+    paths = sums(residual) / np.maximum(sums(np.ones_like(residual)), 1)
+    of_residual, of_z = paths.T @ paths, sum((path := sums(each)).T @ path for each in z)
+    of_z = np.asarray(of_z)
+    alone = of_z.diagonal() @ of_residual.diagonal()
+    if np.trace(of_z) < 1e-12 or not alone:  # the fixed effects leave nothing of these cells
+        return 0
+    in_cells = _squared_sums(z * residual, crossed(factor.codes, places.codes))
+    variance = in_cells * np.sum(of_z * of_residual) / alone * factor.count / (factor.count - 1)
+    directions = np.trace(of_z) ** 2 / np.sum(of_z**2)
+    return _lower_limit(variance, (shape[0] - 1) * directions, POOLED_LEVEL)

@@ -16,6 +16,7 @@ from .cells import SparseRecipe, absorbed_matrix
 from .coding import Recipe, matrix
 from .expressions import Expression
 from .functions import Categories
+from .rows import read_offsets
 from .sample import Labels, Sample, convert
 
 
@@ -27,6 +28,7 @@ class NewRows:
     controls: Array
     absorbed: sparse.csc_array
     absorb: tuple[Factor, ...]
+    offset: Array
     index: pd.Index
     complete: Array
 
@@ -45,6 +47,8 @@ class Encoder:
     controls: tuple[Recipe, ...]
     absorbed: tuple[SparseRecipe, ...]
     absorb: dict[Absorb, pd.Index]  # with the levels of each
+    left_out: dict[Absorb, pd.Index]  # the levels whose rows said nothing, and were dropped
+    offsets: tuple[str, ...]  # the expressions inside offset()
     unrepeatable: tuple[str, ...]  # expressions whose value depends on the other rows
     array_columns: tuple[str, ...] = ()  # the meaning of a bare array's columns, with no formula
 
@@ -78,28 +82,44 @@ class Encoder:
         frame = frame[~frame.index.duplicated()].reindex(range(self.n_given))
         return frame if self.given_index is None else frame.set_axis(self.given_index)
 
-    def encode(self, newdata: Any) -> NewRows:
-        """Return the treatments, controls and fixed-effect codes of new rows."""
+    def encode(self, newdata: Any, **scales: Any) -> NewRows:
+        """Code new rows. `scales` has their offset or exposure: a number, a name or a vector."""
         if self.unrepeatable:
             raise FormulaError(
                 f"{self.unrepeatable[0]} depends on the other rows, so new rows cannot be coded as "
                 "the fitted ones were. Use center() or standardize(), which remember the data "
                 "fitted, or store it as a column."
             )
-        table = Table(self.named(newdata))
+        texts = [name for expression in self.expressions.values() for name in expression.variables]
+        table = Table(
+            self.named(newdata), texts + [v for v in scales.values() if isinstance(v, str)]
+        )
         sample = Sample(table, np.arange(table.n), self.expressions)
+        names = {role: self.column(table, role, value) for role, value in scales.items()}
         complete, index = ~sample.incomplete(), table.row_labels(slice(None))
+        for name in names.values():
+            complete &= ~table[name].missing()
+        for each, levels in self.left_out.items():
+            if complete.any():
+                complete[complete] = ~each.among(levels, sample.narrowed(complete))
         if not complete.any():
             treatments, controls = (np.empty((0, len(r))) for r in (self.treatments, self.controls))
             absorbed = sparse.csc_array((0, len(self.absorbed)))
-            return NewRows(treatments, controls, absorbed, (), index, complete)
+            return NewRows(treatments, controls, absorbed, (), np.empty(0), index, complete)
         sample = sample.narrowed(complete)
         for code in self.expressions:
             self.match(code, sample)
         absorb = tuple(each.like(levels, sample) for each, levels in self.absorb.items())
         treatments, controls = matrix(self.treatments, sample), matrix(self.controls, sample)
         absorbed = absorbed_matrix(self.absorbed, sample)
-        return NewRows(treatments, controls, absorbed, absorb, index, complete)
+        offset = sum(read_offsets(sample, self.offsets, **names).values(), np.zeros(sample.n))
+        return NewRows(treatments, controls, absorbed, absorb, offset, index, complete)
+
+    @staticmethod
+    def column(table: Table, role: str, value: Any) -> str:
+        if isinstance(value, str):
+            return value
+        return table.add(role, value if np.ndim(value) else np.full(table.n, value), f"{role}=")
 
     def named(self, newdata: Any) -> Any:
         if isinstance(newdata, pd.Series):  # one row, as df.iloc[0] or df.mean() gives

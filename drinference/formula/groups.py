@@ -1,12 +1,10 @@
 """Clusters and fixed effects, as groupings of the rows."""
 
-from collections.abc import Sequence
 from typing import Any
 
-import numpy as np
 import pandas as pd
 
-from ..design import Array, Factor
+from ..design import Factor
 
 
 def by_appearance(name: str, values: Any) -> Factor:
@@ -14,12 +12,6 @@ def by_appearance(name: str, values: Any) -> Factor:
     return Factor(name, *pd.factorize(values))
 
 
-def with_company(factors: Sequence[Factor]) -> Array:
-    """Mark the rows that remain once those alone in a level are dropped, again and again."""
-    keep = np.ones(len(factors[0].codes), dtype=bool)
-    while True:
-        before = np.count_nonzero(keep)
-        for factor in factors:
-            keep &= (np.bincount(factor.codes, keep) > 1)[factor.codes]
-        if np.count_nonzero(keep) == before:
-            return keep
+def largest_first(factor: Factor) -> tuple[int, bytes]:
+    """Return a key to sort by, in which the rows break a tie, since the names must not."""
+    return -factor.count, factor.codes.tobytes()

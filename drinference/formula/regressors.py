@@ -41,7 +41,7 @@ def build_regressors(
     groupings = differences.groupings
     omitted = [":".join(term) for term in terms if term in differences.absorbed]
     terms = [term for term in terms if term not in differences.absorbed]
-    event = event_factor(terms, groupings, sample.table.time, sample)
+    event = event_factor(terms, differences, sample) if role == "treatment" else None
     for term in (term for term in terms if term not in differences.products):
         check_apart(role, term, controls, in_controls, sample)
         if event not in term:
@@ -51,10 +51,10 @@ def build_regressors(
         if code not in known:
             check_labels(role, code, sample)
     implied = implied_margins(terms, known, groupings, sample)
-    recipes = written = code_terms(terms, sample, given=[*controls, *implied])
+    recipes = written = code_terms(terms, sample, [*controls, *implied], role == "instrument")
     check_treatments(role, len(recipes), sample.n)
     if event:
-        recipes = estimable(event, written, groupings, sample) or written
+        recipes = estimable(event, written, differences, sample) or written
         omitted += [recipe.name for recipe in written if recipe not in recipes]
     for term in terms:
         if not any(recipe.term == term for recipe in recipes):
@@ -63,7 +63,7 @@ def build_regressors(
                 "to estimate. Check subset= and the rows dropped for missing values."
             )
     for code in (term[0] for term in terms if len(term) == 1 and sample.is_factor(term[0])):
-        if not model.every_term:
+        if role == "treatment" and not model.every_term:
             check_reference(code, recipes, sample)
     timeline = read_timeline(event, written, recipes, sample) if groupings else None
     columns, curves = split_columns(recipes, known, sample), find_curves(recipes, sample)

@@ -152,6 +152,8 @@ class Resolver(ast.NodeTransformer):
     def function(self, name: str) -> ast.Name:
         if name == "s" and not self.code.startswith("s("):
             raise FormulaError(f"In {self.code}, s() must be a term of its own.")
+        if name == "offset":
+            raise FormulaError(f"{self.code} must be a term of its own, among the controls.")
         function = NAMES.get(name) or self.env.namespace.get(name, vars(builtins).get(name))
         if name == "i" and not callable(function):
             raise FormulaError(

@@ -14,7 +14,20 @@ from ..errors import FormulaError, OptionError
 from .absorb import Absorb, read_absorb
 from .expressions import Expression
 from .syntax import instrument_tree, marked, split
-from .terms import Model, Term, codes, expand, has_dot, identity, summands, unfold, with_levels
+from .terms import (
+    Model,
+    Term,
+    codes,
+    expand,
+    has_dot,
+    identity,
+    offsets_apart,
+    summands,
+    unfold,
+    with_levels,
+)
+
+MOST_NAMES = 1000  # a longer list is a column's values
 
 
 @dataclass(frozen=True)
@@ -30,11 +43,20 @@ class Keywords:
     offset: str | None
     exposure: str | None
 
+    def groups(self, table: Table) -> list[str]:
+        """Return the columns that label the units, clusters and fixed effects."""
+        named = filter(None, (*(self.cluster or ()), self.unit))
+        own = [part for name in named for part in table.parts(name) or [name]]
+        return own + [name for each in self.absorb for name in each.groups]
+
+    def names(self, table: Table) -> list[str]:
+        trends = (name for each in self.absorb for name in each.trends)
+        others = self.weights, *trends, self.time, self.offset, self.exposure
+        return [*self.groups(table), *filter(None, others)]
+
     @property
-    def names(self) -> list[str]:
-        absorbed = (name for each in self.absorb for name in each.groups + each.trends)
-        every = *(self.cluster or ()), self.weights, *absorbed, self.time, self.unit
-        return [name for name in (*every, self.offset, self.exposure) if name is not None]
+    def leaves_cluster_open(self) -> bool:
+        return self.cluster is None and self.unit is None and self.hac is None
 
 
 def read_keywords(
@@ -60,13 +82,16 @@ def read_keywords(
         if isinstance(value, str | int):
             if found := table.find(str(value)):
                 return found
-            if re.search(r"[+*/^~(]", str(value)):
+            if keyword in ("cluster", "unit") and (parts := table.parts(str(value))):
+                return ":".join(parts)
+            if re.search(r"[+*/~(]", str(value)):
                 several = ', or a list of them such as ["unit", "year"]' * (keyword == "cluster")
                 raise OptionError(
                     f"{keyword}={value!r} is not a column. It takes a name{several}, and no "
                     "formula. Add any computed column to the data first."
                 )
-            raise table.unknown(str(value), f", which {keyword}= names")
+            absent = next((p for p in re.split("[:^]", str(value)) if not table.find(p)), value)
+            raise table.unknown(str(absent).strip(), f", which {keyword}= names")
         name = getattr(value, "name", None)
         name = name if isinstance(name, str) and name else keyword
         if isinstance(value, pd.Series) and name in table.labels:
@@ -124,9 +149,11 @@ def read_model(
     about_rows: dict[str, Any],
     instruments: Any,
     reserved: Sequence[str] = (),
+    subset: Any = None,
 ) -> tuple[Model, Table, Keywords]:
     left, middle, right = split(formula)
-    table = Table(data)
+    texts = None if has_dot(right) else _texts(formula, instruments, *about_rows.values())
+    table = Table(data, texts, subset)
     keywords = read_keywords(table, **about_rows)
     if left.type != "PYTHON_EXPR":
         message = "A formula has one outcome. For arithmetic on it, write I(y1 - y0)."
@@ -157,16 +184,24 @@ def read_model(
         raise FormulaError(f"instruments={instruments!r} has no terms. Name one, or pass None.")
 
     if has_dot(right):
-        taken = [outcome, *leading(treatments), *leading(exogenous)]
+        taken = [outcome, *leading(treatments), *leading(exogenous), *offsets_apart(controls)[1]]
         used = {name for code in taken for name in Expression(code, table, env).variables}
         factors = [code for code in codes(controls) if code.startswith(("C(", "factor("))]
         used |= {Expression(code, table, env).factor_of or "" for code in factors}
-        used |= {*keywords.names, *reserved}
+        used |= {*keywords.names(table), *reserved}
         # pandas gives this name to the row numbers of a file that was saved with its index.
         used |= {name for name in table.labels if re.fullmatch(r"Unnamed: \d+", name)}
         controls = expand(right, tuple(name for name in table.labels if name not in used))
+    controls, offsets = offsets_apart(controls)
     controls, smooths = unfold(controls)
-    return Model(outcome, treatments, controls, exogenous, smooths, middle is None), table, keywords
+    model = Model(outcome, treatments, controls, exogenous, smooths, middle is None, offsets)
+    return model, table, keywords
+
+
+def _texts(*values: Any) -> list[str]:
+    """Return all in some arguments that may name a column."""
+    each = (value[:MOST_NAMES] if isinstance(value, list | tuple) else [value] for value in values)
+    return [str(name) for names in each for name in names if isinstance(name, str | int)]
 
 
 def as_terms(instruments: Any) -> str:

@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 from pandas.api.types import infer_dtype
 
+from ..data.frames import foreign_expression, is_expression
 from ..data.table import Table, aligned, as_series
 from ..data.values import count, shown
 from ..design import Array
@@ -19,9 +20,15 @@ def in_subset(table: Table, subset: Any) -> Array:
     if subset is None:
         return np.arange(table.n)
     usage = "subset= takes a boolean mask, such as df.age > 30, or labels of the index"
+    if table.mask is not None:
+        subset = table.mask
+    elif is_expression(subset):
+        if not (isinstance(table.data, pd.DataFrame) and callable(subset)):
+            raise foreign_expression()
+        subset = table.data.assign(subset=subset)["subset"]
     if np.isscalar(subset):
         raise OptionError(f"{usage}, not {subset!r}.")
-    if not isinstance(subset, slice) and not callable(subset):
+    if not isinstance(subset, slice):
         labels = as_series(subset, "subset=")
         if infer_dtype(labels) == "boolean":
             mask = aligned(subset, "subset=", table.n, table.index).astype("boolean")
@@ -29,8 +36,6 @@ def in_subset(table: Table, subset: Any) -> Array:
         if len(labels) == table.n > 2 and labels.isin([0, 1]).all():
             raise OptionError(f"{usage}, but it holds zeros and ones. Convert with .astype(bool).")
         subset = labels.tolist()
-    elif callable(subset):
-        return in_subset(table, subset(table.data))
     try:
         picked = pd.Series(np.arange(table.n), index=table.index).loc[subset]
     except (KeyError, TypeError):
@@ -81,24 +86,30 @@ def emptiest(sample: Sample, names: Sequence[str]) -> str:
     return ", ".join(f"{name} in {count(marks[name])}" for name in worst if marks[name].any())
 
 
-def read_offset(
-    table: Table, offset: str | None, exposure: str | None, rows: Array
-) -> Array | None:
-    """Return the offset plus the log of the exposure, if there is either."""
-    found = []
-    for role, name in ("offset", offset), ("exposure", exposure):
-        if name is None:
-            continue
-        values = table[name].read(rows, numeric=True)
-        if not isinstance(values, np.ndarray):
-            raise DataError(f"The {role} {name!r} must be numbers, but holds {shown(values, 3)}.")
-        if (bad := ~np.isfinite(values) | (values <= 0) & (role == "exposure")).any():
-            fault = "infinite" if role == "offset" else "zero, negative or infinite"
-            raise DataError(
-                f"The {role} {name!r} is {fault} in {count(bad)}. Leave those out with subset=."
-            )
-        found.append(values if role == "offset" else np.log(values))
-    return np.sum(found, axis=0) if found else None
+def as_offset(role: str, name: str, values: Any) -> Array:
+    """Return an offset as it is, or the log of an exposure."""
+    if not isinstance(values, np.ndarray):
+        raise DataError(f"The {role} {name!r} must be numbers, but holds {shown(values, 3)}.")
+    if (bad := np.isinf(values) | (values <= 0) & (role == "exposure")).any():
+        fault = "infinite" if role == "offset" else "zero, negative or infinite"
+        raise DataError(
+            f"The {role} {name!r} is {fault} in {count(bad)}. Leave those out with subset=."
+        )
+    return values.copy() if role == "offset" else np.log(values)
+
+
+def read_offsets(sample: Sample, written: Sequence[str], **named: str | None) -> dict[str, Array]:
+    """Return what the formula's offset() terms add to the index, and each keyword's column."""
+    table, rows = sample.table, sample.positions
+    found = {
+        role: as_offset(role, name, table[name].read(rows, numeric=True))
+        for role, name in named.items()
+        if name is not None
+    }
+    if written:
+        columns = (as_offset("offset", code, sample.numbers(code).values) for code in written)
+        found["formula"] = np.hstack(list(columns)).sum(axis=1)
+    return found
 
 
 def read_weights(table: Table, name: str, rows: Array) -> Array:

@@ -25,6 +25,7 @@ class Labels:
     codes: Array
     levels: pd.Index
     contrast: Any = None
+    ordered: bool = False  # whether the user gave the levels their order
 
 
 @dataclass(frozen=True)
@@ -156,7 +157,7 @@ def as_labels(code: str, values: Any, contrast: Any = None, order: Any = None) -
     codes, found = pd.factorize(values, sort=True)
     levels = pd.Index(np.asarray(found) if isinstance(found, pd.Categorical) else found)
     if order is None:
-        return Labels(codes, levels, contrast)
+        return Labels(codes, levels, contrast, _is_ordered(values))
     wanted = pd.Index(list(order) if np.iterable(order) else [order]).unique()
     if not levels.isin(wanted).all():
         raise DataError(
@@ -164,4 +165,11 @@ def as_labels(code: str, values: Any, contrast: Any = None, order: Any = None) -
             "levels=. Add them there, or leave those rows out with subset=."
         )
     wanted = wanted[wanted.isin(levels)]
-    return Labels(wanted.get_indexer(levels)[codes], wanted, contrast)
+    return Labels(wanted.get_indexer(levels)[codes], wanted, contrast, ordered=True)
+
+
+def _is_ordered(values: Any) -> bool:
+    """Categories that are merely sorted are what pandas makes of any text."""
+    if not isinstance(values, pd.Categorical):
+        return False
+    return bool(values.ordered) or not values.categories.is_monotonic_increasing

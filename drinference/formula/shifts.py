@@ -9,18 +9,17 @@ import pandas as pd
 from ..data.values import shown
 from ..design import Array
 from ..errors import DataError
-from .periods import in_order, steps_between
+from .periods import in_order, read_clock
 from .steps import as_number, is_vector, spread
 
 SHIFTS = ("lag", "lead", "diff")
 
 
 class Shift:
-    """It has all the times in the data, so that a gap in a subset or in new rows is still one."""
+    """Its clock is that of all the data, so that a gap in a subset or in new rows is still one."""
 
     def __init__(self, kind: str, time: str, unit: str | None, times: pd.Index) -> None:
-        self.kind, self.time, self.unit, self.times = kind, time, unit, times
-        self.places = _places(times)
+        self.kind, self.time, self.unit, self.clock = kind, time, unit, read_clock(time, times)
 
     def __call__(self, time: pd.Series, unit: pd.Series | None, x: Any, k: int = 1) -> Any:
         if not is_vector(x) or not isinstance(k, Integral):
@@ -32,11 +31,11 @@ class Shift:
     def _rows(self, time: pd.Series, unit: pd.Series | None, ahead: int) -> Array:
         """Return the row of the same unit so many periods ahead, or -1 if there is none."""
         time = time.astype("category") if time.dtype == object else time
-        periods, own = in_order(self.time, time.values if time.dtype.kind in "iuf" else time.array)
-        times, places = self.times, self.places
-        if not own.isin(times).all():
-            places = _places(times := times.union(own))
-        places = places[times.get_indexer(own)]
+        periods, times = in_order(
+            self.time, time.values if time.dtype.kind in "iuf" else time.array
+        )
+        # A longer gap than the shift is as good as any, and keeps the keys below from overflowing.
+        places = np.r_[0, np.minimum(self.clock.steps(times), abs(ahead) + 1).cumsum()]
         units = np.zeros_like(periods) if unit is None else pd.factorize(unit)[0]
         known = np.flatnonzero((periods >= 0) & (units >= 0))
         # Units are spaced so far apart that no shift reaches the next.
@@ -55,8 +54,3 @@ class Shift:
             f"{where} has several for {self.unit} = {shown(unit.iloc[row])}. Drop or merge the "
             "repeats, or name a finer time= or unit=."
         )
-
-
-def _places(times: pd.Index) -> Array:
-    """Count the periods from the first of some sorted times to each."""
-    return np.r_[0, steps_between(times, shortest=True).cumsum()]

@@ -16,6 +16,7 @@ Term = tuple[str, ...]  # the code of each expression in a product, such as ("a"
 MAX_TERMS = 100_000
 NO_CONSTANT = "The model always has a constant. Leave this out, or write | 1 for no controls."
 SMOOTH = re.compile(r"s\(.*\)")
+OFFSET = re.compile(r"offset\((.*)\)")
 LITERAL = re.compile(r"""Q\((['"])([^'"\\]*)\1\)""")
 
 
@@ -51,6 +52,7 @@ class Model:
     instruments: tuple[Term, ...] = ()
     smooths: tuple[SmoothTerm, ...] = ()
     every_term: bool = False  # whether it is, or comes from, a formula with no bar
+    offsets: tuple[str, ...] = ()  # the code inside each offset()
 
 
 def identity(term: Term) -> frozenset[str]:
@@ -168,6 +170,14 @@ def unfold(terms: tuple[Term, ...]) -> tuple[tuple[Term, ...], tuple[SmoothTerm,
             smooths.append(read_smooth(term[0]))
             plain += smooths[-1].lines
     return distinct(plain), tuple(smooths)
+
+
+def offsets_apart(terms: tuple[Term, ...]) -> tuple[tuple[Term, ...], tuple[str, ...]]:
+    """Return the terms that are no offset(), and the code inside those that are."""
+    found = {
+        term: match[1] for term in terms if not term[1:] and (match := OFFSET.fullmatch(term[0]))
+    }
+    return tuple(term for term in terms if term not in found), tuple(found.values())
 
 
 def with_levels(terms: tuple[Term, ...]) -> tuple[Term, ...]:

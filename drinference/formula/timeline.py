@@ -1,43 +1,45 @@
-"""Recognising an event study, whose treatment columns stand for periods."""
+"""Event studies, whose treatment columns stand for periods in order."""
 
 import re
 from collections.abc import Sequence
+from functools import reduce
 
 import numpy as np
 import pandas as pd
 
-from ..design import Factor, Timeline, constant_within
+from ..design import Array, Timeline, constant_within, crossed
 from .coding import Recipe, matrix
-from .default_cluster import is_time
-from .periods import time_order
+from .differences import Differences
 from .sample import Sample
 from .terms import Term
 
 READY_MADE = re.compile(r"(?:(lead|pre)|lag|post)_?(\d+)", re.IGNORECASE)  # as in lead2 and lag0
 
 
-def event_factor(
-    terms: Sequence[Term], groupings: Sequence[Factor], time: str | None, sample: Sample
-) -> str | None:
-    """Return a factor of the periods, in treated:C(year), or of the time since treatment."""
-    periods = [factor.codes for factor in groupings if is_time(factor, time)]
-    for term in terms if periods else ():
+def event_factor(terms: Sequence[Term], differences: Differences, sample: Sample) -> str | None:
+    """Return a factor that the groups and periods fix, as in treated:C(year) or C(since)."""
+    groupings = [factor.codes for factor in differences.groupings]
+    for term in terms if groupings else ():
         for code in (c for c in term if sample.is_factor(c) and len(sample.labels(c).levels) > 2):
-            labels = sample.labels(code)
-            calendar = len(term) > 1 and any(constant_within(labels.codes, p) for p in periods)
-            if calendar or _is_relative(labels.levels):
+            if term in differences.products:
+                return code
+            # In treated:C(since), the other part marks groups. In a:C(g), a is the treatment.
+            others = (sample.array(other) for other in term if other != code)
+            marks = all(any(constant_within(other, g) for g in groupings) for other in others)
+            cells = reduce(crossed, groupings)
+            if marks and groupings[1:] and constant_within(sample.array(code), cells):
                 return code
     return None
 
 
 def estimable(
-    code: str, recipes: Sequence[Recipe], groupings: Sequence[Factor], sample: Sample
+    code: str, recipes: Sequence[Recipe], differences: Differences, sample: Sample
 ) -> list[Recipe]:
     """Leave out the periods that fixed effects absorb, such as a code for the never treated."""
 
     def is_absorbed(recipe: Recipe) -> bool:
         column = matrix([recipe], sample)
-        return any(constant_within(column, factor.codes) for factor in groupings)
+        return any(constant_within(column, factor.codes) for factor in differences.groupings)
 
     return [recipe for recipe in recipes if code not in recipe.term or not is_absorbed(recipe)]
 
@@ -45,30 +47,33 @@ def estimable(
 def read_timeline(
     code: str | None, written: Sequence[Recipe], kept: Sequence[Recipe], sample: Sample
 ) -> Timeline | None:
-    """Return the periods of `event_factor`'s factor, or else of ready-made leads and lags."""
+    """Return the periods of `event_factor`'s factor, or else of ready-made leads and lags.
+
+    A factor's leads are its levels before the reference.
+    """
     if code is None:
         return _from_names([recipe.name for recipe in kept])
 
     def level_of(recipe: Recipe) -> list[int]:
         return [p.position for p in recipe.parts if p.code == code and p.contrast is None]
 
-    levels = sample.labels(code).levels
+    labels = sample.labels(code)
     pairs = [(level, j) for j, recipe in enumerate(kept) for level in level_of(recipe)]
-    columns = dict(pairs)
-    name = sample.expressions[code].variables[0]
-    order = time_order(levels, sample.table[name].values)
+    columns, order = dict(pairs), _time_order(labels.levels, labels.ordered)
     if not pairs or len(columns) < len(pairs) or order is None:
         return None
     absorbed = {level for recipe in written for level in level_of(recipe)} - set(columns)
     shown = [int(i) for i in order if i not in absorbed]
-    periods = levels[shown]
     references = [place for place, level in enumerate(shown) if level not in columns]
-    start = int(np.sum(periods < 0)) if _is_relative(levels) else max(references, default=-1) + 1
-    return Timeline(name, tuple(periods.tolist()), tuple(map(columns.get, shown)), start)
+    name, periods = sample.expressions[code].variables[0], labels.levels[shown].tolist()
+    return Timeline(name, (*periods,), (*map(columns.get, shown),), max(references, default=-1) + 1)
 
 
-def _is_relative(levels: pd.Index) -> bool:
-    return levels.dtype.kind in "if" and levels.min() < 0 <= levels.max()
+def _time_order(levels: pd.Index, ordered: bool) -> Array | None:
+    """Return the positions that put some levels in order, unless they are text that has none."""
+    if any(isinstance(level, str) for level in levels):
+        return np.arange(len(levels)) if ordered else None
+    return levels.argsort()
 
 
 def _from_names(names: Sequence[str]) -> Timeline | None:

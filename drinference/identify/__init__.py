@@ -1,6 +1,15 @@
 """Whether the data can tell each effect from that of the controls."""
 
 from .overlap import SUSPECT, Rule, determining_rule
-from .rank import MIN_ROWS, check_identified
+from .rank import MIN_ROWS, check_identified, without_redundant
+from .rules import is_staircase
 
-__all__ = ["MIN_ROWS", "SUSPECT", "Rule", "check_identified", "determining_rule"]
+__all__ = [
+    "MIN_ROWS",
+    "SUSPECT",
+    "Rule",
+    "check_identified",
+    "determining_rule",
+    "is_staircase",
+    "without_redundant",
+]

@@ -1,5 +1,7 @@
 """Checks that the data can tell each effect from the controls', whatever the learner."""
 
+from dataclasses import replace
+
 import numpy as np
 from scipy.linalg import solve_triangular
 from scipy.linalg.lapack import dpstrf
@@ -55,6 +57,29 @@ def check_identified(design: Design, allow_thin: bool = False) -> None:
         fault = rank_fault(design, within, 1)
         if fault:
             raise IdentificationError(fault)
+
+
+def without_redundant(design: Design) -> Design:
+    """Drop the instrument columns that the controls, the fixed effects and earlier ones span.
+
+    If too few would be left, they stay for `check_identified` to name.
+    """
+    if not design.overidentified:
+        return design
+    blocks, names = written_blocks(design), design.exogenous.names
+    gram = correlations(design, Within(blocks, np.ones(design.n)) if blocks else None, 1)
+    k, p = len(design.treatments.names), len(design.controls.names)
+    # With about as many controls as rows, they span everything.
+    left = (partial_out(gram, p)[0] if 2 * p < design.n else gram[p:, p:])[k:-1, k:-1]
+    kept = []
+    for j in range(len(names)):
+        if left[j, j] > EXACT:
+            kept.append(j)
+            left = left - np.outer(left[j], left[j]) / left[j, j]
+    if not k <= len(kept) < len(names):
+        return design
+    redundant = tuple(name for j, name in enumerate(names) if j not in kept)
+    return replace(design, instruments=design.exogenous.select(kept), redundant=redundant)
 
 
 def roles(design: Design) -> list[tuple[str, Regressors]]:

@@ -31,7 +31,8 @@ class Freedom:
         The df are also at most those of the combination that has the fewest units.
         """
         if self.sampling is None or self.pull is None:
-            return 1, self.nominal
+            scaled = self.sampling is not None and self.sampling.hotelling
+            return hotelling(len(matrix) if scaled else 1, self.nominal)
         pull, in_unit = np.linalg.qr((matrix @ self.pull).T)[0].T, self.sampling.concentration
         k, squares = len(pull), (pull**2).sum(axis=0)
         crowding = (pull * in_unit(squares)) @ pull.T

@@ -4,7 +4,7 @@ import numpy as np
 from scipy import special
 
 from ..design import Array
-from ..sampling import Sampling
+from ..sampling import NamedCovariance, Sampling
 from .estimate import Adjustment, Estimate
 from .events import events_of, floored
 from .freedom import Freedom, hotelling
@@ -19,7 +19,7 @@ RARE_EVENTS = Adjustment(
 )
 
 
-def solve(estimand: Estimand, sampling: Sampling) -> Estimate:
+def solve(estimand: Estimand, sampling: Sampling, named: NamedCovariance | None = None) -> Estimate:
     """Solve Σψ = 0 in each replicate by Newton steps, with a sandwich covariance, and average."""
     theta = estimand.start()
     for _ in range(estimand.newton_steps):
@@ -28,13 +28,18 @@ def solve(estimand: Estimand, sampling: Sampling) -> Estimate:
     bread = _inverse(score.slope(sampling.weights))
     influence = _times(bread, score.psi - score.fall((theta - score.theta)[..., None]))
     z = _times(bread, score.z.reshape(*score.psi.shape[:2], -1)).reshape(score.z.shape)
-    covs = (sampling.jackknife if estimand.jackknife else sampling.textbook)(influence, z, score.v)
+    if named:
+        covs = named(sampling, influence, z, score.v)
+    elif estimand.jackknife:
+        covs = sampling.jackknife(influence, z, score.v)
+    else:
+        covs = sampling.covariance(influence)
     thetas, covs = _by_split(theta.T, estimand), estimand.inflation * _by_split(covs, estimand)
     params, cov = pool(thetas, covs)
-    freedom, adjustments = Freedom(sampling.df), estimand.adjustments
+    freedom, adjustments = Freedom(sampling.df, sampling), estimand.adjustments
     pull = sampling.weights * z.mean(axis=(1, 2))
     lone = np.array([sampling.concentration(each).max() > LONE * each.sum() for each in pull**2])
-    if estimand.jackknife:
+    if estimand.jackknife and not named:
         if lone.any():
             pooled = estimand.noise(theta) * (pull**2).sum(axis=1)
             cov = cov + np.diag(lone * np.maximum(pooled - cov.diagonal(), 0))

@@ -55,7 +55,12 @@ def plot_event_study(
     level: str,
     ax: Axes | None,
 ) -> Axes:
-    ax = axes(ax, "Event study", timeline.name, f"Effect on {scale(fit)}")
+    ax = axes(
+        ax,
+        "Event study" if timeline.start > 1 else "Effects",
+        timeline.name,
+        f"Effect on {scale(fit)}",
+    )
     periods = pd.Index(timeline.periods)
     x = periods.to_numpy() if periods.dtype.kind in "iuf" else np.arange(len(periods))
     shown = np.array([j is not None for j in timeline.columns])

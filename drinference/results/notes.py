@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from ..checks.alarms import CLUSTERS, FIRST_STAGE_F, weak_advice
-from ..checks.diagnostics import quick_alarms
+from ..checks.diagnostics import needing_attention
 from ..checks.staggered import is_staggered
 from ..data.values import spelt
 from ..fit import Fit
@@ -36,15 +36,8 @@ def notes(fit: Fit, index: pd.Index, alpha: float, slim: bool) -> list[str]:
 
 
 def _alarms(fit: Fit, index: pd.Index) -> list[str]:
-    """Give the first message of each check that needs attention, and count the rest."""
-    messages: dict[str, list[str]] = {}
-    for check in quick_alarms(fit, index):
-        if check.attention and check.check not in SAID_ELSEWHERE:
-            messages.setdefault(check.check, []).append(check.message)
-    return [
-        f"Attention: {first}" + f" diagnostics() has {len(more)} more like this." * bool(more)
-        for first, *more in messages.values()
-    ]
+    found = needing_attention(fit, index).items()
+    return [f"Attention: {message}" for check, message in found if check not in SAID_ELSEWHERE]
 
 
 def _curve_notes(fit: Fit) -> Iterator[str]:
@@ -59,7 +52,7 @@ def _error_notes(fit: Fit) -> Iterator[str]:
     design, df = fit.design, fit.estimate.df
     note = f"Standard errors are {fit.sampling.description}."
     fewest = min((factor.count for factor in design.clusters), default=CLUSTERS)
-    if not fit.estimand.jackknife:
+    if not fit.jackknife:
         note += f" With only {fewest} clusters they may be too small." * (fewest < CLUSTERS)
     elif np.isfinite(df).all():
         each = [f"{degrees(d)} for {name}" for name, d in zip(design.treatments.names, df)]
@@ -98,7 +91,7 @@ def _difference_notes(fit: Fit) -> Iterator[str]:
     if design.omitted:
         yield f"Left out, because the fixed effects absorb them: {listed(design.omitted)}."
     if lone := [name for name, alone in zip(design.treatments.names, fit.estimate.lone) if alone]:
-        so = "their intervals are wide" if fit.estimand.jackknife else "these errors are too small"
+        so = "their intervals are wide" if fit.jackknife else "these errors are too small"
         yield f"One cluster or row carries each of these effects, so {so}: {listed(lone)}."
     if is_staggered(design):
         yield (
@@ -142,6 +135,8 @@ def _instrument_notes(fit: Fit, alpha: float) -> list[str]:
     names, strengths = fit.design.exogenous.names, fit.linear("The first stage").first_stage_f
     first_stage = ", ".join(f"{f:.1f} for {name}" for name, f in strengths.items())
     notes = [f"Instruments: {listed(names)}." + f" First-stage F: {first_stage}." * bool(strengths)]
+    if redundant := fit.design.redundant:
+        notes.append(f"Instruments left out, because the rest span them: {listed(redundant)}.")
     if min(strengths.values(), default=np.inf) < FIRST_STAGE_F:
         notes.append(
             f"The first stage is weak (F below {FIRST_STAGE_F}), so the standard errors and "

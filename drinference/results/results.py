@@ -14,6 +14,7 @@ from ..checks.arguments import check_alpha
 from ..design import Array
 from ..errors import IdentificationError, LearnerError, NotAvailableError, OptionError
 from ..fit import Fit
+from ..formula import as_offset
 from ..inference import Estimate, pointwise
 from ..prediction import Prediction
 from . import curves
@@ -133,7 +134,7 @@ class DRPLMResults(TestsMixin, ChecksMixin, PlotsMixin, TableHooks, Versioned, R
     def df_resid(self) -> int:
         """The rows, less the treatment columns and any fixed effects.
 
-        The controls cost nothing, because the residuals are out of fold.
+        The controls cost nothing, because the residuals are out of fold, unless ``folds=1``.
         """
         return self._fit.df_resid
 
@@ -217,7 +218,7 @@ class DRPLMResults(TestsMixin, ChecksMixin, PlotsMixin, TableHooks, Versioned, R
         return self.model.design.y - self.resid
 
     def predict(
-        self, newdata: Any = None, *, exog: Any = None, offset: Any = 0, exposure: Any = 1
+        self, newdata: Any = None, *, exog: Any = None, offset: Any = None, exposure: Any = None
     ) -> pd.Series:
         """Predict the outcome of new rows.
 
@@ -230,7 +231,8 @@ class DRPLMResults(TestsMixin, ChecksMixin, PlotsMixin, TableHooks, Versioned, R
             A frame with the formula's columns, under either name. Without one, this returns
             `fittedvalues`.
         offset, exposure
-            For ``family="poisson"``: a number, or one for each new row.
+            For ``family="poisson"``: a number, a column's name or a vector. Without them, new rows
+            have an exposure of 1, and the rows fitted keep their own.
 
         Returns
         -------
@@ -244,15 +246,22 @@ class DRPLMResults(TestsMixin, ChecksMixin, PlotsMixin, TableHooks, Versioned, R
         >>> both = res.predict({"qsmk": [0, 1], "age": 40, "sex": 1, "wt71": 70})
         """
         newdata = exog if newdata is None else newdata
+        given = {"offset": offset, "exposure": exposure}
+        scales = {role: value for role, value in given.items() if value is not None}
+        if scales and self._fit.options.family != "poisson":
+            raise OptionError(
+                f'{next(iter(scales))}= scales a count, so it needs family="poisson".'
+            )
         if newdata is None:
-            return self.fittedvalues
-        if self._fit.options.family != "poisson" and np.any(np.not_equal(exposure, 1)):
-            raise OptionError('exposure= multiplies a count, so it needs family="poisson".')
-        new = self.model.encoder.encode(newdata)
+            means = self.fittedvalues
+            for role, value in scales.items():
+                offsets = as_offset(role, role, self.model._column(value, role))
+                means *= np.exp(offsets - self.model.design.offsets.get(role, 0))
+            return means
+        new = self.model.encoder.encode(newdata, **scales)
         predictions = np.full(len(new.complete), np.nan)
         if new.complete.any():
-            shift = np.broadcast_to(np.add(offset, np.log(exposure)), len(predictions))
-            predictions[new.complete] = self._prediction(new, shift[new.complete])
+            predictions[new.complete] = self._prediction(new)
         return pd.Series(predictions, new.index.copy())
 
     def tidy(

@@ -18,9 +18,8 @@ class TestsMixin:
 
     @property
     def df_resid_inference(self) -> int:
-        """The textbook degrees of freedom: C - 1 for C clusters, or `df_resid`."""
-        df = self._fit.sampling.df
-        return self._fit.df_resid if np.isinf(df) else int(df)
+        """The textbook degrees of freedom: the clusters or periods less 1, or `df_resid`."""
+        return self._fit.textbook_df
 
     @property
     def use_t(self) -> bool:
@@ -57,9 +56,7 @@ class TestsMixin:
             statistic=np.float64(statistic),
             pvalue=np.float64(pvalue),
             df=len(values),
-            df_denom=hotelling(
-                len(values) if self._fit.estimand.jackknife else 1, self._fit.test_df
-            )[1],
+            df_denom=hotelling(len(values) if self._fit.hotelling else 1, self._fit.test_df)[1],
         )
 
     def wald_test(

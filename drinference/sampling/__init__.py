@@ -1,10 +1,11 @@
 """Which rows depend on which: how they are split, and how their scores add up."""
 
 from ..design import Design, constant_within
-from ..effects import Effects, control_leverage
+from ..effects import Effects
 from .base import Sampling, critical_value, slope_of
 from .clusters import Clusters
 from .folds import Folds, deal, leave_one_out
+from .named import NamedCovariance, parameters
 from .repeats import with_repeats_together
 from .rows import IndependentRows
 from .series import TimeSeries
@@ -13,12 +14,15 @@ from .twoway import TwoWayClusters
 
 __all__ = [
     "Folds",
+    "IndependentRows",
+    "NamedCovariance",
     "Sampling",
     "critical_value",
     "deal",
     "halved",
     "leave_one_out",
     "make_folds",
+    "parameters",
     "sampling_of",
     "slope_of",
     "training_sets",
@@ -26,9 +30,7 @@ __all__ = [
 ]
 
 
-def sampling_of(
-    design: Design, effects: Effects, in_sample: bool = False, cov_type: str | None = None
-) -> Sampling:
+def sampling_of(design: Design, effects: Effects, in_sample: bool = False) -> Sampling:
     """With `in_sample` the variance is the classical one, which charges nothing for controls."""
     lost = _trends(design) / design.n if in_sample else effects.lost_share()
     if design.time and design.serial:
@@ -39,9 +41,7 @@ def sampling_of(
         return Clusters(design, effects, design.clusters[0], lost)
     # Without clusters to hold them, all absorbed effects are fitted to the rows' own noise.
     lost += sum(factor.count - 1 for factor in design.absorb) / design.n
-    power = {"HC2": 1, "HC3": 2}.get(cov_type or "", 0)
-    known = control_leverage(effects) if power and in_sample else 0
-    return IndependentRows(design.w, lost, power, known)
+    return IndependentRows(design.w, lost)
 
 
 def _trends(design: Design) -> int:

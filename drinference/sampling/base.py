@@ -18,6 +18,7 @@ class Sampling(ABC):
     description: str  # completes "Standard errors are …"
     count: int  # of the units that the folds keep whole
     df: float  # of the textbook t, and infinite for the normal
+    hotelling = False  # whether the textbook's joint test allows for inverting a noisy covariance
 
     def __init__(self, weights: Array, lost_share: float = 0) -> None:
         """`lost_share` is the part of the variance that fixed effects hide from the sandwich."""
@@ -33,16 +34,16 @@ class Sampling(ABC):
         return (rows @ self.weights).T
 
     @abstractmethod
+    def meat(self, rows: Array, by_count: bool) -> Array:
+        """Return the scatter of the units' sums. `by_count` multiplies it by C / (C - 1)."""
+
     def covariance(self, rows: Array) -> Array:
         """Return the sandwich covariance of `total`, (replicates, columns, columns)."""
-
-    def textbook(self, influence: Array, z: Array, v: Array) -> Array:
-        """Return the usual covariance of θ̂. The arguments are those of `jackknife`."""
-        return self.covariance(influence)
+        return self.meat(rows, by_count=True) / (1 - self.lost_share)
 
     @abstractmethod
     def jackknife(self, influence: Array, z: Array, v: Array) -> Array:
-        """Return the scatter of θ̂ as each unit is left out in turn, the learners held fixed.
+        """Return the scatter of θ̂ as each unit is left out, with all but the learners refitted.
 
         A row's influence falls by z (δ'v) when θ rises by δ, averaged over the parts of a `Score`.
         """
@@ -78,17 +79,24 @@ def remaining(leverage: Array) -> Array:
     return np.copysign(np.maximum(abs(1 - leverage), 1 - MOST_LEVERAGE), 1 - leverage)
 
 
-def satterthwaite(squares: Array) -> float:
+def satterthwaite(squares: Array, shared: Array) -> float:
     """Return the degrees of freedom of the jackknife, given each unit's part of the information.
 
-    With shares h, the units' jackknife scores have the covariance Ω = diag(h / (1 - h)²) - b b',
-    where b = h / (1 - h), if the noise is alike in all rows. Then df = tr(Ω)² / tr(Ω²), as in Bell
-    and McCaffrey (2002). C equal units give C - 1.
+    Each row of `shared` is a unit's loadings on the constant or the fixed effects, whose squares
+    add up to its leverage l on them. With shares p and h = p + l, the units' jackknife scores have
+    the covariance Ω = diag(p / (1 - h)²) - B B', where B = [p, √p shared] / (1 - h), if the noise
+    is alike in all rows. Then df = tr(Ω)² / tr(Ω²), as in Bell and McCaffrey (2002). C equal units
+    give C - 1, or C - 2 if the treatment is one of whole units.
     """
-    h = np.minimum(squares / squares.sum(), MOST_LEVERAGE)
-    b = h / (1 - h)
-    own = b / (1 - h)
-    return max(float(b.sum() ** 2 / (own @ own - 2 * own @ b**2 + (b @ b) ** 2)), 1.0)
+    p = np.minimum(squares / squares.sum(), MOST_LEVERAGE)
+    leverage = np.sum(shared**2, axis=1)
+    capped = np.minimum(leverage, MOST_LEVERAGE - p)
+    shared = shared * np.sqrt(p * capped / (leverage + 1e-300))[:, None]
+    left = 1 - p - capped
+    own, b = p / left**2, np.column_stack([p, shared]) / left[:, None]
+    gram = b.T @ b if len(b) > b.shape[1] else b @ b.T
+    square = own @ own - 2 * own @ np.sum(b**2, axis=1) + np.sum(gram**2)
+    return max(float(np.sum(p / left) ** 2 / square), 1.0)
 
 
 def critical_value(alpha: float, df: Array | float) -> Array:

@@ -1,13 +1,17 @@
 """Rows in independent clusters."""
 
+from functools import cached_property
+
 import numpy as np
 import pandas as pd
+from scipy import sparse
 
 from ..design import Array, Design, Factor, constant_within
-from ..effects import Effects, indicators
+from ..effects import Effects, indicators, side_by_side
 from .base import Sampling, remaining, row_leverage, satterthwaite, scatter, slope_of
 
 SLIGHT = 0.01
+MOST_CELLS = 100_000  # of clusters by levels: with more, no cluster has leverage on those levels
 
 
 class Clusters(Sampling):
@@ -24,7 +28,7 @@ class Clusters(Sampling):
         super().__init__(design.w, lost_share + sum(f.count - 1 for f in spanning) / design.n)
         # A cluster that is one row with a dummy of its own says nothing, as with absorb=.
         self.count = max(len(pd.unique(self.codes[~effects.singletons])), 2)
-        self.df = self.count - 1
+        self.df, self._effects = self.count - 1, effects
         self._summing = (
             indicators([self.codes], [clusters.count]).multiply(design.w[:, None]).tocsr()
         )
@@ -33,20 +37,54 @@ class Clusters(Sampling):
         """Return the weighted sum in each cluster."""
         return (rows.reshape(-1, len(self.codes)) @ self._summing).reshape(*rows.shape[:-1], -1)
 
-    def covariance(self, rows: Array) -> Array:
-        return self._scatter(self.sums(rows)) * self.count / (self.count - 1)
+    def meat(self, rows: Array, by_count: bool) -> Array:
+        factor = self.count / (self.count - 1) if by_count else 1
+        return scatter(self.sums(rows), self.count) * factor
 
-    def _scatter(self, sums: Array) -> Array:
-        return scatter(sums, self.count) / (1 - self.lost_share)
+    @cached_property
+    def _levels(self) -> tuple[Array, Array, Array, int]:
+        """The entries of the constant, or of the fixed effects, as columns of weighted length 1.
 
-    def without_each(self, sums: Array, z: Array, v: Array, owner: Array) -> Array:
+        Each has its row, its cell in the table of clusters by columns, and its weighted value.
+        """
+        w, count, within = self.weights, self._summing.shape[1], self._effects.within
+        blocks = [b for b in within.blocks if count * b.shape[1] <= MOST_CELLS] if within else []
+        entries = side_by_side(blocks or [sparse.csr_array(np.ones((len(w), 1)))]).tocoo()
+        rows, columns, width = entries.row, entries.col, entries.shape[1]
+        lengths = np.sqrt(np.bincount(columns, w[rows] * entries.data**2))
+        values = w[rows] * entries.data / lengths[columns]
+        return rows, self.codes[rows] * width + columns, values, width
+
+    def shared(self, z: Array) -> Array:
+        """Return each cluster's loadings on the constant or the fixed effects, in the direction z.
+
+        Their squares add up to its leverage on those, which leaving it out would undo too. That
+        counts up to its share of the weight. Many small levels give more, which the jackknife
+        would count twice, so `lost_share` pays for the rest.
+        """
+        (rows, cells, values, width), count = self._levels, self._summing.shape[1]
+        table = np.bincount(cells, values * z[rows], count * width).reshape(count, width)
+        shares = np.bincount(self.codes, self.weights) / self.weights.sum()
+        size = np.maximum(self.sums(z**2), np.sum(table**2, axis=1) / shares)
+        return table / np.sqrt(size + 1e-300)[:, None]
+
+    def _other_leverage(self, z: Array) -> tuple[Array, Array]:
+        """Return each cluster's leverage on all but θ, and its share of the information."""
+        columns = z.mean(axis=(1, 2))
+        shares = self.sums(columns**2)
+        shares /= shares.sum(axis=1, keepdims=True)
+        each = np.array([np.sum(self.shared(column) ** 2, axis=1) for column in columns])
+        return (shares * each).sum(axis=0) / (shares.sum(axis=0) + 1e-300), shares.mean(axis=0)
+
+    def without_each(self, sums: Array, z: Array, v: Array, owner: Array, other: Array) -> Array:
         """Turn sums of influence into the changes in θ̂ when their clusters, `owner`, are left out.
 
-        Those are (I - H)⁻¹ s, where H is the cluster's share of the score's slope. Where H is
-        slight its trace stands for it, and so at most about 100 clusters a column need a matrix.
+        Those are (I - H)⁻¹ s, where H is the cluster's share of the score's slope, plus its
+        `other` leverage. Where that share is slight its trace stands for it, and so at most about
+        100 clusters a column need a matrix.
         """
         trace = self.sums(row_leverage(z, v))
-        changes = sums / remaining(trace)[:, owner]
+        changes = sums / remaining(trace + other)[:, owner]
         heavy = np.flatnonzero((abs(trace).max(axis=0) > SLIGHT) & (len(z) > 1))
         if not len(heavy):
             return changes
@@ -56,7 +94,8 @@ class Clusters(Sampling):
             span = slice(*rows_of.indptr[cluster : cluster + 2])
             rows, own = rows_of.indices[span], owner == cluster
             share = slope_of(z[..., rows], v[..., rows], rows_of.data[span])
-            left, kept, right = np.linalg.svd(np.eye(len(z)) - share * size[:, None] / size)
+            rest = (1 - other[cluster]) * np.eye(len(z)) - share * size[:, None] / size
+            left, kept, right = np.linalg.svd(rest)
             inverse = ((left / remaining(1 - kept)[:, None]) @ right).swapaxes(1, 2)
             changes[..., own] = np.einsum(
                 "rij,jrg->irg", inverse * size / size[:, None], sums[..., own]
@@ -64,11 +103,13 @@ class Clusters(Sampling):
         return changes
 
     def jackknife(self, influence: Array, z: Array, v: Array) -> Array:
-        sums = self.sums(influence)
-        return self._scatter(self.without_each(sums, z, v, np.arange(sums.shape[-1])))
+        sums, (other, shares) = self.sums(influence), self._other_leverage(z)
+        changes = self.without_each(sums, z, v, np.arange(sums.shape[-1]), other)
+        lost = max(self.lost_share - other @ shares, 0)
+        return scatter(changes, self.count) * (self.count - 1) / self.count / (1 - lost)
 
     def effective_df(self, pull: Array) -> float:
-        return satterthwaite(np.bincount(self.codes, pull**2))
+        return satterthwaite(np.bincount(self.codes, pull**2), self.shared(pull / self.weights))
 
     def concentration(self, squares: Array) -> Array:
         return np.bincount(self.codes, squares)[self.codes]

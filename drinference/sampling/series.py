@@ -26,7 +26,7 @@ class TimeSeries(Sampling):
         self.lags = rules[time.hac] if isinstance(time.hac, str) else int(time.hac or 0)
         if self.lags is None:
             self.df = self._small_df = max(int(0.4 * length ** (2 / 3)), 1)
-            kind = f"{self.df} cosine transforms"
+            kind, self.hotelling = f"{self.df} cosine transforms", True
         else:
             # Tukey's degrees of freedom for a triangular window.
             self.df, self._small_df = (
@@ -44,10 +44,10 @@ class TimeSeries(Sampling):
     def small_df(self) -> float:
         return self._small_df
 
-    def covariance(self, rows: Array) -> Array:
-        return self._long_run(self.periods.sums(rows))
+    def meat(self, rows: Array, by_count: bool) -> Array:
+        return self._long_run(self.periods.sums(rows), by_count)
 
-    def _long_run(self, sums: Array) -> Array:
+    def _long_run(self, sums: Array, by_count: bool = True) -> Array:
         length = sums.shape[-1]
         sums = (sums - sums.mean(axis=-1, keepdims=True)).swapaxes(0, 1)
         if self.lags is None:
@@ -61,12 +61,13 @@ class TimeSeries(Sampling):
             running[..., places] = sums
             running = running.cumsum(axis=-1)
             waves = running[..., self.lags + 1 :] - running[..., : -self.lags - 1]
-            waves *= np.sqrt(length / (length - 1) / (self.lags + 1))
-        return waves @ waves.swapaxes(1, 2) / (1 - self.lost_share)
+            waves *= np.sqrt((length / (length - 1) if by_count else 1) / (self.lags + 1))
+        return waves @ waves.swapaxes(1, 2)
 
     def jackknife(self, influence: Array, z: Array, v: Array) -> Array:
         sums = self.periods.sums(influence)
-        return self._long_run(self.spells.without_each(sums, z, v, self._spell))
+        changes = self.spells.without_each(sums, z, v, self._spell, np.zeros(self._spell[-1] + 1))
+        return self._long_run(changes) / (1 - self.lost_share)
 
     def effective_df(self, pull: Array) -> float:
         return self.spells.effective_df(pull)

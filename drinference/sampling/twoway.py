@@ -26,9 +26,15 @@ class TwoWayClusters(Sampling):
         self.description = f"clustered by {first.name} and by {second.name}"
         self.count, self.df = max(w.count for w in self.ways), min(w.df for w in self.ways)
 
+    def meat(self, rows: Array, by_count: bool) -> Array:
+        return self._combined(*(way.meat(rows, by_count) for way in (*self.ways, self.cells)))
+
     def covariance(self, rows: Array) -> Array:
-        first, second = (way.covariance(rows) for way in self.ways)
-        both = first + second - self.cells.covariance(rows)
+        return self._combined(*(way.covariance(rows) for way in (*self.ways, self.cells)))
+
+    @staticmethod
+    def _combined(first: Array, second: Array, cells: Array) -> Array:
+        both = first + second - cells
         positive = np.linalg.eigvalsh(_whitened(both, first + second)[0])[:, :1, None] > 0
         return np.where(positive, both, _at_least(both, first, second))
 

@@ -11,6 +11,19 @@ from ...sampling import Folds, Sampling, leave_one_out
 # but absent from the training rows, whose slope it then keeps from being a wild guess.
 RIDGE = 0.05
 
+IN_ONE_FOLD = 0.9  # of an instrument's information
+
+
+def are_local(z: Array, folds: Folds) -> bool:
+    """Say whether most instruments vary in one fold alone, as those of one cluster each do.
+
+    Other folds then cannot show their slopes, as for the judges of a court that is held out.
+    """
+    basis, labels = np.linalg.qr(z.T)[0], folds.labels[0]
+    parts = (basis[labels == fold] for fold in range(folds.count))
+    local = sum(np.sum(np.linalg.eigvalsh(part.T @ part) > IN_ONE_FOLD) for part in parts)
+    return bool(2 * local > len(z))
+
 
 def first_stage(r_z: Array, v: Array, folds: Folds, w: Array, *columns: Array) -> list[Array]:
     """Combine some (L, fits, n) `columns` by the slopes of v on r_z, into (k, fits, n) each.

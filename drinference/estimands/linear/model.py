@@ -8,7 +8,7 @@ import numpy as np
 
 from ...design import Array
 from ...inference import Adjustment, Estimand, Score, root
-from ...sampling import Folds, Sampling
+from ...sampling import Folds, IndependentRows, Sampling
 from . import steps
 from .instruments import first_stage_f, hansen_j
 from .nuisances import Nuisances, Residuals
@@ -69,7 +69,10 @@ class LinearModel(Estimand):
     @cached_property
     def first_stage_f(self) -> Array:
         z = self.nuisances.r_z(self.folds) if self.design.overidentified else self.instruments
-        return first_stage_f(z, self.residuals.v, self.sampling)
+        # The score of an instrument that lies in one cluster sums to zero there, whatever its noise.
+        local = self.nuisances.has_local_instruments
+        sampling = IndependentRows(self.design.w) if local else self.sampling
+        return first_stage_f(z, self.residuals.v, sampling)
 
     def hansen_j(self, theta: Array) -> float:
         r = self.residuals.at(theta[:, None])

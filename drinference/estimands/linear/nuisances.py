@@ -14,8 +14,8 @@ import numpy as np
 from ...axes import Axes, find_axes, mixed
 from ...design import Array, Regressors
 from ...learners import Learned, Learner, Task, chosen_for
-from ...sampling import Folds, halved
-from .instruments import first_stage
+from ...sampling import Folds, deal, halved
+from .instruments import are_local, first_stage
 
 
 @dataclass(frozen=True)
@@ -194,7 +194,18 @@ class Nuisances:
         if not self.design.overidentified:
             return both
         v = mixed(self._axes(self.design.treatments.values).to, self.v(folds))
+        if self.has_local_instruments:
+            rng, rows = np.random.default_rng([self.task.seed, 4]), np.zeros(self.design.n)
+            labels = np.stack([deal(rows, folds.count, rng) for _ in folds.labels])
+            folds = replace(folds, labels=labels)
         return first_stage(both[1], v, folds, self.design.w, *both)
+
+    @cached_property
+    def has_local_instruments(self) -> bool:
+        """Whether their first stage must be cross-fitted by rows, within the clusters."""
+        design, folds = self.design, self.task.folds
+        clustered = design.overidentified and design.fold_units is not None
+        return clustered and folds.count > 1 and are_local(self.z, folds)
 
     def v(self, folds: Folds) -> Array:
         return self.partialled(self.slope_learner, self.design.treatments, folds, slope=True)

@@ -1,0 +1,30 @@
+"""Python warnings for the checks that cast doubt on a fit, since most scripts print no summary."""
+
+import sys
+import warnings
+from pathlib import Path
+
+import pandas as pd
+
+from ..errors import CheckWarning
+from ..fit import Fit
+from .diagnostics import needing_attention
+
+PACKAGE = Path(__file__).parents[1]
+# The jackknife's interval already allows for these, and any standard error for the splits.
+ALLOWED_FOR = ("sample", "effective units")
+NO_DOUBT = ("splits", "overlap")
+
+
+def warn_of_doubts(fit: Fit, index: pd.Index) -> None:
+    for check, message in needing_attention(fit, index).items():
+        if check not in NO_DOUBT and not (fit.jackknife and check in ALLOWED_FOR):
+            warnings.warn(message, CheckWarning, stacklevel=_callers_level())
+
+
+def _callers_level() -> int:
+    """Return the `stacklevel` of the user's own line."""
+    frame, level = sys._getframe(1), 1
+    while frame.f_back and PACKAGE in Path(frame.f_code.co_filename).parents:
+        frame, level = frame.f_back, level + 1
+    return level
