@@ -309,14 +309,19 @@ class DRPLM(Versioned):
         options = model._updated(model._options if about_data else options, changes)
         check_named(options.cov_type, model.design)
         if earlier is not None and model is self and set(changes) <= set(ABOUT_ERRORS):
-            return DRPLMResults(self, earlier.with_errors(options))
-        fit = make_fit(model.design, options)
+            fit = earlier.with_errors(options)
+        else:
+            model, fit = model._with_enough_knots(options)
+        warn_of_doubts(fit, model.encoder.index)
+        return DRPLMResults(model, fit)
+
+    def _with_enough_knots(self, options: Options) -> tuple["DRPLM", Fit]:
+        model, fit = self, make_fit(self.design, options)
         while model._source and needs_more_knots(fit):
             doublings = model._source.keywords.get("doublings", 0) + 1
             model = model._with({"doublings": doublings}, options)
             fit = make_fit(model.design, replace(options, random_state=fit.seed))
-        warn_of_doubts(fit, model.encoder.index)
-        return DRPLMResults(model, fit)
+        return model, fit
 
     def _column(self, values: Any, keyword: str) -> Array:
         """Return a number, a column's name or a vector as a value for each of the rows used."""

@@ -163,8 +163,8 @@ def test_subset_and_weights(df):
 
 def test_containers(df):
     formula, lazy = "y ~ d | x", pl.from_pandas(df).lazy()
-    advice(r"\.collect\(\)", formula, lazy)
-    assert_same(fit(formula, lazy.collect()), fit(formula, df))
+    advice("a frame of pandas", formula, df.to_numpy())
+    assert_same(fit(formula, lazy), fit(formula, df))
     with pytest.raises(DRInferenceError, match="give the values themselves"):
         DRPLM(df.y, "d", df.x)
     arrays = DRPLM(df.y, df.d, df.x).fit(learner="ols", folds=1, method="dml")

@@ -66,24 +66,25 @@ def slow_corrected(df, place, outcome, treatment, design, paired):
     starts = [np.mean(starts)] * 2 if paired else starts
     # Each half's m̂ stands at the θ of the crossing whose r_Y it makes.
     m = [m[j] - (starts[1 - j] - anchor) * d[j] for j in (0, 1)]
-    scores, slopes = np.empty((2, 2, N))
+    scores, slopes, instruments = np.empty((3, 2, N))
     for i, j in crossings:
         r_a, r_y = z - g[i], y - starts[i] * a - m[j]
         G, M = smooth(g[j], r_y, w), smooth(m[i], r_a, w)
         basis, both, root = np.c_[np.ones(N), G, M], np.c_[r_a, r_y], np.sqrt(w)[:, None]
         u, e = (both - basis @ np.linalg.lstsq(root * basis, root * both, rcond=None)[0]).T
-        scores[i], slopes[i] = u * e, u * (a - d[j])
+        scores[i], slopes[i], instruments[i] = u * e, u * (a - d[j]), u
 
     solutions = (
         [(starts[0], scores.mean(0), slopes.mean(0))] if paired else zip(starts, scores, slopes)
     )
-    thetas, variances = [], []
+    thetas, variances, own = [], [], instruments.mean(axis=0)
     for start, score, slope in solutions:
         delta = w @ score / (w @ slope)
         pull = np.bincount(unit, w * (score - delta * slope)) / (w @ slope)
-        pull /= 1 - np.bincount(unit, w * slope) / (w @ slope)
+        constant = np.bincount(unit, w * own) ** 2 / np.bincount(unit, w * own**2) / w.sum()
+        pull /= 1 - np.bincount(unit, w * slope) / (w @ slope) - constant
         thetas.append(start + delta)
-        variances.append(len(pull) * pull.var())
+        variances.append((len(pull) - 1) * pull.var())
     return np.mean(thetas), np.sqrt(np.mean(variances))
 
 

@@ -42,38 +42,41 @@ def assert_same(first, second):
 
 
 def kinds(df):
-    """Return statsmodels' keywords, and the factor on its plain sandwich that the manual states."""
-    n, plain = len(df), {"use_correction": False}
-    return {
-        "HC0": ({}, n / (n - 1)),
-        "HC1": ({}, (n - 4) / (n - 1)),
-        "HC2": ({}, 1),
-        "HC3": ({}, 1),
-        "cluster": ({"groups": df.firm}, (n - 4) / (n - 1)),
-        "two-way": ({"groups": df[["firm", "when"]].to_numpy()}, (n - 4) / (n - 1)),
-        "HAC": ({"maxlags": 4} | plain, n / (n - 1)),
-        "hac": ({"maxlags": None} | plain, n / (n - 1)),
-        "hac-groupsum": ({"maxlags": 3, "time": df.when.to_numpy()} | plain, 30 / 29),
-    }
+    """Return each of statsmodels' types, with each of its small-sample factors."""
+    groups, both = {"groups": df.firm}, {"groups": df[["firm", "when"]].to_numpy()}
+    lags, sums = {"maxlags": 4}, {"maxlags": 3, "time": df.when.to_numpy()}
+    plain = {"use_correction": False}
+    return [
+        *((name, {}) for name in ("HC0", "HC1", "HC2", "HC3")),
+        *(("cluster", each) for each in (groups, both, groups | plain, both | plain)),
+        ("cluster", groups | {"df_correction": False}),
+        *(("HAC", each) for each in (lags, {"maxlags": None}, lags | {"use_correction": True})),
+        *(
+            ("hac-groupsum", each)
+            for each in (sums, sums | plain, sums | {"use_correction": "hac"})
+        ),
+        ("hac-groupsum", sums | {"df_correction": False}),
+    ]
 
 
 @pytest.mark.parametrize("weighted", [False, True])
-@pytest.mark.parametrize("kind", kinds(panel()))
-def test_the_classical_settings_give_statsmodels_errors(df, kind, weighted):
-    (cov_kwds, factor), weights = kinds(df)[kind], df.w if weighted else np.ones(len(df))
-    keywords = {
-        "cov_type": {"two-way": "cluster", "hac": "HAC"}.get(kind, kind),
-        "cov_kwds": cov_kwds,
-    }
-    expected = smf.wls(OLS, df, weights=weights).fit(**keywords).cov_params().iloc[1:3, 1:3]
+@pytest.mark.parametrize(("cov_type", "cov_kwds"), kinds(panel()))
+def test_the_classical_settings_give_statsmodels_errors(df, cov_type, cov_kwds, weighted):
+    weights = df.w if weighted else np.ones(len(df))
+    keywords = {"cov_type": cov_type, "cov_kwds": cov_kwds, "use_t": True}
+    expected = smf.wls(OLS, df, weights=weights).fit(**keywords)
     res = drplm(FORMULA, df, weights=weights, **CLASSICAL)
     for found in (
         drplm(FORMULA, df, weights=weights, **CLASSICAL, **keywords),
         res.fit(**keywords),
-        res.get_robustcov_results(keywords["cov_type"], **cov_kwds),
+        res.get_robustcov_results(cov_type, True, **cov_kwds),
     ):
-        assert_allclose(found.cov_params(), factor * expected, rtol=1e-7)
-        assert found.cov_type == keywords["cov_type"]
+        assert_allclose(found.cov_params(), expected.cov_params().iloc[1:3, 1:3], rtol=1e-7)
+        assert found.cov_type == cov_type
+        if cov_type == "hac-groupsum" and "df_correction" not in cov_kwds:
+            assert (found.df_effective == 29).all()  # statsmodels counts the panel's units here
+        else:
+            assert_allclose(found.conf_int(), expected.conf_int()[1:3], rtol=1e-7)
 
 
 @pytest.mark.parametrize("absorb", [["firm"], ["firm", "when"]])
@@ -108,10 +111,10 @@ def test_auto_is_the_equal_weighted_cosine_estimator(series):
     "time",
     [
         lambda t: 1950 + t / 4,
-        lambda t: 195001 + t // 12 * 100 + t % 12,
+        lambda t: pd.Categorical(195001 + t // 12 * 100 + t % 12, ordered=True),
         lambda t: pd.date_range("1950-01-31", periods=300, freq="ME")[t],
         lambda t: pd.period_range("1950Q1", periods=300, freq="Q")[t],
-        lambda t: pd.period_range("1950Q1", periods=300, freq="Q")[t].astype(str),
+        lambda t: pd.date_range("1950", periods=300, freq="7D", tz="Europe/Paris")[t],
         lambda t: pd.bdate_range("2000-01-03", periods=300)[t],
     ],
 )
@@ -139,15 +142,8 @@ def test_rows_that_are_plainly_out_of_order_need_their_time(series, df):
         drplm(FORMULA, shuffled, hac=4)
     res = drplm(FORMULA, shuffled, hac=4, time=shuffled.index, **CLASSICAL)
     assert_same(res, drplm(FORMULA, series, hac=4, **CLASSICAL))
-    with pytest.raises(OptionError, match="are a panel"):
+    with pytest.raises(OptionError, match="may be a panel.*time="):
         drplm(FORMULA, df.assign(fyear=df.when + 1980), absorb=["firm", "fyear"], hac=4)
-
-
-def test_years_are_known_by_their_values():
-    df = panel(10, 20).assign(
-        y=np.random.default_rng(0).normal(size=200), jahr=lambda d: d.when + 1935
-    )
-    assert drplm(FORMULA, df, absorb=["jahr", "firm"], learner="ols").n_clusters == 10
 
 
 def test_the_folds_keep_spells_of_time_whole(series):
@@ -243,8 +239,9 @@ def test_an_ols_line_runs_as_it_stands(df):
     res, clustered = drplm(FORMULA, df), drplm(FORMULA, df, cluster="firm")
     assert res.fit() is res
     assert res.fit(cov_type="HC1")._fit.nuisances is res._fit.nuisances
-    assert_same(res.fit(cov_type="HC1"), res)
-    assert_same(clustered.fit(cov_type="HC1"), res)
+    assert_same(res.fit(cov_type="HC1"), drplm(FORMULA, df, cov_type="HC1"))
+    assert_same(res.fit(cov_type="HC1").fit(cov_type="robust"), res)
+    assert_same(clustered.fit(cov_type="HC1"), res.fit(cov_type="HC1"))
     used = df.dropna().firm
     for groups in df.firm, df.firm.to_numpy(), used, used.to_numpy(), "firm":
         assert_same(res.fit(cov_type="cluster", cov_kwds={"groups": groups}), clustered)
@@ -290,6 +287,8 @@ def test_serial_correlation_is_flagged_where_the_errors_ignore_it(df):
         flags = drplm("y ~ a | x", data, learner="ols", **keywords).diagnostics().flags
         return "serial correlation" in flags.index
 
+    walks = np.random.default_rng(0).normal(size=(2, 20, 30)).cumsum(axis=2).reshape(2, -1)
+    df = df.assign(a=walks[0], y=walks[1])
     shuffled = df.sample(frac=1, random_state=0)
     assert flagged(df) and not flagged(shuffled)
     assert flagged(shuffled, time="when", unit="firm", cluster="when")
@@ -304,13 +303,19 @@ def test_serial_correlation_is_flagged_where_the_errors_ignore_it(df):
         ({"hac": 2, "cluster": "firm"}, OptionError, "give only one"),
         ({"hac": 2, "unit": "firm"}, OptionError, "needs time="),
         ({"hac": 16, "time": "when"}, DataError, "at least 32 periods"),
-        ({"hac": 1, "time": "name"}, DataError, "no order in time"),
+        ({"hac": 1, "time": "name"}, DataError, "do not say their order"),
         ({"cluster": ["firm", "when", "name"]}, OptionError, "one or two"),
         ({"cluster": ["firm", "name"]}, IdentificationError, "name has 3"),
         ({"cov_type": "HC4"}, OptionError, "The types are"),
         ({"cov_type": "HC1", "cluster": "firm"}, OptionError, "Give one"),
         ({"cov_type": "HAC", "cov_kwds": {"lags": 2}}, OptionError, "maxlags"),
         ({"cov_type": "HAC", "cov_kwds": {"kernel": "uniform"}}, OptionError, "bartlett"),
+        ({"cov_type": "HAC", "time": "when"}, OptionError, "one series.*hac-groupsum"),
+        ({"cov_type": "HAC", "hac": "auto"}, OptionError, "Give one"),
+        ({"cov_type": "hac-groupsum"}, OptionError, "needs time="),
+        ({"cov_type": "HC1", "cov_kwds": {"use_correction": False}}, OptionError, "takes"),
+        ({"cov_type": "HAC", "cov_kwds": {"df_correction": False}}, OptionError, "takes"),
+        ({"cov_type": "HAC", "cov_kwds": {"use_correction": "hac"}}, OptionError, "one of"),
         ({"cov_kwds": {"maxlags": 2}}, OptionError, "needs its cov_type"),
     ],
 )

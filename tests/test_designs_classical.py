@@ -97,6 +97,7 @@ def test_each_design_is_least_squares(panel, treatments, design):
 )
 def test_each_design_with_instruments_is_2sls(panel, treatments, instruments, design):
     formula = f"y ~ {treatments} | {CONTROLS}"
+    design = {"cluster": cluster_of(design)} | design
     res = drplm(formula, panel, instruments=instruments, **CLASSICAL, **design)
     model = IV2SLS.from_formula(
         f"y ~ 1 + {CONTROLS}{dummies(design)} + [{treatments} ~ {instruments}]",

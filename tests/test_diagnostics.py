@@ -89,8 +89,9 @@ def test_arms_that_barely_overlap(df):
 
 
 def test_a_rare_arm(df):
-    found = check(df.assign(a=(np.arange(len(df)) < 5) * 1))
-    assert "about 5 of the 600 rows" in message(found, "effective units")
+    df["a"] = (np.arange(len(df)) < 5) * 1
+    assert "about 5 of the 600 rows" in message(check(df, method="dml"), "effective units")
+    assert check(df).flags.empty  # the jackknife's interval allows for them
 
 
 @pytest.mark.parametrize("method", ["dr", "dml"])
@@ -138,7 +139,8 @@ def test_a_weak_instrument(df):
 
 
 def test_few_units(df):
-    assert "only 30 rows" in message(check(df[:30]), "sample", "rows")
+    assert "only 30 rows" in message(check(df[:30], method="dml"), "sample", "rows")
+    assert "only 25 rows" in message(check(df[:25]), "sample", "rows")
     few = check(df.assign(g=df.g % 8), cluster="g")
     assert "only 8 clusters of g" in message(few, "sample", "clusters of g")
 

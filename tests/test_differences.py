@@ -235,7 +235,7 @@ TIMES = {
     "decades": lambda t: 10 * (t - 1800),
     "months": lambda t: pd.to_datetime({"year": 2001, "month": t - 1989, "day": 1}),
     "quarters": lambda t: pd.Series(pd.period_range("2001Q1", periods=8, freq="Q")[t - 1990]),
-    "text": lambda t: t.astype(str) + "Q1",
+    "ordered": lambda t: pd.Categorical(t.astype(str) + "Q1", ordered=True),
 }
 
 
@@ -278,12 +278,16 @@ def test_shifts_say_what_they_need():
 
 CALENDARS = {
     "dates": lambda t: pd.date_range("2001-01-01", periods=30, freq="YS")[t],
-    "months": lambda t: 200101 + t // 12 * 100 + t % 12,
-    "quarters": lambda t: 20011 + t // 4 * 10 + t % 4,
-    "weeks": lambda t: 200101 + (t + 40) // 52 * 100 + (t + 40) % 52,
-    "text": lambda t: pd.period_range("2001Q1", periods=30, freq="Q")[t].astype(str),
+    "month ends": lambda t: pd.date_range("2001-01-01", periods=30, freq="ME")[t],
+    "an odd fiscal year": lambda t: pd.to_datetime(
+        {"year": 1980 + t, "month": np.where(t < 10, 6, 8), "day": 30}
+    ),
+    "periods": lambda t: pd.period_range("2001-01", periods=30, freq="W")[t],
+    "school years": lambda t: pd.Categorical.from_codes(
+        t, [f"{(85 + i) % 100:02}-{(86 + i) % 100:02}" for i in range(24)], ordered=True
+    ),
+    "durations": lambda t: pd.to_timedelta(6 * t, unit="h"),
     "weekdays": lambda t: pd.bdate_range("2001-01-01", periods=30)[t],
-    "days": lambda t: pd.date_range("2001-01-20", periods=30)[t].strftime("%Y%m%d").astype(int),
     "counter": lambda t: 18995 + t,
 }
 
@@ -298,12 +302,40 @@ def test_a_lag_crosses_the_calendars_jumps_and_no_gap(written):
     assert_same(fit("y ~ lag(a) | x", df, time="when", unit="unit"), expected)
 
 
+UNCLEAR = {
+    "months": lambda t: 200101 + t // 12 * 100 + t % 12,
+    "quarters": lambda t: 20011 + t // 4 * 10 + t % 4,
+    "one turn of the year": lambda t: 200101 + (t + 40) // 52 * 100 + (t + 40) % 52,
+    "days": lambda t: pd.date_range("2001-01-20", periods=30)[t].strftime("%Y%m%d").astype(int),
+    "2000.1": lambda t: 2000 + t // 4 + (t % 4 + 1) / 10,
+    "1950.01": lambda t: 1950 + t // 12 + (t % 12 + 1) / 100,
+    "half years": lambda t: 20001 + t // 2 * 10 + t % 2,
+    "weeks as text": lambda t: [f"2001-W{each + 1:02}" for each in t],
+    "yearly, then every two": lambda t: np.where(t < 8, t, 2 * t - 8),
+    "two ends of one year": lambda t: pd.to_datetime(
+        {"year": 1980 + t - (t > 9), "month": np.where(t == 9, 9, 12), "day": 30}
+    ),
+}
+
+
+@pytest.mark.parametrize("written", UNCLEAR.values(), ids=UNCLEAR)
+@pytest.mark.parametrize(("formula", "hac"), [("y ~ lag(a) | x", None), ("y ~ a | x", 2)])
+def test_an_unclear_calendar_is_refused_with_a_fix_that_works(written, formula, hac):
+    t = np.tile(np.arange(24), 8)
+    df = pd.DataFrame(np.random.default_rng(0).normal(size=(len(t), 3)), columns=["y", "a", "x"])
+    df = df.assign(unit=np.repeat(range(8), 24), t=t, when=written(t))
+    with pytest.raises(DataError, match=r"time='when'.*pd.Categorical\(column, ordered=True\)"):
+        fit(formula, df, time="when", unit="unit", hac=hac)
+    df["when"] = pd.Categorical(df.when, ordered=True)
+    assert_same(*(fit(formula, df, time=time, unit="unit", hac=hac) for time in ("when", "t")))
+
+
 @pytest.mark.parametrize(
     ("formula", "when"),
     [
         ("y ~ lag(x)", lambda year: year),
         ("y ~ diff(x)", lambda year: pd.to_datetime(year.astype(str))),
-        ("y ~ x | lead(x)", lambda year: year.map(lambda each: f"2001-{each - 1989:02}")),
+        ("y ~ x | lead(x)", lambda year: pd.Categorical(year.astype(str), ordered=True)),
     ],
 )
 def test_a_subset_does_not_stretch_a_lag(formula, when):
@@ -317,17 +349,18 @@ def test_a_subset_does_not_stretch_a_lag(formula, when):
     [
         ("Jan Feb Mar Apr May Jun Jul Aug", True),
         ("t4 t5 t6 t7 t8 t9 t10 t11", False),
-        ("2001Q3 2001Q4 2002Q1 2002Q2 2002Q3 2002Q4 2003Q1 2003Q2", False),
+        ("2001Q3 2001Q4 2002Q1 2002Q2 2002Q3 2002Q4 2003Q1 2003Q2", True),
     ],
 )
 def test_periods_in_words_keep_their_order_in_time(names, ordered):
     df, names = panel(), names.split()
     years = sorted(df.year.unique())
     df["period"] = pd.Categorical(df.year.map(dict(zip(years, names))), names, ordered)
-    df["period"] = df.period if ordered else df.period.astype(str)
     formula = f"y ~ treated:C(period, Treatment('{names[years.index(1993)]}')) | x"
     found = fit(formula, df, absorb=["unit", "period"]).pretrend_test()
     assert found.pvalue == pytest.approx(fit(EVENTS, df, **TWO_WAY).pretrend_test().pvalue)
+    with pytest.raises(OptionError, match="ordered Categorical"):
+        fit(formula, df.astype({"period": str}), absorb=["unit", "period"]).pretrend_test()
 
 
 @pytest.mark.parametrize(
@@ -347,7 +380,8 @@ def test_absorbed_trends_cost_their_degrees_of_freedom(absorb, written):
 
 def test_new_fixed_effects_bring_no_cluster_under_robust_errors():
     df = panel()
-    res, expected = fit("y ~ x", df), fit("y ~ x", df, absorb="unit", cluster=False)
+    res, expected = fit("y ~ x", df), fit("y ~ x", df, absorb="unit", cov_type="HC1")
+    assert expected.n_clusters is None
     assert_same(res.fit(absorb="unit", cov_type="HC1"), expected)
     assert_same(res.fit(cov_type="HC1").fit(absorb="unit"), expected)
     assert_same(res.get_robustcov_results().fit(absorb=["unit"], unit="unit"), expected)

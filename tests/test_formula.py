@@ -18,9 +18,10 @@ def df():
     return frame.assign(
         pos=rng.uniform(1, 5, N),
         d=rng.integers(0, 2, N),
-        k=rng.integers(1, 4, N),
-        g=rng.choice(["p", "q", "r"], N),
-        h=rng.choice(["no", "yes"], N),
+        # A control's reference is its commonest level, which here is patsy's too.
+        k=rng.choice([1, 2, 3], N, p=[0.55, 0.3, 0.15]),
+        g=rng.choice(["p", "q", "r"], N, p=[0.45, 0.3, 0.25]),
+        h=rng.choice(["no", "yes"], N, p=[0.6, 0.4]),
         unit=np.arange(N) // 4,
     )
 

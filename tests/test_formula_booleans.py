@@ -10,7 +10,8 @@ from drinference.formula import build_design
 
 @pytest.fixture
 def df():
-    return panel().assign(other=lambda f: f.pos > 3)
+    # A control's reference is its commonest level, which here is patsy's too.
+    return panel().assign(other=lambda f: f.pos > 3, g=lambda f: f.g.mask(f.year < 2, "a"))
 
 
 @pytest.mark.parametrize(

@@ -48,7 +48,9 @@ def test_incomplete_rows_are_marked(df):
     encoder = build("y ~ a | x + g", df)[1]
     new = encoder.encode({"a": 1, "x": [0.5, None, 2], "g": ["r", "p", None]})
     assert new.complete.tolist() == [True, False, False]
-    assert new.controls.tolist() == [[0.5, 0, 1]]
+    assert new.controls.tolist() == [
+        [0.5, *(each.name == "g[T.r]" for each in encoder.controls[1:])]
+    ]
     assert encoder.encode({"a": 1, "x": np.nan, "g": "p"}).controls.shape == (0, 3)
 
 
@@ -56,8 +58,9 @@ def test_dtypes_may_differ_from_the_fit(df):
     encoder = build("y ~ a | x + unit", df.astype({"unit": "category"}))[1]
     new = encoder.encode(pd.DataFrame({"a": [True], "x": ["2"], "unit": [1.0]}))
     assert new.treatments.tolist() == [[1]]
-    assert new.controls.tolist() == [[2, 1] + [0] * 28]
-    assert new.absorbed.toarray().tolist() == [[1] + [0] * 28]
+    dummies = [each.name == "unit[T.1]" for each in encoder.controls[1:]]
+    assert new.controls.tolist() == [[2, *dummies]] and sum(dummies) == 1
+    assert new.absorbed.toarray().tolist() == [dummies]
 
 
 @pytest.mark.parametrize("spline", ["bs(x, df=5)", "cr(x, df=4)"])

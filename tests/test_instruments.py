@@ -98,7 +98,10 @@ def test_too_few_or_collinear_instruments_are_named():
     df = sample().assign(both=lambda f: f.z0 + f.z1)
     with pytest.raises(OptionError, match="'a', 'b'.*'z0'.*name it among the instruments"):
         drplm("y ~ a + b | x", df, instruments="z0")
-    with pytest.raises(IdentificationError, match="instrument both is .* of z0, z1"):
-        drplm("y ~ a | x", df, instruments="z0 + z1 + both")
+    with pytest.raises(IdentificationError, match="instrument twice is .* of z0"):
+        drplm("y ~ a + b | x", df.assign(twice=2 * df.z0), instruments="z0 + twice")
+    plain, more = (drplm("y ~ a | x", df, instruments=z) for z in ("z0 + z1", "z0 + z1 + both"))
+    assert more.params["a"] == plain.params["a"]
+    assert "the rest span them: both." in " ".join(str(more).split())
     with pytest.raises(OptionError, match="has 1 for 1"):
         drplm("y ~ a | x", df, instruments="z0").overid_test()

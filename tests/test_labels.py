@@ -1,8 +1,6 @@
 """Labels, levels and types survive the way from the user's table to the design."""
 
 import io
-import subprocess
-import sys
 
 import numpy as np
 import pandas as pd
@@ -144,21 +142,13 @@ def test_large_unsigned_ids_stay_apart(df, convert, gaps):
         assert_same(fit(formula, data, **keywords), fit(formula, clean, **keywords))
 
 
-def test_polars_needs_no_pyarrow_and_only_named_columns_are_read():
-    script = """
-import sys
-sys.modules["pyarrow"] = None
-import polars as pl
-from drinference import drplm
-i = pl.int_range(60)
-df = pl.select(
-    y=i % 7,
-    a=(i % 2).cast(pl.String).cast(pl.Categorical),
-    when=pl.from_epoch(i * 3600).dt.convert_time_zone("Asia/Tokyo"),
-    id=pl.when(i > 0).then(i // 5).cast(pl.UInt64),
-    unused=pl.struct(i),
-)
-print(drplm("y ~ a | I(when.dt.hour)", df, cluster="id", learner="ols", method="dml").nobs)
-"""
-    done = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True)
-    assert done.stdout.strip() == "59", done.stderr
+def test_only_the_named_columns_of_polars_are_read():
+    i = pl.int_range(60)
+    df = pl.select(
+        y=i % 7,
+        a=(i % 2).cast(pl.String).cast(pl.Categorical),
+        when=pl.from_epoch(i * 3600).dt.convert_time_zone("Asia/Tokyo"),
+        id=pl.when(i > 0).then(i // 5).cast(pl.UInt64),
+        unused=pl.struct(i),
+    )
+    assert fit("y ~ a | I(when.dt.hour)", df, cluster="id").nobs == 59

@@ -35,8 +35,6 @@ def pair(df, request):
     model = smf.ols(FORMULA.replace("|", "+"), df)
     if request.param is None:
         ols, units = model.fit(cov_type="HC0"), 200
-        # Without clusters, the denominator of F counts the treatment columns alone.
-        ols._results.df_resid = 197
     else:
         keywords = {"groups": df.firm, "use_correction": False}
         ols, units = model.fit(cov_type="cluster", cov_kwds=keywords, use_t=True), 25
@@ -117,7 +115,7 @@ def test_single_numbers_convert_and_format(res):
 
 def test_tests_print_their_null(res):
     assert "H0: a - b = 0, 2 * c = 1\nchi2(2) = " in str(res.wald_test("a = b, 2 * c = 1"))
-    assert "F(3, 197) = " in repr(res.f_test())
+    assert "F(3, 194) = " in repr(res.f_test())
     assert "a - b = 0.5" in str(res.t_test("a = b + 0.5"))
     assert "gap" in res.t_test("a = b").summary(xname=["gap"]).as_html()
     assert "H0: a = 1, b = 2, c = 3" in str(res.score_test([1, 2, 3]))

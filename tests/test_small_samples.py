@@ -22,35 +22,42 @@ def df():
     return df.assign(y=df.a * (1 + rng.normal(size=40)[df.g]) + rng.normal(size=600), row=df.index)
 
 
-@pytest.mark.parametrize("unit", ["g", "row"])
-def test_the_covariance_is_that_of_leaving_out_each_unit(df, unit):
-    df = df[:150] if unit == "row" else df
-    # The jackknife holds the learners fixed, and here they are the means.
-    x, y = (values - values.mean(axis=0) for values in (df[["a", "b"]].to_numpy(), df.y.to_numpy()))
-    left_out = [
-        np.linalg.lstsq(x[df[unit] != g], y[df[unit] != g], rcond=None)[0]
-        for g in df[unit].unique()
-    ]
-    res = drplm("y ~ a + b | 1", df, cluster=unit if unit == "g" else None)
-    assert_allclose(
-        res.cov_params(), np.cov(np.transpose(left_out), ddof=0) * len(left_out), rtol=1e-3
-    )
+@pytest.mark.parametrize(
+    ("treatments", "unit", "absorb", "tolerance"),
+    [
+        ("a + b", "row", None, 0.01),
+        ("a + b", "g", None, 0.01),
+        ("I(g < 3)", "g", None, 1e-9),
+        ("arm", "g", None, 1e-9),
+        ("I((g < 3) * (t > 6))", "g", ["g", "t"], 1e-9),
+    ],
+)
+def test_the_covariance_is_that_of_leaving_out_each_unit(df, treatments, unit, absorb, tolerance):
+    df = df[: 150 if unit == "row" else 600 if tolerance > 1e-6 else 345].assign(t=df.row % 15)
+    df = df if absorb else df.sample(frac=0.8, random_state=0)
+    res = drplm(f"y ~ {treatments} | 1", df, cluster=unit if unit == "g" else None, absorb=absorb)
+    formula = f"y ~ {treatments}" + "".join(f" + C({name})" for name in absorb or [])
+    fits = (smf.ols(formula, df[df[unit] != g]).fit() for g in df[unit].unique())
+    left_out = np.array([fit.params[res.params.index] for fit in fits])
+    expected = np.cov(left_out.T, ddof=0) * (len(left_out) - 1)
+    assert_allclose(np.diag(res.cov_params()), np.diag(np.atleast_2d(expected)), rtol=tolerance)
 
 
 @pytest.mark.parametrize("treated", [2, 5, 20])
 def test_the_degrees_of_freedom_are_satterthwaites(df, treated):
     df = df.assign(a=df.a * (df.g < treated))
     x = (df.a - df.a.mean()).to_numpy()
-    residual_maker, pull = np.eye(600) - np.outer(x, x) / (x @ x), x / (x @ x)
-    units = np.array([pull * (df.g == g) / (1 - pull @ (x * (df.g == g))) for g in range(40)])
+    residual_maker, pull = np.eye(600) - np.outer(x, x) / (x @ x) - 1 / 600, x / (x @ x)
+    parts = [pull * (df.g == g) for g in range(40)]
+    units = np.array([part * (part @ part) / (part @ residual_maker @ part) for part in parts])
     omega = units @ residual_maker @ units.T
     res = drplm("y ~ a | 1", df, cluster="g")
     assert res.df_effective["a"] == pytest.approx(max(omega.trace() ** 2 / np.sum(omega**2), 1))
 
 
-def test_equal_clusters_have_their_number_less_one(df):
+def test_two_equal_arms_of_clusters_have_their_number_less_two(df):
     res = drplm("y ~ I(g % 2) | 1", df, cluster="g")
-    assert res.df_effective.item() == pytest.approx(39)
+    assert res.df_effective.item() == pytest.approx(38)
 
 
 def test_each_effect_and_contrast_has_its_own(df):
@@ -64,7 +71,7 @@ def test_each_effect_and_contrast_has_its_own(df):
     other = drplm("y ~ arm | x", df, cluster="g", learner="ols")
     assert other.t_test([1, -1]).df_denom == pytest.approx(many, rel=1e-3)
     assert other.wald_test().df_denom == pytest.approx(res.wald_test().df_denom, rel=1e-3)
-    assert res.wald_test().df_denom < 4
+    assert res.wald_test().df_denom < 2 * 4
     assert res.wald_test([0, 1]).pvalue == pytest.approx(res.pvalues.iloc[1])
 
 

@@ -58,15 +58,16 @@ def test_the_slopes_and_their_tests_are_those_of_weighted_least_squares():
 @pytest.mark.parametrize("estimand", [None, "ate", "att"])
 def test_a_trial_that_raises_a_skewed_outcome_by_a_share(estimand):
     """The mean of the rows' own effects has the same luck. Ignoring them gives a gap of -2."""
-    gaps = []
+    gaps, ratios = [], []
     for seed in range(8):
         df = skewed(seed)
         res = drplm("y ~ a | size + quality", df, estimand=estimand, repeats=1)
         own = (0.2 * df.y / (1 + 0.2 * df.a))[df.a >= (estimand == "att")]
         gaps.append((res.params["a"] - own.mean()) / res.bse["a"])
-        assert res.bse["a"] == pytest.approx(own.std() / len(own) ** 0.5, rel=0.35)
+        ratios.append(res.bse["a"] / (own.std() / len(own) ** 0.5))
         assert "with the outcome's predicted level" in said(res)
     assert abs(np.mean(gaps)) < 0.4
+    assert min(ratios) > 0.9 and np.mean(ratios) < 1.25 and max(ratios) < 1.4
 
 
 @pytest.mark.parametrize(

@@ -4,14 +4,20 @@
 """
 
 from collections.abc import Iterator
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 
+from ..estimands import FAMILIES
 from ..fit import Fit
+from .groups import unnamed_groups
+from .labels import move_by_values
+from .lagged import lagged_outcome
 from .report import rounded
 from .serial import LEAST_WIDENING, serial_correlation
+from .staggered import is_staggered
 
 Tables = dict[str, pd.DataFrame]
 
@@ -21,15 +27,25 @@ NOISY = {
     "correction": (0.5, 3.0),
     "leftover": (0.7, 3.0),
     "splits": (0.4, 3.0),
-    "influence": (0.5, 3.0),
 }
-SHARE_LEFT = 0.05
+SHARE_LEFT = 0.02
+INFLUENCE = 0.9  # in standard errors: one unit is then four fifths of the variance
 NEAR_CERTAIN_ROWS = 0.25
-EFFECTIVE_UNITS = 10
 # These are conventions.
 FIRST_STAGE_F = 10  # the rule of thumb of Staiger and Stock (1997)
-CLUSTERS, ROWS = 30, 50
 IMBALANCE = 0.1
+LABELS = 2  # standard errors
+WORSE_OFFSET = 3  # times the deviance with no offset
+
+
+class Fewest(NamedTuple):
+    clusters: int
+    rows: int
+    effective_units: int
+
+
+# The jackknife's intervals cover with far fewer units than the sandwich's need.
+TEXTBOOK, JACKKNIFE = Fewest(30, 50, 10), Fewest(10, 30, 3)
 
 
 class Check(NamedTuple):
@@ -42,8 +58,8 @@ class Check(NamedTuple):
 
 
 def alarms(fit: Fit, tables: Tables) -> list[Check]:
-    rules = [_sample, _serial, _first_stage, _learners, _leftover, _overlap, _balance]
-    rules += [_correction, _splits, _influence]
+    rules = [_sample, _dependence, _panel, _labels, _offset, _first_stage, _learners, _leftover]
+    rules += [_overlap, _balance, _correction, _splits, _influence]
     return [check for rule in rules for check in rule(fit, tables)]
 
 
@@ -61,8 +77,8 @@ def _noisy(check: str, fit: Fit) -> float:
 
 
 def _sample(fit: Fit, tables: Tables) -> Iterator[Check]:
-    units = fit.design.unit_name
-    count, least = fit.design.n_units, CLUSTERS if fit.design.clusters else ROWS
+    units, fewest = fit.design.unit_name, JACKKNIFE if fit.jackknife else TEXTBOOK
+    count, least = fit.design.n_units, fewest.clusters if fit.design.clusters else fewest.rows
     message = (
         f"There are only {count} {units}. The standard errors rest on large-sample theory, "
         "and may be too small."
@@ -75,13 +91,55 @@ def _sample(fit: Fit, tables: Tables) -> Iterator[Check]:
             f"{count:,} {units}, so its standard error may be too small. Look for a rare "
             "arm, extreme values or extreme weights."
         )
-        yield _below("effective units", term, effective, EFFECTIVE_UNITS, message)
+        yield _below("effective units", term, effective, fewest.effective_units, message)
 
 
-def _serial(fit: Fit, tables: Tables) -> Iterator[Check]:
-    if found := serial_correlation(fit):
-        term, widening, clear, message = found
-        yield Check("serial correlation", term, widening, LEAST_WIDENING, clear, message)
+def _dependence(fit: Fit, tables: Tables) -> Iterator[Check]:
+    for name, find in ("serial correlation", serial_correlation), ("groups", unnamed_groups):
+        if found := find(fit):
+            yield Check(
+                name, found.term, found.widening, LEAST_WIDENING, found.clear, found.message
+            )
+
+
+def _panel(fit: Fit, tables: Tables) -> Iterator[Check]:
+    if lag := lagged_outcome(fit):
+        message = (
+            f"{lag.name} is the lagged outcome. Beside fixed effects for units of about "
+            f"{lag.periods:.0f} periods it has Nickell's bias, of about {lag.bias:.2f}, which "
+            "spills into the other effects and does not shrink with more units. Leave out the lag "
+            "or the fixed effects, or take differences and use a further lag as an instrument."
+        )
+        yield _above("lagged outcome", lag.name, -lag.bias, lag.error / 2, message)
+    if not fit.design.timeline and is_staggered(fit.design):
+        message = (
+            "Units are first treated in different periods, so those treated earlier serve as "
+            "controls for later ones. Two-way fixed effects then assume that the effect does not "
+            "change with the time since treatment. An event study relaxes that."
+        )
+        yield _above("staggered adoption", fit.design.treatments.names[0], 1, 0, message)
+
+
+def _labels(fit: Fit, tables: Tables) -> Iterator[Check]:
+    if move := move_by_values(fit):
+        message = (
+            f"The values of {move.control} seem to act as labels: an effect for each would move "
+            f"that of {move.term} by {move.size:.1f} standard errors. If they are dates or codes, "
+            f"write C({move.control}), or give the column to absorb=."
+        )
+        yield _above("labels", move.control, move.size, LABELS, message)
+
+
+def _offset(fit: Fit, tables: Tables) -> Iterator[Check]:
+    design, poisson = fit.observed, FAMILIES["poisson"]
+    if design.offsets.keys() - {"exposure"}:
+        each = design, replace(design, offsets={})
+        own, without = (poisson.deviance(d, poisson.start(d)) for d in each)
+        message = (
+            f"The offset fits {design.outcome_name} far worse than none does. It is added to the "
+            "log of the mean, so for a population or a time at risk write exposure=."
+        )
+        yield _above("offset", design.outcome_name, own / without, WORSE_OFFSET, message)
 
 
 def weak_advice(fit: Fit) -> str:
@@ -194,4 +252,4 @@ def _influence(fit: Fit, tables: Tables) -> Iterator[Check]:
             f"{rounded(row.change)}, or {abs(row.change_se):.1f} standard errors. Check its "
             "values, and fit again without it."
         )
-        yield _above("influence", term, abs(row.change_se), _noisy("influence", fit), message)
+        yield _above("influence", term, abs(row.change_se), INFLUENCE, message)

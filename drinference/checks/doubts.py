@@ -11,14 +11,13 @@ from ..fit import Fit
 from .diagnostics import needing_attention
 
 PACKAGE = Path(__file__).parents[1]
-# The jackknife's interval already allows for these, and any standard error for the splits.
-ALLOWED_FOR = ("sample", "effective units")
-NO_DOUBT = ("splits", "overlap")
+# These say whom the estimate describes, and what its standard error already includes.
+NO_DOUBT = ("overlap", "splits")
 
 
 def warn_of_doubts(fit: Fit, index: pd.Index) -> None:
     for check, message in needing_attention(fit, index).items():
-        if check not in NO_DOUBT and not (fit.jackknife and check in ALLOWED_FOR):
+        if check not in NO_DOUBT:
             warnings.warn(message, CheckWarning, stacklevel=_callers_level())
 
 

@@ -116,7 +116,7 @@ def _influential(fit: Fit, influence: Array, mass: Array, labels: pd.Index) -> p
     change = -influence / np.maximum(1 - leverage, 1e-12)
     frames = {}
     for j, (term, error) in enumerate(zip(_terms(fit), fit.estimate.standard_errors)):
-        top = np.argsort(-abs(change[j]), kind="stable")[:MOST_INFLUENTIAL]
+        top = pd.Series(abs(change[j])).nlargest(MOST_INFLUENTIAL).index.to_numpy()
         columns = {"change": change[j], "change_se": change[j] / error, "leverage": leverage[j]}
         frames[term] = pd.DataFrame({c: x[top] for c, x in columns.items()}, labels[top])
     return pd.concat(frames, names=["term", labels.name])

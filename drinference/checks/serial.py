@@ -7,17 +7,20 @@ import numpy as np
 from ..fit import Fit
 
 MOST_LAGS = 12
-LEAST_Z, LEAST_WIDENING = 3, 1.1
+LEAST_Z = 3
+LEAST_WIDENING = 1.25  # a 95% interval then covers 0.88
 
 
-class Serial(NamedTuple):
+class Ignored(NamedTuple):
+    """A dependence between rows that the standard errors do not allow for."""
+
     term: str
-    widening: float  # of the standard error, if it allowed for nearby rows
+    widening: float  # of the standard error, if it allowed for that
     clear: bool  # whether that is large, and more than chance
     message: str
 
 
-def serial_correlation(fit: Fit) -> Serial | None:
+def serial_correlation(fit: Fit) -> Ignored | None:
     """Add the products of nearby rows' scores that are in different clusters, as Newey–West would.
 
     The rows are taken by unit and time, or else as they stand. Return the effect that moves most.
@@ -53,4 +56,4 @@ def serial_correlation(fit: Fit) -> Serial | None:
         f"Nearby rows are correlated, which the standard errors ignore. That of {term} should be "
         f"{widening[j]:.1f} times as large, or more. To allow for it, {advice}."
     )
-    return Serial(term, float(widening[j]), bool(clear[j]), message)
+    return Ignored(term, float(widening[j]), bool(clear[j]), message)

@@ -27,7 +27,8 @@ def from_series(series: Any) -> pd.Series:
     if series.implementation.is_pandas():
         return series.to_native()
     if series.implementation.is_polars() and series.dtype == nw.Categorical:
-        series = series.cast(nw.String)  # polars sorts these as text, whatever their codes
+        # polars sorts these as text, whatever their codes.
+        return from_arrow(series.cast(nw.String).to_arrow()).astype("category")
     return from_arrow(series.to_arrow())
 
 

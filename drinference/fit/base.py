@@ -94,6 +94,11 @@ class Fit(ABC):
     def linear(self, wanted: str, term: str | None = None) -> "LinearFit":
         """Return the partially linear fit behind a term, or say why `wanted` has no meaning."""
 
+    @cached_property
+    def observed(self) -> Design:
+        """The design with the user's own outcome and weights."""
+        return self.design
+
     @property
     def share_left(self) -> Array:
         """The share of each treatment column's variance that the controls leave."""

@@ -11,10 +11,10 @@ from .. import inference
 from ..design import Array
 from ..effects import find_unit_curves
 from ..estimands import METHODS, LearnerFit, LinearModel, Nuisances, Residuals, Smoothed
-from ..estimands.linear.determined import identified
+from ..estimands.linear.determined import check_possible, identified
 from ..estimands.linear.nuisances import by_split
 from ..estimands.linear.varying import allowing_variation
-from ..learners import Additive, Task
+from ..learners import Additive, MakeLearner, Task
 from ..sampling import Folds
 from ..workers import single_threaded_blas
 from .base import Fit
@@ -52,6 +52,10 @@ class LinearFit(Fit):
 
     def _estimand(self, method: str) -> LinearModel:
         return allowing_variation(identified(self._model(method)))
+
+    def _learn(self, make: MakeLearner) -> None:
+        super()._learn(make)
+        check_possible(self.estimand, self.estimate)
 
     def _model(self, method: str) -> Any:
         return METHODS[method](self.nuisances, self.sampling, self.options.bandwidth)

@@ -7,6 +7,7 @@ judged by a lower confidence limit, or the noise of a factor with few levels wou
 """
 
 from collections.abc import Iterable, Sequence
+from itertools import combinations
 
 import numpy as np
 from scipy import special
@@ -19,21 +20,31 @@ from .sample import Sample
 
 # The levels of the two limits. The plain variance is far noisier, and so serves only for what the
 # pooled one cannot see, such as effects that differ between the clusters.
-PLAIN_LEVEL, POOLED_LEVEL = 0.001, 0.05
+PLAIN_LEVEL, POOLED_LEVEL = 0.001, 0.02
 MARGIN = 1.1  # by which fewer clusters must win: it is 5% in the standard error
 MOST_LEVELS, MOST_PLACES = 2000, 200  # of the table in which a variance is pooled
 SWEEPS = 20
 
 
 def candidates(absorb: Iterable[Absorb], sample: Sample) -> list[Factor]:
-    """Return each absorbed factor and each column in one, from the most levels to the fewest."""
+    """Return each absorbed factor and each column in one, from the most levels to the fewest.
+
+    Two factors that share a column, as origin:year and destination:year do, add their pairs.
+    """
     groups = [each.groups for each in absorb]
-    groups += [(name,) for names in groups for name in names]
+    pairs = [
+        tuple(name for name in first + second if (name in first) != (name in second))
+        for first, second in combinations(groups, 2)
+        if set(first) & set(second)
+    ]
+    groups += [(name,) for names in groups for name in names] + list(filter(None, pairs))
     factors = (Absorb(names).factor(sample) for names in dict.fromkeys(groups))
     distinct: dict[tuple[int, bytes], Factor] = {}
     for factor in factors:
         distinct.setdefault(largest_first(factor), factor)
-    return [distinct[key] for key in sorted(distinct) if distinct[key].count >= MIN_CLUSTERS]
+    return [
+        distinct[key] for key in sorted(distinct) if MIN_CLUSTERS <= distinct[key].count < sample.n
+    ]
 
 
 def default_cluster(design: Design, factors: Sequence[Factor], family: str | None) -> Factor:

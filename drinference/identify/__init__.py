@@ -2,7 +2,7 @@
 
 from .overlap import SUSPECT, Rule, determining_rule
 from .rank import MIN_ROWS, check_identified, without_redundant
-from .rules import is_staircase
+from .rules import discrete_controls, is_staircase
 
 __all__ = [
     "MIN_ROWS",
@@ -10,6 +10,7 @@ __all__ = [
     "Rule",
     "check_identified",
     "determining_rule",
+    "discrete_controls",
     "is_staircase",
     "without_redundant",
 ]

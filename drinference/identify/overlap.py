@@ -24,10 +24,11 @@ class Rule(NamedTuple):
 
     subject: str
     terms: tuple[str, ...] = ()
+    nearly: bool = False
 
     def __str__(self) -> str:
         terms = f" ({', '.join(self.terms)})" if self.terms else ""
-        return f"The {self.subject} is determined by the controls{terms}"
+        return f"The {self.subject} is {'all but ' * self.nearly}determined by the controls{terms}"
 
     def without_overlap(self) -> IdentificationError:
         return IdentificationError(
@@ -38,7 +39,8 @@ class Rule(NamedTuple):
 
     def error(self) -> IdentificationError:
         return IdentificationError(
-            f"{self}: rows that are alike in them never differ in it, so only the form in which "
+            f"{self}: rows that are alike in them {'hardly ever' if self.nearly else 'never'} "
+            "differ in it, so only the form in which "
             "they are written could show its effect. If you trust that form, as at a cut-off, use "
             "learner='gam' or learner='ols'. For a difference in differences, write it as a "
             "product of the group and the period, as in treated:post. If it is "

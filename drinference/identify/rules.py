@@ -5,6 +5,7 @@ the columns that its rule uses, or none if it finds no rule with enough bits beh
 """
 
 import itertools
+from collections.abc import Sequence
 
 import numpy as np
 import pandas as pd
@@ -12,7 +13,7 @@ from scipy import sparse
 from scipy.sparse.csgraph import connected_components
 from scipy.special import entr, expit
 
-from ..design import Array, Design, constant_within, crossed
+from ..design import Array, Design, constant_within, crossed, has_repeats
 
 MIN_BITS = 150  # with fewer, a steep but valid propensity often separates the rows by chance
 GROUP_ROWS = 4  # a learner finds no step that sets apart a smaller group
@@ -139,11 +140,13 @@ def improve(signed: Array, margin: Array, loss: float) -> tuple[Array, float]:
     return margin, loss
 
 
-def groupings(values: Array, rows: Array) -> list[tuple[list[int], Array]]:
+def groupings(
+    values: Array, rows: Array | slice, columns: Sequence[int] | None = None
+) -> list[tuple[list[int], Array]]:
     """Return the columns and codes of each discrete control. A run of dummies is one control."""
     found: list[tuple[list[int], Array]] = []
     in_run = False
-    for j in range(values.shape[1]):
+    for j in range(values.shape[1]) if columns is None else columns:
         column = values[rows, j]
         ones = column == 1
         dummy = np.count_nonzero(ones) == np.count_nonzero(column)
@@ -153,9 +156,16 @@ def groupings(values: Array, rows: Array) -> list[tuple[list[int], Array]]:
             continue
         in_run = dummy
         codes = ones.astype(int) if dummy else pd.factorize(column)[0]
-        if 2 * codes.max() < len(rows):
+        if 2 * codes.max() < len(codes):
             found.append(([j], codes))
     return found
+
+
+def discrete_controls(design: Design) -> list[tuple[list[int], Array]]:
+    """Return the same for all the rows, with the absorbed factors."""
+    x, rows = design.controls.values, np.arange(design.n)
+    seen = [j for j, column in enumerate(x.T) if has_repeats(column)]
+    return groupings(x, slice(None), seen) + absorbed_factors(design, rows)
 
 
 def absorbed_factors(design: Design, rows: Array) -> list[tuple[list[int], Array]]:

@@ -28,7 +28,8 @@ class Freedom:
 
         With `pull`, the covariance counts as a Wishart matrix that varies as much in total, after
         Pustejovsky and Tipton (2018): five treated clusters cannot show how ten effects covary.
-        The df are also at most those of the combination that has the fewest units.
+        The df are also at most k times those of the combination that has the fewest units, as if
+        the noise of its variance were all that the k of them had.
         """
         if self.sampling is None or self.pull is None:
             scaled = self.sampling is not None and self.sampling.hotelling
@@ -39,7 +40,7 @@ class Freedom:
         thinnest = np.linalg.eigh(crowding)[1][:, -1] @ pull
         variation = np.trace(crowding) + sum(p @ in_unit(p) for row in pull for p in row * pull)
         factor, most = hotelling(k, min(max(k * (k + 1) / variation, k), self.nominal))
-        return factor, min(self.sampling.effective_df(thinnest), most)
+        return factor, min(k * self.sampling.effective_df(thinnest), most)
 
 
 def check_rank(k: int, df: float) -> None:

@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 import pandas as pd
 
-from ..checks.alarms import CLUSTERS, FIRST_STAGE_F, weak_advice
+from ..checks.alarms import FIRST_STAGE_F, TEXTBOOK, weak_advice
 from ..checks.diagnostics import needing_attention
 from ..checks.staggered import is_staggered
 from ..data.values import spelt
@@ -50,10 +50,15 @@ def _curve_notes(fit: Fit) -> Iterator[str]:
 
 def _error_notes(fit: Fit) -> Iterator[str]:
     design, df = fit.design, fit.estimate.df
+    named = fit.named_covariance(fit.options.method)
     note = f"Standard errors are {fit.sampling.description}."
-    fewest = min((factor.count for factor in design.clusters), default=CLUSTERS)
+    if named and fit.estimand.jackknife:
+        note += " They are statsmodels' as asked, so they do not allow for few units."
+    fewest = min((factor.count for factor in design.clusters), default=TEXTBOOK.clusters)
     if not fit.jackknife:
-        note += f" With only {fewest} clusters they may be too small." * (fewest < CLUSTERS)
+        note += f" With only {fewest} clusters they may be too small." * (
+            fewest < TEXTBOOK.clusters
+        )
     elif np.isfinite(df).all():
         each = [f"{degrees(d)} for {name}" for name, d in zip(design.treatments.names, df)]
         each_df = (
@@ -93,15 +98,11 @@ def _difference_notes(fit: Fit) -> Iterator[str]:
     if lone := [name for name, alone in zip(design.treatments.names, fit.estimate.lone) if alone]:
         so = "their intervals are wide" if fit.jackknife else "these errors are too small"
         yield f"One cluster or row carries each of these effects, so {so}: {listed(lone)}."
-    if is_staggered(design):
+    if design.timeline and is_staggered(design):
         yield (
             "Units are first treated in different periods, so those treated earlier serve as "
-            "controls for later ones. Two-way fixed effects then assume that the effect "
-            + (
-                "follows the same path whenever treatment starts."
-                if design.timeline
-                else "does not change with the time since treatment. An event study relaxes that."
-            )
+            "controls for later ones. Two-way fixed effects then assume that the effect follows "
+            "the same path whenever treatment starts."
         )
 
 

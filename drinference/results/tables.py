@@ -10,6 +10,8 @@ from ..fit import Fit
 COLUMNS = {"estimate": "b", "std_error": "se", "statistic": "t", "pvalue": "p"}
 COLUMNS |= {"conf_low": "ci95l", "conf_high": "ci95u"}
 MOST_NAMED = 5  # controls: more would make a table's columns too wide
+# maketables puts the same text into HTML and LaTeX and escapes none, so ours must need no escape.
+PLAIN = str.maketrans({"&": "and", "%": "pct", "^": "×"} | dict.fromkeys("_#$~{}\\", " "))
 
 
 class TableHooks:
@@ -32,6 +34,11 @@ class TableHooks:
         return "+".join(factor.name.replace(":", "^") for factor in self._fit.design.absorb) or None
 
     @property
+    def __maketables_var_labels__(self) -> dict[str, str]:
+        names = (self.__maketables_fixef_string__ or "").split("+")
+        return {name: name.translate(PLAIN) for name in names}
+
+    @property
     def __maketables_default_stat_keys__(self) -> list[str]:
         clusters = ["Clusters"] * bool(self._fit.design.clusters)
         return ["Controls", "Estimator", "N", "se_type", *clusters]
@@ -42,7 +49,7 @@ class TableHooks:
         learners = "/".join(dict.fromkeys(learner.name for learner in fit.learners))
         kind = [*filter(None, [fit.options.estimand, fit.options.family])]
         kind += ["IV"] * bool(design.instruments)
-        return {
+        found = {
             "N": design.n,
             "Controls": f"{len(terms)} terms"
             if len(terms) > MOST_NAMED
@@ -53,6 +60,7 @@ class TableHooks:
                 "by: " + "+".join(factor.name for factor in clusters) if clusters else fit.cov_type
             ),
         }.get(key)
+        return found.translate(PLAIN) if isinstance(found, str) else found
 
 
 def put_hooks_first() -> None:
@@ -63,5 +71,6 @@ def put_hooks_first() -> None:
     """
     module: Any = sys.modules.get("maketables.extractors")
     registry = getattr(module, "_EXTRACTOR_REGISTRY", None)
-    if registry is not None and not any(type(each) is module.PluginExtractor for each in registry):
-        registry.insert(0, module.PluginExtractor())
+    hooks = getattr(module, "PluginExtractor", None)  # older versions have no hooks
+    if registry is not None and hooks and not any(type(each) is hooks for each in registry):
+        registry.insert(0, hooks())

@@ -8,10 +8,10 @@ from scipy import sparse
 
 from ..design import Array, Design, Factor, constant_within
 from ..effects import Effects, indicators, side_by_side
-from .base import Sampling, remaining, row_leverage, satterthwaite, scatter, slope_of
+from .base import MOST_LOST, Sampling, remaining, row_leverage, satterthwaite, scatter, slope_of
 
 SLIGHT = 0.01
-MOST_CELLS = 100_000  # of clusters by levels: with more, no cluster has leverage on those levels
+MOST_CELLS = 1_000_000  # of clusters by levels: with more, `lost_share` alone pays for the levels
 
 
 class Clusters(Sampling):
@@ -55,26 +55,19 @@ class Clusters(Sampling):
         values = w[rows] * entries.data / lengths[columns]
         return rows, self.codes[rows] * width + columns, values, width
 
-    def shared(self, z: Array) -> Array:
-        """Return each cluster's loadings on the constant or the fixed effects, in the direction z.
-
-        Their squares add up to its leverage on those, which leaving it out would undo too. That
-        counts up to its share of the weight. Many small levels give more, which the jackknife
-        would count twice, so `lost_share` pays for the rest.
-        """
+    def _loadings(self, z: Array) -> Array:
+        """Return the products of each cluster's part of z with those columns."""
         (rows, cells, values, width), count = self._levels, self._summing.shape[1]
-        table = np.bincount(cells, values * z[rows], count * width).reshape(count, width)
-        shares = np.bincount(self.codes, self.weights) / self.weights.sum()
-        size = np.maximum(self.sums(z**2), np.sum(table**2, axis=1) / shares)
-        return table / np.sqrt(size + 1e-300)[:, None]
+        return np.bincount(cells, values * z[rows], count * width).reshape(count, width)
 
-    def _other_leverage(self, z: Array) -> tuple[Array, Array]:
-        """Return each cluster's leverage on all but θ, and its share of the information."""
-        columns = z.mean(axis=(1, 2))
-        shares = self.sums(columns**2)
-        shares /= shares.sum(axis=1, keepdims=True)
-        each = np.array([np.sum(self.shared(column) ** 2, axis=1) for column in columns])
-        return (shares * each).sum(axis=0) / (shares.sum(axis=0) + 1e-300), shares.mean(axis=0)
+    def _other_leverage(self, squared_loadings: Array, information: Array) -> Array:
+        """Return each cluster's leverage on the constant or the fixed effects, in z's direction.
+
+        It counts up to the cluster's share of the weight. Many small levels give more, which the
+        jackknife would count twice over, so `lost_share` pays for the rest.
+        """
+        most = np.bincount(self.codes, self.weights) / self.weights.sum()
+        return np.minimum(squared_loadings / (information + 1e-300), most)
 
     def without_each(self, sums: Array, z: Array, v: Array, owner: Array, other: Array) -> Array:
         """Turn sums of influence into the changes in θ̂ when their clusters, `owner`, are left out.
@@ -103,13 +96,22 @@ class Clusters(Sampling):
         return changes
 
     def jackknife(self, influence: Array, z: Array, v: Array) -> Array:
-        sums, (other, shares) = self.sums(influence), self._other_leverage(z)
+        root = np.sqrt(self.weights)
+        axes = np.linalg.qr((z.mean(axis=(1, 2)) * root).T)[0].T / root
+        information = self.sums(np.sum(axes**2, axis=0))
+        squares = np.sum([np.sum(self._loadings(axis) ** 2, axis=1) for axis in axes], axis=0)
+        sums, other = self.sums(influence), self._other_leverage(squares, information)
         changes = self.without_each(sums, z, v, np.arange(sums.shape[-1]), other)
-        lost = max(self.lost_share - other @ shares, 0)
+        # Uneven weights put the information where the fixed effects fit best, which loses more.
+        lost = min(max(self.lost_share, squares.sum() / len(axes)), MOST_LOST)
+        lost = max(lost - other @ information / len(axes), 0)
         return scatter(changes, self.count) * (self.count - 1) / self.count / (1 - lost)
 
     def effective_df(self, pull: Array) -> float:
-        return satterthwaite(np.bincount(self.codes, pull**2), self.shared(pull / self.weights))
+        z = pull / self.weights
+        squares = np.sum((loadings := self._loadings(z)) ** 2, axis=1)
+        scale = np.sqrt(self._other_leverage(squares, self.sums(z**2)) / (squares + 1e-300))
+        return satterthwaite(np.bincount(self.codes, pull**2), loadings * scale[:, None])
 
     def concentration(self, squares: Array) -> Array:
         return np.bincount(self.codes, squares)[self.codes]

@@ -8,6 +8,7 @@ import numpy as np
 
 from ...design import Array
 from ...identify import SUSPECT, Rule, determining_rule
+from ...inference import Estimate
 from .model import LinearModel
 from .smoothed import Smoothed
 from .textbook import DML
@@ -41,6 +42,20 @@ def identified(estimand: LinearModel) -> LinearModel:
                 estimand, str(rule or f"The controls all but determine the {subject}")
             )
     return estimand
+
+
+def check_possible(estimand: LinearModel, estimate: Estimate) -> None:
+    """Refuse a difference between arms that no two outcomes have, if it is mostly noise.
+
+    The controls then all but fix the arms, and the estimate is a ratio of the learners' errors.
+    """
+    fits, design = estimand.nuisances, estimand.design
+    flexible = fits.outcome_learner.flexible or fits.treatment_learner.flexible
+    reach = np.ptp(design.y) / np.ptp(design.treatments.values, axis=0)
+    wild = (abs(estimate.params) > reach) & (4 * estimate.standard_errors > reach)
+    dummies = (len(np.unique(column)) == 2 for column in design.treatments.values.T)
+    if wild.any() and flexible and not design.instruments and all(dummies):
+        raise Rule(f"treatment {design.treatments.names[wild.argmax()]}", nearly=True).error()
 
 
 def _least_share(residuals: Array, columns: Array) -> float:

@@ -69,7 +69,7 @@ class LinearModel(Estimand):
     @cached_property
     def first_stage_f(self) -> Array:
         z = self.nuisances.r_z(self.folds) if self.design.overidentified else self.instruments
-        # The score of an instrument that lies in one cluster sums to zero there, whatever its noise.
+        # An instrument's score sums to zero in the one cluster that has it, whatever its noise.
         local = self.nuisances.has_local_instruments
         sampling = IndependentRows(self.design.w) if local else self.sampling
         return first_stage_f(z, self.residuals.v, sampling)
