@@ -271,7 +271,10 @@ class DRPLM(Versioned):
         elif hasattr(folds, "test_fold") and len(folds.test_fold) == self.encoder.n_given:
             # A PredefinedSplit labels the rows given, of which some may have been left out.
             changes = changes | {"folds": type(folds)(self.encoder.align(folds.test_fold, "folds"))}
-        return replace(options, **changes)
+        options = replace(options, **changes)
+        if options.in_sample and changes.get("repeats", 1) not in ("auto", 1):
+            raise OptionError("repeats= counts the splits of the rows, but folds=1 makes none.")
+        return options
 
     def fit(self, **keywords: Any) -> DRPLMResults:
         """Fit the model.

@@ -28,6 +28,7 @@ NOISY = {
     "leftover": (0.7, 3.0),
     "splits": (0.4, 3.0),
 }
+BY_COLUMN = ("effective units", "influence", "variation")
 SHARE_LEFT = 0.02
 INFLUENCE = 0.9  # in standard errors: one unit is then four fifths of the variance
 NEAR_CERTAIN_ROWS = 0.25
@@ -60,7 +61,10 @@ class Check(NamedTuple):
 def alarms(fit: Fit, tables: Tables) -> list[Check]:
     rules = [_sample, _dependence, _panel, _labels, _offset, _first_stage, _learners, _leftover]
     rules += [_overlap, _balance, _correction, _splits, _influence]
-    return [check for rule in rules for check in rule(fit, tables)]
+    # The columns of a curve mean little one by one, and those at its ends are always thin.
+    basis = {fit.design.treatments.names[j] for curve in fit.design.curves for j in curve.columns}
+    found = (check for rule in rules for check in rule(fit, tables))
+    return [check for check in found if not (check.subject in basis and check.check in BY_COLUMN)]
 
 
 def _above(check: str, subject: str, value: float, threshold: float, message: str) -> Check:

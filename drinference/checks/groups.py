@@ -10,7 +10,8 @@ from itertools import combinations
 import numpy as np
 import pandas as pd
 
-from ..design import Array, Factor, crossed
+from ..design import Array, Factor, constant_within, crossed
+from ..errors import DRInferenceError
 from ..fit import Fit
 from ..identify import discrete_controls
 from .serial import LEAST_WIDENING, LEAST_Z, Ignored
@@ -21,31 +22,42 @@ MOST_UNLIKE = 0.5  # how often two rows of a group differ in the treatment, besi
 
 
 def unnamed_groups(fit: Fit) -> Ignored | None:
-    """Return the groups by which clustering would widen a standard error most."""
-    design, estimate, found = fit.design, fit.estimate, []
+    """Return the groups by which clustering would widen a classical standard error most.
+
+    The fit's own scores would hide them, where its learners have taken up most of the groups.
+    """
+    design, found = fit.design, []
     if design.dependent:
         return None
     for name, rows, groups in _candidates(fit):
         for j, term in enumerate(design.treatments.names):
             if not _shared(design.exogenous.values[rows, j], groups):
                 continue
-            scores = estimate.influence[rows, j]
+            scores = _classical_influence(fit)[rows, j]
             products = np.bincount(groups, scores) ** 2 - np.bincount(groups, scores**2)
             widening = np.sqrt(max(1 + products.sum() / (scores @ scores + 1e-300), 0))
             clear = products.sum() > LEAST_Z * np.linalg.norm(products)
             message = (
                 f"Rows that share {name} nearly always share {term} too, and their errors go "
                 "together, so they seem to be groups that were treated as wholes. The estimate "
-                "may then rest on the few that do not, and its standard error should be "
+                "may then rest on the few that do not, and standard errors should be about "
                 f"{widening:.1f} times as large. Give cluster= those groups, or wider ones."
             )
             found.append(Ignored(term, widening, clear and widening > LEAST_WIDENING, message))
     return max(found, key=lambda each: (each.clear, each.widening), default=None)
 
 
+def _classical_influence(fit: Fit) -> Array:
+    try:
+        return fit.classical.influence
+    except DRInferenceError:  # the controls are too many for it
+        return fit.estimate.influence
+
+
 def _candidates(fit: Fit) -> Iterator[tuple[str, Array | slice, Array]]:
     """Yield each grouping's name, some rows that hold its groups whole, and their groups."""
-    if repeats := fit.task.design.fold_units:
+    repeats = fit.task.design.fold_units
+    if repeats and not constant_within(fit.observed.y, repeats.codes):  # copies may be meant
         yield "the same treatment and other traits", slice(None), repeats.codes
     factors = discrete_factors(fit)
     step, subsets = fit.design.n // MOST_ROWS + 1, {}

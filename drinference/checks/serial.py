@@ -31,7 +31,9 @@ def serial_correlation(fit: Fit) -> Ignored | None:
     order: np.ndarray | slice = slice(None)
     if time:
         order = np.lexsort([time.periods, *([time.unit.codes] if time.unit else [])])
-    scores, groups = estimate.influence[order], [f.codes[order] for f in design.clusters]
+    # Copies of a row, and units that the treatment singles out, have notes of their own.
+    known = design.clusters or filter(None, [fit.task.design.fold_units])
+    scores, groups = estimate.influence[order], [factor.codes[order] for factor in known]
     lags = min(int(design.n ** (1 / 3)), MOST_LAGS)
     extra, noise = np.zeros((2, scores.shape[1]))
     for lag in range(1, lags + 1):

@@ -39,17 +39,10 @@ class Frame:
     """
 
     def __init__(self, data: Any, texts: Iterable[str] | None, subset: Any = None) -> None:
-        try:
-            frame = nw.from_native(data)
-        except TypeError:
-            raise DataError(
-                "data must be a frame of pandas, polars, pyarrow, Dask or DuckDB, or a dict of "
-                f"columns, not a {type(data).__name__}."
-            ) from None
-        except nw.exceptions.DuplicateError:
-            raise DataError("The data have two columns of one name. Rename or drop one.") from None
-        self.names: list[str] = frame.collect_schema().names()
+        is_dask = hasattr(data, "npartitions")  # for which narwhals would need a plug-in
+        self.names = list(data.columns) if is_dask else _wrapped(data).collect_schema().names()
         used = self.names if texts is None else _mentioned(self.names, texts) or self.names[:1]
+        frame = _wrapped(data[used].compute() if is_dask else data)
         if is_expression(subset):
             frame, used = _with_mask(frame, subset), [*used, MASK]
         self._read = frame.select(used).collect() if isinstance(frame, nw.LazyFrame) else frame
@@ -63,6 +56,18 @@ class Frame:
                 "its name out. Write the name itself, or collect the frame first."
             )
         return from_series(self._read.get_column(name))
+
+
+def _wrapped(data: Any) -> Any:
+    try:
+        return nw.from_native(data)
+    except TypeError:
+        raise DataError(
+            "data must be a frame of pandas, polars, pyarrow, Dask or DuckDB, or a dict of "
+            f"columns, not a {type(data).__name__}."
+        ) from None
+    except nw.exceptions.DuplicateError:
+        raise DataError("The data have two columns of one name. Rename or drop one.") from None
 
 
 def _mentioned(names: list[str], texts: Iterable[str]) -> list[str]:

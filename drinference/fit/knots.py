@@ -4,11 +4,14 @@ A basis that only just suffices still leaves a bias as large as the standard err
 comes from one that is twice as fine, after Chen, Christensen and Kankanala (2024).
 """
 
+from dataclasses import replace
+
 import numpy as np
 from scipy import special
 
 from ..design import Curve, crossed
 from ..inference import referred, statistic
+from ..options import ABOUT_ERRORS
 from .base import Fit
 
 LEVEL = 0.05  # of each of the two tests: a false alarm only widens the band
@@ -17,6 +20,8 @@ LEVEL = 0.05  # of each of the two tests: a false alarm only widens the band
 def needs_more_knots(fit: Fit) -> bool:
     """Say whether half of any curve's knots would be too few, or its residuals have a shape."""
     curves = [curve for curve in fit.design.curves if curve.halving is not None]
+    if curves:  # the kind of standard errors that is asked for must not move the curve
+        fit = fit.with_errors(replace(fit.options, **dict.fromkeys(ABOUT_ERRORS)))
     pvalues = (test(fit, curve) for curve in curves for test in (_half_would_do, _nothing_left))
     return any(pvalue < LEVEL / len(curves) for pvalue in pvalues)
 
