@@ -25,7 +25,8 @@ class Axes(NamedTuple):
         return cls(np.zeros(k), np.eye(k), np.eye(k))
 
     def of(self, columns: Array) -> Array:
-        return (columns - self.centre) @ self.to
+        as_it_is = self.to.tolist() == [[1]] and not self.centre.any()
+        return columns if as_it_is else (columns - self.centre) @ self.to
 
 
 def find_axes(columns: Array, net: Array, controls: Array, weights: Array) -> Axes:

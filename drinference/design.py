@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -283,7 +284,7 @@ class Design:
         terms = self.controls.terms + self.absorbed.terms
         return list(dict.fromkeys(curved.get(term, term) for term in terms))
 
-    @property
+    @cached_property
     def w(self) -> Array:
         """The weights, which are ones if none were given."""
         return np.ones(self.n) if self.weights is None else self.weights

@@ -137,7 +137,7 @@ def test_a_ridge_keeps_curves_that_are_each_too_faint_to_select():
     res = fit(draw, repeats=1)
     assert list(res.diagnostics().stack_weights) == ["selection + splines"]
     r = res._fit.residuals
-    assert np.cov(r.g_hat[0, 0] - m, r.m_hat[0] - m)[0, 1] < 0.4 * m.var()
+    assert np.cov(r.g_hat()[0, 0] - m, r.m_hat()[0] - m)[0, 1] < 0.4 * m.var()
 
 
 def test_the_basis_has_a_ceiling_however_much_structure_there_is():

@@ -29,7 +29,7 @@ def df():
         ("a + b", "g", None, 0.01),
         ("I(g < 3)", "g", None, 1e-9),
         ("arm", "g", None, 1e-9),
-        ("I((g < 3) * (t > 6))", "g", ["g", "t"], 1e-9),
+        ("I(1.0 * (g < 3) * (t > 6))", "g", ["g", "t"], 1e-9),
     ],
 )
 def test_the_covariance_is_that_of_leaving_out_each_unit(df, treatments, unit, absorb, tolerance):

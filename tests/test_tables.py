@@ -61,7 +61,7 @@ def test_maketables_shows_the_design_with_no_rows_added():
     fits = [drplm(f"lwage ~ union | {each}", df, absorb=["nr", "year"]) for each in controls]
     fits.append(drplm("lwage ~ union | educ", df, absorb="south:year", cluster=False))
     rows = {label[-1]: row.tolist() for label, row in ETable(fits).df.iterrows()}
-    assert rows["nr"] == ["x", "x", "x", "-"] and rows["south^year"] == ["-", "-", "-", "x"]
+    assert rows["nr"] == ["x", "x", "x", "-"] and rows["south×year"] == ["-", "-", "-", "x"]
     assert rows["Controls"] == ["-", "married", "married, hours", "educ"]
     assert rows["S.E. type"] == ["by: nr"] * 3 + ["robust"]
     assert rows["Clusters"] == ["545"] * 3 + ["-"]

@@ -10,15 +10,22 @@ from itertools import combinations
 import numpy as np
 import pandas as pd
 
-from ..design import Array, Factor, constant_within, crossed
+from ..design import Array, constant_within, crossed
 from ..errors import DRInferenceError
 from ..fit import Fit
 from ..identify import discrete_controls
 from .serial import LEAST_WIDENING, LEAST_Z, Ignored
 
 MOST_CONTROLS = 5  # those with the most values are tried, alone and in pairs
-MOST_ROWS = 20_000
+MOST_ROWS = 50_000
 MOST_UNLIKE = 0.5  # how often two rows of a group differ in the treatment, beside any two rows
+
+
+def some_rows(n: int) -> Array:
+    """Return runs of rows from all over, in which the groups of sorted data are whole."""
+    starts = np.arange(0, n, 1000)[:: n // MOST_ROWS + 1]
+    rows = (starts[:, None] + np.arange(1000)).ravel()
+    return rows[rows < n]
 
 
 def unnamed_groups(fit: Fit) -> Ignored | None:
@@ -26,12 +33,17 @@ def unnamed_groups(fit: Fit) -> Ignored | None:
 
     The fit's own scores would hide them, where its learners have taken up most of the groups.
     """
-    design, found = fit.design, []
-    if design.dependent:
+    design, repeats, found = fit.design, fit.task.design.fold_units, []
+    # Copies of whole rows may be meant to count, as in a table of frequencies.
+    if design.dependent or repeats and constant_within(fit.observed.y, repeats.codes):
         return None
-    for name, rows, groups in _candidates(fit):
+    rows = some_rows(design.n)
+    # A treatment that has a value of its own in most rows is given to no groups.
+    values = (pd.factorize(column[rows])[0] for column in design.exogenous.values.T)
+    repeating = {j: codes for j, codes in enumerate(values) if 2 * codes.max() < len(rows)}
+    for name, groups in _candidates(fit, rows) if repeating else ():
         for j, term in enumerate(design.treatments.names):
-            if not _shared(design.exogenous.values[rows, j], groups):
+            if j not in repeating or not _is_shared(repeating[j], groups):
                 continue
             scores = _classical_influence(fit)[rows, j]
             products = np.bincount(groups, scores) ** 2 - np.bincount(groups, scores**2)
@@ -54,39 +66,25 @@ def _classical_influence(fit: Fit) -> Array:
         return fit.estimate.influence
 
 
-def _candidates(fit: Fit) -> Iterator[tuple[str, Array | slice, Array]]:
-    """Yield each grouping's name, some rows that hold its groups whole, and their groups."""
-    repeats = fit.task.design.fold_units
-    if repeats and not constant_within(fit.observed.y, repeats.codes):  # copies may be meant
-        yield "the same treatment and other traits", slice(None), repeats.codes
-    factors = discrete_factors(fit)
-    step, subsets = fit.design.n // MOST_ROWS + 1, {}
-    for factor in factors:
-        subsets[factor.name] = rows = np.flatnonzero(factor.codes % step == 0)
-        yield factor.name, rows, factor.codes[rows]
-    for first, second in combinations(factors, 2):
-        if len(rows := subsets[first.name]):
-            cells = crossed(first.codes[rows], second.codes[rows])
-            yield f"{first.name} and {second.name}", rows, cells
+def _candidates(fit: Fit, rows: Array) -> Iterator[tuple[str, Array]]:
+    """Yield each grouping's name, and the groups of some rows."""
+    design = fit.design
+    if repeats := fit.task.design.fold_units:
+        yield "the treatment and other traits", repeats.codes[rows]
+    terms = design.controls.terms + design.absorbed.terms
+    factors = {terms[columns[0]]: codes for columns, codes in discrete_controls(design, rows)}
+    factors |= {factor.name: factor.codes[rows] for factor in design.absorb}
+    finest = sorted(factors.items(), key=lambda each: -each[1].max())[:MOST_CONTROLS]
+    yield from finest
+    for (first, g), (second, h) in combinations(finest, 2):
+        yield f"{first} and {second}", crossed(g, h)
 
 
-def discrete_factors(fit: Fit) -> list[Factor]:
-    """Return the fixed effects and the controls whose values repeat, from the most values."""
-    if "factors" not in fit.measured:
-        design = fit.design
-        terms = design.controls.terms + design.absorbed.terms
-        named = {terms[columns[0]]: codes for columns, codes in discrete_controls(design)}
-        factors = [*design.absorb, *(Factor(name, codes) for name, codes in named.items())]
-        fit.measured["factors"] = sorted(factors, key=lambda factor: -factor.count)[:MOST_CONTROLS]
-    return fit.measured["factors"]
-
-
-def _shared(treatment: Array, groups: Array) -> bool:
+def _is_shared(treatment: Array, groups: Array) -> bool:
+    """Say whether the rows of a group seldom differ in the treatment's code."""
     if (others := len(groups) - np.count_nonzero(np.bincount(groups))) <= len(groups) / 2:
         return False  # most rows are alone
-    one = np.empty(groups.max() + 1)
+    one = np.empty(groups.max() + 1, dtype=treatment.dtype)
     one[groups] = treatment
-    shares = np.bincount(pd.factorize(treatment)[0]) / len(groups)
-    return bool(
-        np.count_nonzero(one[groups] != treatment) / others < MOST_UNLIKE * (1 - shares @ shares)
-    )
+    by_chance = 1 - np.sum((np.bincount(treatment) / len(groups)) ** 2)
+    return bool(np.count_nonzero(one[groups] != treatment) / others < MOST_UNLIKE * by_chance)

@@ -3,11 +3,12 @@
 from typing import NamedTuple
 
 import numpy as np
+import pandas as pd
 
-from ..design import Array
+from ..design import Array, has_repeats
 from ..fit import Fit, LinearFit
 from ..learners import reads_codes
-from .groups import discrete_factors
+from .groups import some_rows
 
 LEAST_Z = 4  # of the move, which is tried for each such control
 
@@ -20,30 +21,35 @@ class Move(NamedTuple):
 
 def move_by_values(fit: Fit) -> Move | None:
     """Return the furthest that an estimate would clearly move, given an effect for each value."""
-    design, moves = fit.design, []
+    design, estimate, moves = fit.design, fit.estimate, []
     if (
         not isinstance(fit, LinearFit)
         or design.instruments
         or not reads_codes(fit.options.learners)
     ):
         return None
-    fractions = {
-        term
-        for term, x in zip(design.controls.terms, design.controls.values.T)
-        if (x[:100] % 1).any()
-    }
-    for factor in (f for f in discrete_factors(fit) if f.name in fractions):
-        residual, errors = fit.residual_at(fit.estimate.params), fit.estimate.standard_errors
-        for term, pull, error in zip(design.treatments.names, fit.estimate.pull, errors):
-            move, noise = _move(pull / design.w, residual, design.w, factor.codes)
+    rows, x = some_rows(design.n), design.controls.values
+    underived = (j for j, parents in enumerate(design.controls.parents) if not parents)
+    if not (columns := [j for j in underived if (x[:100, j] % 1).any() and has_repeats(x[:, j])]):
+        return None
+    w, residual = design.w[rows], fit.residual_at(estimate.params)[rows]
+    units = (
+        np.arange(len(rows)) if fit.task.design.fold_units is None else fit.task.design.units[rows]
+    )
+    # The estimate is Σ w z · outcome, so a slope on z moves it by that times Σ w z².
+    z = estimate.pull[:, rows] / w
+    scales = z**2 @ w * design.n / len(rows) / estimate.standard_errors
+    for j in columns:
+        values = pd.factorize(x[rows, j])[0]
+        for term, own, scale in zip(design.treatments.names, z, scales):
+            scores = np.bincount(units, _scores(own, residual, w, values))
+            move, noise = scores.sum(), np.linalg.norm(scores)
             if abs(move) > LEAST_Z * noise:
-                scale = np.sum(pull**2 / design.w)  # from the slope on z to that on the treatment
-                moves.append(Move(factor.name, term, abs(move) * scale / error))
+                moves.append(Move(design.controls.terms[j], term, abs(move) * scale))
     return max(moves, key=lambda each: each.size, default=None)
 
 
-def _move(z: Array, residual: Array, w: Array, values: Array) -> tuple[float, float]:
-    """Return the residual's slope on z within the values less that in all rows, and its noise."""
+def _scores(z: Array, residual: Array, w: Array, values: Array) -> Array:
+    """Return each row's part in the residual's slope on z within the values, less that in all."""
     within = z - (np.bincount(values, w * z) / np.bincount(values, w))[values]
-    scores = w * residual * (within / (w @ within**2 + 1e-300) - z / (w @ z**2))
-    return float(scores.sum()), float(np.linalg.norm(scores))
+    return w * residual * (within / (w @ within**2 + 1e-300) - z / (w @ z**2 + 1e-300))

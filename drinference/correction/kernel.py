@@ -36,7 +36,7 @@ def nadaraya_watson(
     position = (index - low[groups.label]) / width[groups.label]
     if bandwidth is None:
         # In a tiny group even the floor would let each row fit itself.
-        floor = np.minimum((FEW_ROWS / np.bincount(groups.label.ravel())) ** 2, 1)
+        floor = np.minimum((FEW_ROWS / groups.sizes) ** 2, 1)
         loss = np.where(CANDIDATES[:, None] < floor, np.inf, criterion(position, response, groups))
         bandwidth = CANDIDATES[loss.argmin(axis=0)] * width
     share = np.divide(bandwidth, width, out=np.ones(groups.count), where=varies).clip(*SHARES)
@@ -51,20 +51,22 @@ def _smooth(position: Array, response: Array, groups: Groups, share: Array) -> A
     ends = np.cumsum(lengths)
     # Measured from the middle, so that a negated index has the mirrored grid.
     node = (position - 0.5) * (NODES_PER_BANDWIDTH / share)[groups.label] + half[groups.label]
-    node = node.ravel()
     left = node.astype(np.intp)
-    fraction = node - left
-    left += (REACH + ends - lengths)[groups.label].ravel()
+    fraction = np.subtract(node, left, out=node).ravel()
+    left += (REACH + ends - lengths)[groups.label]
+    left = left.ravel()
     size = ends[-1] + REACH
     # Binning and interpolating each add 1/6 to the kernel's variance, which is taken off here.
     kernel = np.exp(-0.5 * np.arange(-REACH, REACH + 1) ** 2 / (NODES_PER_BANDWIDTH**2 - 1 / 3))
 
     def kernel_sum(values: Array) -> Array:
-        right = values.ravel() * fraction
-        binned = np.bincount(left, values.ravel() - right, size)
-        binned[1:] += np.bincount(left, right, size - 1)
+        right = np.bincount(left, values.ravel() * fraction, size)
+        binned = np.bincount(left, values.ravel(), size) - right + np.roll(right, 1)
         smoothed = np.convolve(binned, kernel, "same")
-        return smoothed[left] + fraction * np.diff(smoothed)[left]
+        sums = np.diff(smoothed)[left]
+        sums *= fraction
+        sums += smoothed[left]
+        return sums
 
     weights = np.broadcast_to(groups.weights, position.shape)
     return (kernel_sum(weights * response) / kernel_sum(weights)).reshape(position.shape)

@@ -14,7 +14,7 @@ ROUNDING = 1e-12  # of a sum of squares
 
 def project(r_a: Array, r_y: Array, G: Array, M: Array, groups: Groups) -> tuple[Array, Array]:
     """Return ψ = u e, and u. Here u and e are the residuals of r_A and r_Y on 1, G and M."""
-    basis = [np.ones_like(G)]
+    basis = [np.broadcast_to(1.0, G.shape)]
 
     def residual(values: Array) -> Array:
         for direction in basis:
@@ -23,6 +23,9 @@ def project(r_a: Array, r_y: Array, G: Array, M: Array, groups: Groups) -> tuple
 
     for fitted, source in ((G, r_y), (M, r_a)):
         new = residual(fitted)
-        basis.append(new * (groups.sum(new**2) > ROUNDING * groups.sum(source**2))[groups.label])
+        basis.append(
+            new
+            * (groups.product(new, new) > ROUNDING * groups.product(source, source))[groups.label]
+        )
     u = residual(r_a)
     return u * residual(r_y), u

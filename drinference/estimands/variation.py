@@ -75,11 +75,17 @@ class Variation:
         w = self.sampling.weights * trust
         # The modifiers enter alone too. Or where one arm has no rows, and v is as smooth as they
         # are, they would turn the outcome learner's misses into wild effects.
-        alone = np.linalg.pinv(functions * w @ functions.T) @ functions * w
-        z, v, r_y = (x - x @ alone.T @ functions for x in (self.times(z), self.times(v), r_y))
-        pull = np.linalg.pinv(z * w @ v.T, rcond=1e-12) @ z * trust
+        inverse = np.linalg.pinv(functions * w @ functions.T)
+
+        def net(values: Array) -> Array:
+            return np.subtract(values, values * w @ functions.T @ inverse @ functions, out=values)
+
+        regressors, r_y = net(self.times(v)), net(r_y.copy())
+        instruments = regressors if z is v else net(self.times(z))
+        pull = np.linalg.pinv(instruments * w @ regressors.T, rcond=1e-12) @ instruments
+        pull *= trust
         coefficients = pull @ (self.sampling.weights * r_y)
-        return Slopes(coefficients, pull, v, r_y - coefficients @ v)
+        return Slopes(coefficients, pull, regressors, r_y - coefficients @ regressors)
 
     @cached_property
     def effects(self) -> Array:
@@ -115,15 +121,15 @@ class Variation:
     def pvalues(self) -> Array:
         """Return the p-value of the jackknife's Wald test of each modifier."""
         (coefficients, pull, regressors, residual), sampling = self._slopes, self.sampling
-        rows = (pull * residual)[:, None], pull[:, None, None], regressors[:, None, None]
-        cov = sampling.jackknife(*rows)[0]
-        freedom = Freedom(sampling.small_df, sampling, sampling.weights * pull)
+        sides = pull[:, None, None], regressors[:, None, None]
+        cov = sampling.jackknife((pull * residual)[:, None], *sides)[0]
         owner, pvalues = self._functions[1].repeat(len(self.sides.v)), np.ones(len(self.modifiers))
         for j in range(len(pvalues)):
             own = owner == j
             if 0 < own.sum() < sampling.small_df:
                 chi2 = coefficients[own] @ np.linalg.pinv(cov[own][:, own]) @ coefficients[own]
-                factor, df = freedom.joint(np.eye(len(own))[own])
+                freedom = Freedom(sampling.small_df, sampling, sampling.weights * pull[own])
+                factor, df = freedom.joint(np.eye(own.sum()))
                 pvalues[j] = special.fdtrc(own.sum(), df, factor * chi2 / own.sum())
         return pvalues
 

@@ -11,7 +11,6 @@ from scipy import special
 
 from ..design import Curve, crossed
 from ..inference import referred, statistic
-from ..options import ABOUT_ERRORS
 from .base import Fit
 
 LEVEL = 0.05  # of each of the two tests: a false alarm only widens the band
@@ -21,7 +20,7 @@ def needs_more_knots(fit: Fit) -> bool:
     """Say whether half of any curve's knots would be too few, or its residuals have a shape."""
     curves = [curve for curve in fit.design.curves if curve.halving is not None]
     if curves:  # the kind of standard errors that is asked for must not move the curve
-        fit = fit.with_errors(replace(fit.options, **dict.fromkeys(ABOUT_ERRORS)))
+        fit = fit.with_errors(replace(fit.options, cov_type=None, cov_kwds=None, use_t=None))
     pvalues = (test(fit, curve) for curve in curves for test in (_half_would_do, _nothing_left))
     return any(pvalue < LEVEL / len(curves) for pvalue in pvalues)
 

@@ -87,7 +87,7 @@ class LinearFit(Fit):
     def residuals(self) -> Residuals:
         """The residuals of each split, at its own estimate."""
         r, folds = self.estimand.unexplained, self.estimand.folds
-        names = ["r_a", "v", "m_hat", "r_y"] + ["z"] * self.design.overidentified
+        names = ["r_a", "v", "r_y"] + ["z"] * self.design.overidentified
         fits = {name: by_split(getattr(r, name), folds) for name in names}
         averaged = replace(r, theta=r.theta[:, :: folds.copies], **fits)
         return averaged.at(self.estimate.split_params.T)
@@ -99,7 +99,10 @@ class LinearFit(Fit):
 
     def residual_at(self, theta: Array) -> Array:
         """Return Y - θ'A - m̂, averaged over the splits."""
-        return self.residuals.at(theta[:, None]).r_y.mean(axis=0)
+        r = self.estimand.unexplained
+        return r.r_y.mean(axis=0) - np.einsum("kf,kfn->n", theta[:, None] - r.theta, r.v) / len(
+            r.r_y
+        )
 
     @property
     def resid(self) -> Array:

@@ -169,7 +169,7 @@ def parts(code: str, full: bool | None, sample: Sample, by_size: bool) -> list[P
     levels = labels.levels.tolist()
     if labels.contrast is None:
         dummies = [Part(code, f"[{'' if full else 'T.'}{v}]", j) for j, v in enumerate(levels)]
-        if by_size:
+        if by_size and not labels.listed:
             dummies = [dummies[j] for j in commonest_first(labels.codes)]
         return dummies if full else dummies[1:]
     coded = contrast_matrix(code, levels, labels.contrast, bool(full))

@@ -26,6 +26,7 @@ class Labels:
     levels: pd.Index
     contrast: Any = None
     ordered: bool = False  # whether the user gave the levels their order
+    listed: bool = False  # whether that was in the formula, by levels=
 
 
 @dataclass(frozen=True)
@@ -165,7 +166,7 @@ def as_labels(code: str, values: Any, contrast: Any = None, order: Any = None) -
             "levels=. Add them there, or leave those rows out with subset=."
         )
     wanted = wanted[wanted.isin(levels)]
-    return Labels(wanted.get_indexer(levels)[codes], wanted, contrast, ordered=True)
+    return Labels(wanted.get_indexer(levels)[codes], wanted, contrast, ordered=True, listed=True)
 
 
 def _is_ordered(values: Any) -> bool:

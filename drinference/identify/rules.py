@@ -141,7 +141,7 @@ def improve(signed: Array, margin: Array, loss: float) -> tuple[Array, float]:
 
 
 def groupings(
-    values: Array, rows: Array | slice, columns: Sequence[int] | None = None
+    values: Array, rows: Array, columns: Sequence[int] | None = None
 ) -> list[tuple[list[int], Array]]:
     """Return the columns and codes of each discrete control. A run of dummies is one control."""
     found: list[tuple[list[int], Array]] = []
@@ -161,11 +161,11 @@ def groupings(
     return found
 
 
-def discrete_controls(design: Design) -> list[tuple[list[int], Array]]:
-    """Return the same for all the rows, with the absorbed factors."""
-    x, rows = design.controls.values, np.arange(design.n)
-    seen = [j for j, column in enumerate(x.T) if has_repeats(column)]
-    return groupings(x, slice(None), seen) + absorbed_factors(design, rows)
+def discrete_controls(design: Design, rows: Array) -> list[tuple[list[int], Array]]:
+    """Return the same for the controls that repeat at all, and for the absorbed factors."""
+    x = design.controls.values
+    repeating = [j for j, column in enumerate(x.T) if has_repeats(column)]
+    return groupings(x, rows, repeating) + absorbed_factors(design, rows)
 
 
 def absorbed_factors(design: Design, rows: Array) -> list[tuple[list[int], Array]]:

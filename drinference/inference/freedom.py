@@ -34,6 +34,8 @@ class Freedom:
         if self.sampling is None or self.pull is None:
             scaled = self.sampling is not None and self.sampling.hotelling
             return hotelling(len(matrix) if scaled else 1, self.nominal)
+        if len(matrix) == 1:
+            return 1, self.each(matrix).item()
         pull, in_unit = np.linalg.qr((matrix @ self.pull).T)[0].T, self.sampling.concentration
         k, squares = len(pull), (pull**2).sum(axis=0)
         crowding = (pull * in_unit(squares)) @ pull.T

@@ -131,7 +131,9 @@ def plot_correction(fit: LinearFit, term: str | None, ax: Axes | None) -> Axes:
 def _by_percentile(index: Array, fitted: Array, groups: Groups) -> Array:
     """Return each group's curve at the percentiles of its index."""
     curves = []
-    for rows in (groups.label == group for group in range(groups.count)):
+    for rows in (
+        np.broadcast_to(groups.label == group, index.shape) for group in range(groups.count)
+    ):
         x, y = index[rows], fitted[rows]
         order = np.argsort(x)
         curves.append(np.interp(np.percentile(x, PERCENTILES), x[order], y[order]))

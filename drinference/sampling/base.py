@@ -76,27 +76,29 @@ def scatter(sums: Array, count: float) -> Array:
 
 def remaining(leverage: Array) -> Array:
     """Return the share of the slope that is left without a unit, kept away from zero."""
-    return np.copysign(np.maximum(abs(1 - leverage), 1 - MOST_LEVERAGE), 1 - leverage)
+    left, least = np.asarray(1 - leverage), 1 - MOST_LEVERAGE
+    np.copysign(least, left, out=left, where=(-least < left) & (left < least))
+    return left
 
 
-def satterthwaite(squares: Array, shared: Array) -> float:
+def satterthwaite(squares: Array, loadings: Array, leverage: Array | float) -> float:
     """Return the degrees of freedom of the jackknife, given each unit's part of the information.
 
-    Each row of `shared` is a unit's loadings on the constant or the fixed effects, whose squares
-    add up to its leverage l on them. With shares p and h = p + l, the units' jackknife scores have
-    the covariance Ω = diag(p / (1 - h)²) - B B', where B = [p, √p shared] / (1 - h), if the noise
-    is alike in all rows. Then df = tr(Ω)² / tr(Ω²), as in Bell and McCaffrey (2002). C equal units
-    give C - 1, or C - 2 if the treatment is one of whole units.
+    Each row of `loadings`, M, has a unit's products with the constant or the fixed effects, on
+    which it has the `leverage` l. With shares p and h = p + l, the units' jackknife scores have the
+    covariance Ω = diag(p / (1 - h)²) - B B', where B = [p, M] / (1 - h), if the noise is alike in
+    all rows. Then df = tr(Ω)² / tr(Ω²), as in Bell and McCaffrey (2002). C equal units give C - 1,
+    or C - 2 if the treatment is one of whole units.
     """
-    p = np.minimum(squares / squares.sum(), MOST_LEVERAGE)
-    leverage = np.sum(shared**2, axis=1)
-    capped = np.minimum(leverage, MOST_LEVERAGE - p)
-    shared = shared * np.sqrt(p * capped / (leverage + 1e-300))[:, None]
-    left = 1 - p - capped
-    own, b = p / left**2, np.column_stack([p, shared]) / left[:, None]
-    gram = b.T @ b if len(b) > b.shape[1] else b @ b.T
-    square = own @ own - 2 * own @ np.sum(b**2, axis=1) + np.sum(gram**2)
-    return max(float(np.sum(p / left) ** 2 / square), 1.0)
+    total = squares.sum()
+    p = np.minimum(squares / total, MOST_LEVERAGE - leverage)
+    stretch = 1 / (1 - leverage - p)
+    b, m = p * stretch, loadings * (stretch / np.sqrt(total))[:, None]
+    own = np.multiply(b, stretch, out=stretch)
+    gram = m.T @ m if len(m) > m.shape[1] else m @ m.T
+    along = np.einsum("i,i,i", own, b, b) + np.einsum("i,ij,ij", own, m, m)
+    square = own @ own - 2 * along + (b @ b) ** 2 + 2 * np.sum((b @ m) ** 2) + np.sum(gram**2)
+    return max(float(b.sum() ** 2 / square), 1.0)
 
 
 def critical_value(alpha: float, df: Array | float) -> Array:

@@ -110,8 +110,10 @@ class Clusters(Sampling):
     def effective_df(self, pull: Array) -> float:
         z = pull / self.weights
         squares = np.sum((loadings := self._loadings(z)) ** 2, axis=1)
-        scale = np.sqrt(self._other_leverage(squares, self.sums(z**2)) / (squares + 1e-300))
-        return satterthwaite(np.bincount(self.codes, pull**2), loadings * scale[:, None])
+        information = np.bincount(self.codes, pull**2)
+        other = np.minimum(self._other_leverage(squares, self.sums(z**2)), MOST_LOST)
+        loadings *= np.sqrt(information * other / (squares + 1e-300))[:, None]
+        return satterthwaite(information, loadings, other)
 
     def concentration(self, squares: Array) -> Array:
         return np.bincount(self.codes, squares)[self.codes]

@@ -25,7 +25,8 @@ def with_repeats_together(design: Design) -> Design:
     """Return the design as the learners should see it: with any repeats as clusters."""
     if design.fold_units:
         return design
-    return replace(design, fold_units=treated_units(design) or copies(design))
+    repeats = treated_units(design) or copies(design)
+    return replace(design, fold_units=repeats) if repeats else design
 
 
 def treated_units(design: Design) -> Factor | None:

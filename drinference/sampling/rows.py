@@ -5,6 +5,8 @@ import numpy as np
 from ..design import Array
 from .base import Sampling, remaining, row_leverage, satterthwaite, scatter
 
+SLIGHT = 1e-3  # of the information: if no row has more, the leverage is nothing to the df
+
 
 class IndependentRows(Sampling):
     """Each row is a unit. The textbook variance is n / (n - 1) Σ (s - s̄)(s - s̄)'."""
@@ -20,12 +22,15 @@ class IndependentRows(Sampling):
         return scatter(self.weights * rows, self.count) * factor
 
     def jackknife(self, influence: Array, z: Array, v: Array) -> Array:
-        leverage = self.weights * (row_leverage(z, v) + 1 / self.count)
-        spread = self.meat(influence / remaining(leverage), by_count=False)
-        return spread * (self.count - 1) / self.count / (1 - self.lost_share)
+        left = remaining((row_leverage(z, v) + 1 / self.count) * self.weights)
+        changes = influence * np.divide(self.weights, left, out=left)
+        return scatter(changes, self.count) * (self.count - 1) / self.count / (1 - self.lost_share)
 
     def effective_df(self, pull: Array) -> float:
-        return satterthwaite(pull**2, np.sign(pull)[:, None] / np.sqrt(self.count))
+        squares = pull**2
+        if squares.max() < SLIGHT * squares.sum():
+            return float(squares.sum() ** 2 / (squares @ squares))
+        return satterthwaite(squares, pull[:, None] / np.sqrt(self.count), 1 / self.count)
 
     def concentration(self, squares: Array) -> Array:
         return squares

@@ -50,18 +50,17 @@ class Corrected(Smoothed):
         r = super().fitted(theta)
         if self.whole_fits and self.nuisances.needs_refits:
             return replace(r, v=self.nuisances.derivative(theta, self.folds))
-        return replace(
-            r, **{name: self.folds.swapped(getattr(r, name)) for name in ("v", "m_hat", "r_y")}
-        )
+        return replace(r, v=self.folds.swapped(r.v), r_y=self.folds.swapped(r.r_y))
 
-    def indices(self, r: Residuals) -> tuple[Array, Array]:
-        return self.folds.swapped(self.residuals.g_hat), self.folds.swapped(r.m_hat)
+    def indices(self, r: Residuals, fits: slice = slice(None)) -> tuple[Array, Array]:
+        others = self.folds.swapped(np.arange(len(r.r_y))[:, None])[fits, 0]
+        return self.residuals.g_hat(others), r.m_hat(others)
 
     @property
     def smoothed_in(self) -> tuple[Array, tuple]:
         """All folds at once, unless each has its own bandwidths. One would fit its own noise."""
         by_fold = isinstance(self.bandwidth, dict) or self.folds.count == 1
-        return super().smoothed_in if by_fold else (0 * self.folds.labels, ("all",))
+        return super().smoothed_in if by_fold else (0 * self.folds.labels[:, :1], ("all",))
 
     @cached_property
     def comparisons(self) -> list[contrasts.Contrast]:

@@ -27,19 +27,20 @@ class Residuals:
     r_a: Array  # Z - ĝ, on the same axes
     a: Array  # (k, 1, n)
     v: Array  # A - Out(A)
-    m_hat: Array  # E[Y - θ'A | L]
+    y: Array  # (n,)
     r_y: Array  # Y - θ'A - m̂
 
-    @property
-    def g_hat(self) -> Array:
-        return self.z - self.r_a
+    def g_hat(self, fits: slice | Array = slice(None)) -> Array:
+        return np.broadcast_to(self.z, self.r_a.shape)[:, fits] - self.r_a[:, fits]
+
+    def m_hat(self, fits: slice | Array = slice(None)) -> Array:
+        """Return the prediction of Y - θ'A from the controls."""
+        return self.y - self.theta[:, fits].T @ self.a[:, 0] - self.r_y[fits]
 
     def at(self, theta: Array) -> "Residuals":
         """Move to θ along the path m̂ - δ' Out(A), which is exact for a linear smoother."""
         delta = theta - self.theta
-        fall = combine(delta, self.v)
-        m_hat = self.m_hat - (delta.T @ self.a[:, 0] - fall)
-        return replace(self, theta=self.theta + delta, m_hat=m_hat, r_y=self.r_y - fall)
+        return replace(self, theta=self.theta + delta, r_y=self.r_y - combine(delta, self.v))
 
 
 def combine(coefficients: Array, columns: Array) -> Array:
@@ -229,13 +230,13 @@ class Nuisances:
 
     def residuals(self, theta: Array, folds: Folds) -> Residuals:
         """Return the residuals at θ, with m̂ = Out(Y - θ'A)."""
-        (z, r_a), v, net = self.instruments(folds), self.v(folds), self.y - theta @ self.a
+        (z, r_a), v = self.instruments(folds), self.v(folds)
         thetas = np.repeat(theta[:, None], v.shape[1], axis=1)
         if theta.any() and self.needs_refits:
-            r_y = net - self._refit(theta, folds)
+            r_y = self.y - theta @ self.a - self._refit(theta, folds)
         else:
             r_y = self.partialled_y(folds) - combine(thetas, v)
-        return Residuals(thetas, z, r_a, self.a[:, None], v, net - r_y, r_y)
+        return Residuals(thetas, z, r_a, self.a[:, None], v, self.y, r_y)
 
     def _refit(self, theta: Array, folds: Folds) -> Array:
         if folds not in self._refits or not np.array_equal(self._refits[folds][0], theta):

@@ -1,7 +1,6 @@
 """What the two methods that use the kernel regressions G and M have in common."""
 
 from collections.abc import Callable, Iterator
-from functools import cached_property
 
 import numpy as np
 
@@ -11,6 +10,8 @@ from ...inference import Score, root
 from .model import LinearModel
 from .nuisances import Residuals
 from .textbook import dml_score
+
+MOST_CELLS = 100_000  # of fits by rows that are corrected at once: more would leave the cache
 
 
 class Smoothed(LinearModel):
@@ -23,22 +24,25 @@ class Smoothed(LinearModel):
         """The sets of rows in which G and M are fitted: their labels in each split, and names."""
         return self.folds.labels, self.folds.names
 
-    @cached_property
+    @property
     def groups(self) -> Groups:
-        labels = self.smoothed_in[0].repeat(self.folds.copies, axis=0)
+        return self._groups(slice(None))
+
+    def _groups(self, fits: slice) -> Groups:
+        labels = self.smoothed_in[0].repeat(self.folds.copies, axis=0)[fits]
         cluster = self.design.fold_units
         return Groups.of(labels, self.sampling.weights, cluster.codes if cluster else None)
 
-    def indices(self, r: Residuals) -> tuple[Array, Array]:
+    def indices(self, r: Residuals, fits: slice = slice(None)) -> tuple[Array, Array]:
         """Return the ĝ and m̂ that G and M are functions of."""
-        return r.g_hat, r.m_hat
+        return r.g_hat(fits), r.m_hat(fits)
 
-    def regressions(self, r: Residuals) -> Iterator[Regressions]:
-        """Yield G and M for each column."""
-        bandwidths = read_bandwidth(self.bandwidth, self.smoothed_in[1], len(r.r_y))
-        g_hats, m_hat = self.indices(r)
-        for r_a, g_hat in zip(r.r_a, g_hats):
-            yield regress(r_a, r.r_y, g_hat, m_hat, self.groups, bandwidths)
+    def regressions(self, r: Residuals, fits: slice = slice(None)) -> Iterator[Regressions]:
+        """Yield G and M for each column, in some of the fits."""
+        r_y, groups, (g_hats, m_hat) = r.r_y[fits], self._groups(fits), self.indices(r, fits)
+        bandwidths = read_bandwidth(self.bandwidth, self.smoothed_in[1], len(r_y))
+        for r_a, g_hat in zip(r.r_a[:, fits], g_hats):
+            yield regress(r_a, r_y, g_hat, m_hat, groups, bandwidths)
 
     def start(self) -> Array:
         # The anchor is far off if the outcome learner is wrong, and standard DML's estimate is not.
@@ -46,6 +50,9 @@ class Smoothed(LinearModel):
 
     def score_of(self, r: Residuals) -> Score:
         psi, z = np.empty((2, *r.r_a.shape))
-        for j, fitted in enumerate(self.regressions(r)):
-            psi[j], z[j] = self.correct(r.r_a[j], r.r_y, fitted.G, fitted.M, self.groups)
+        step = max(MOST_CELLS // self.design.n, 1)
+        for fits in (slice(start, start + step) for start in range(0, len(r.r_y), step)):
+            groups = self._groups(fits)
+            for j, (G, M, *_) in enumerate(self.regressions(r, fits)):
+                psi[j, fits], z[j, fits] = self.correct(r.r_a[j, fits], r.r_y[fits], G, M, groups)
         return Score(r.theta, psi, z[:, :, None], r.v[:, :, None])

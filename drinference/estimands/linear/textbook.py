@@ -48,5 +48,4 @@ class Partialling(DML):
         (z, r_a), v = fits.instruments(self.folds), fits.partialled_a(self.folds)
         thetas = np.repeat(theta[:, None], self.splits, axis=1)
         r_y = fits.partialled_y(self.folds) - combine(thetas, v)
-        m_hat = fits.y - theta @ fits.a - r_y
-        return Residuals(thetas, z, r_a, fits.a[:, None], v, m_hat, r_y)
+        return Residuals(thetas, z, r_a, fits.a[:, None], v, fits.y, r_y)

@@ -49,6 +49,7 @@ def allowing_variation(model: LinearModel) -> LinearModel:
 
 def _sides(fits: Nuisances, folds: Folds, whitening: Array) -> Sides:
     z, v = (each.mean(axis=1) for each in _left_of_treatments(fits, folds, whitening))
+    z = z if fits.design.instruments else v
     return Sides(z, v, fits.partialled_y(folds).mean(axis=0), leverage_weights(fits, folds))
 
 
@@ -124,7 +125,7 @@ class Varying(Corrected):
     @property
     def unexplained(self) -> Residuals:
         r, part = self.residuals, self.nuisances.task.effects.remove(self.centred.part)
-        return replace(r, r_y=r.r_y + part)
+        return replace(r, y=r.y + part, r_y=r.r_y + part)
 
     @property
     def adjustments(self) -> tuple[Adjustment, ...]:
