@@ -27,8 +27,11 @@ nb_execution_raise_on_error = True
 nb_merge_streams = True
 # Show tables as they print, since the theme has no style for those of pandas and statsmodels.
 nb_mime_priority_overrides = [("html", "text/html", None), ("html", "text/latex", None)]
-# Warnings in an example stop the build, so all that stderr can hold is progress bars.
-os.environ["PYTHONWARNINGS"] = "error::UserWarning,error::RuntimeWarning,error::FutureWarning"
+# Warnings stop the build, but for the checks' own, which point to the example's line and which the
+# pages print where they matter.
+os.environ["PYTHONWARNINGS"] = (
+    "error::UserWarning,error::RuntimeWarning,error::FutureWarning,default::UserWarning:__main__"
+)
 nb_output_stderr = "remove"
 
 NOTEBOOK = "---\nfile_format: mystnb\nkernelspec: {name: python3, display_name: Python 3}\n---\n"

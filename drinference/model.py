@@ -82,7 +82,8 @@ def drplm(
         wanted, and right of it the controls. With no ``|``, every term but ``s()`` gets a
         coefficient. ``s(dose)`` or ``a:s(x)`` left of it asks for a curve.
     data
-        A pandas or polars frame, a pyarrow table, or a dict of arrays. It is never modified.
+        A frame of pandas, polars, pyarrow, Dask or DuckDB, or a dict of arrays. It is never
+        modified, and a lazy one is read only in the columns used.
     learner
         ``"auto"``, ``"gam"``, ``"ols"``, ``"lasso"``, ``"forest"``, ``"boosting"``, a
         scikit-learn estimator, or a list of these to stack.
@@ -105,28 +106,32 @@ def drplm(
         dict with a pair for each fold.
     cluster
         A column name, or a vector aligned with `data`. A Series is matched by its index. A list
-        of two gives two-way clusters, and ``False`` independent rows.
+        of two gives two-way clusters, ``"origin:destination"`` pairs, and ``False`` independent
+        rows.
     time, unit
         The columns that order the rows and name a panel's units. `unit` is the default `cluster`.
     hac
         For errors robust to serial correlation: a count of Newey–West lags, ``"newey-west"`` for
         the textbook count, or ``"auto"``. Without `time`, the rows are taken to be in order.
     cov_type, cov_kwds
-        statsmodels' spellings of the above: ``"HC0"`` to ``"HC3"``, ``"cluster"``, ``"HAC"`` or
-        ``"hac-groupsum"``.
+        statsmodels' spellings: ``"HC0"`` to ``"HC3"``, ``"cluster"``, ``"HAC"`` or
+        ``"hac-groupsum"``. The first four, or a ``use_correction`` or ``df_correction``, give its
+        formula in the place of the jackknife.
     use_t
         ``False`` for the normal distribution, and ``True`` for t under any method.
     weights
         Sampling weights, as a column name or a vector.
     absorb
         One or more column names, as fixed effects. ``"region:year"`` gives one for each pair, and
-        ``"unit[year]"`` a trend for each unit too. A panel's units are the default `cluster`.
+        ``"unit[year]"`` a trend for each unit too. The default `cluster` is the factor that gives the
+        largest variance.
     instruments
         Formula terms that give at least one column for each treatment column.
     offset, exposure
         For ``family="poisson"``: a column to add to the log of the mean, or to multiply it by.
     subset, missing
-        As in statsmodels: the rows to use, and ``"drop"`` or ``"raise"``.
+        As in statsmodels: the rows to use, and ``"drop"`` or ``"raise"``. `subset` may also be an
+        expression, such as ``pl.col("age") > 30``.
     random_state
         Seeds the folds, and every learner that has no seed of its own.
     n_jobs
