@@ -228,6 +228,7 @@ class Design:
     redundant: tuple[str, ...] = ()  # instrument columns that add nothing to the others
     # The levels of each treatment in words whose reference the user has not chosen.
     unordered_arms: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
+    groupings: tuple[Factor, ...] = ()  # `absorb`, and the factors among the controls
     labelled: tuple[int, ...] | None = None  # the controls whose numbers act as labels, if known
     parts: tuple["Design", ...] = ()  # with no bar: each group of terms, given the rest
 

@@ -41,3 +41,10 @@ class DRInferenceWarning(UserWarning):
 
 class CheckWarning(DRInferenceWarning):
     """A check casts doubt on an estimate or on its standard error."""
+
+
+def needs_time(doubt: str) -> OptionError:
+    return OptionError(
+        f"Without time=, hac= takes the rows to be one series in order, but {doubt}. Name the "
+        "column of periods with time=, or for one series in order write time=range(len(data))."
+    )

@@ -123,8 +123,8 @@ def drplm(
         Sampling weights, as a column name or a vector.
     absorb
         One or more column names, as fixed effects. ``"region:year"`` gives one for each pair, and
-        ``"unit[year]"`` a trend for each unit too. The default `cluster` is the factor that gives the
-        largest variance.
+        ``"unit[year]"`` a trend for each unit too. The default `cluster` is the factor that gives
+        the largest variance.
     instruments
         Formula terms that give at least one column for each treatment column.
     offset, exposure

@@ -101,6 +101,11 @@ def test_a_lagged_outcome_beside_unit_effects(right, keywords):
     within = drplm("y ~ before", df.assign(y=df.y + 1e-3 * df.e), absorb="id").params["before"]
     assert stated == pytest.approx(within - 0.6, abs=0.04)
     assert not doubts("y ~ before | x", df, cluster="id")
+    assert "Nickell's bias" in doubts(
+        f"growth ~ {right}".replace("lag(y)", "before"),
+        df.assign(growth=df.y - df.before),
+        **keywords,
+    )
 
 
 def test_staggered_adoption_is_a_doubt_and_one_start_is_none():
@@ -108,6 +113,7 @@ def test_staggered_adoption_is_a_doubt_and_one_start_is_none():
     for starts, warned in ([3, 6, 99], True), ([5, 5, 99], False):
         df["on"] = 1 * (df.t >= np.array(starts)[df.id % 3])
         assert ("different periods" in doubts("y ~ on | x", df, absorb=["t", "id"])) == warned
+        assert ("different periods" in doubts("y ~ on | C(t) + C(id)", df, cluster="id")) == warned
 
 
 def test_a_small_offset_that_was_not_logged():

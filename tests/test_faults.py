@@ -358,3 +358,40 @@ def test_our_rows_in_maketables_need_no_escape_in_latex():
     res = fit("y ~ a | log_x + Q('R&D %')", df, absorb=["firm_id", "t"], cluster="firm_id")
     tex = ETable([res]).make(type="tex")
     assert not re.search(r"[_%^]|R&D", tex) and "by: firm id" in tex
+
+
+# Calendars and names
+
+
+def test_a_missing_value_leaves_a_gap_in_a_calendar_of_fractions():
+    df = panel(1, 120)[0].assign(when=lambda f: 1978 + f.t / 12, x=lambda f: f.x.mask(f.t == 50))
+    assert_same(*(fit("y ~ a | x", df, time=time, hac=2) for time in ("when", "t")))
+
+
+def test_days_of_the_week_that_never_occur_are_no_gap():
+    df = panel(1, 200)[0]
+    days = pd.bdate_range("2000-01-02", periods=200, freq="C", weekmask="Sun Mon Tue Wed Thu")
+    for when in days, days.to_period("D"):
+        assert fit("y ~ lag(a)", df.assign(when=when), time="when").nobs == 199
+    once_on_friday = days.where(df.t != 5, days[4] + pd.Timedelta(days=1))
+    with pytest.raises(DataError, match="may be a gap"):
+        fit("y ~ lag(a)", df.assign(when=once_on_friday), time="when")
+
+
+def test_dummies_whose_lags_come_first_are_not_taken_for_leads():
+    df = panel(60, 12)[0]
+    since = (df.t - np.array([np.nan, 4, 7])[df.id % 3]).clip(-3, 2)
+
+    def leads(names):
+        data = df.assign(**{name: 1 * (since == k) for name, k in zip(names, [-3, -2, 0, 1, 2])})
+        return fit(f"y ~ {' + '.join(names)} | x", data, absorb=["id", "t"]).pretrend_test()
+
+    assert leads(["lead3", "lead2", "lag0", "lag1", "lag2"]).df == 2
+    with pytest.raises(OptionError, match="lead2 before the treatment"):
+        leads(["lag3", "lag2", "lead0", "lead1", "lead2"])
+
+
+def test_an_id_that_gets_fixed_effects_needs_the_time_for_hac():
+    df = panel(60, 12)[0].assign(y=lambda f: f.y + 2 * f.u)
+    with pytest.raises(OptionError, match="fixed effects of id.*time="):
+        drplm("y ~ a | x + id", df, hac=2)

@@ -115,7 +115,9 @@ def _panel(fit: Fit, tables: Tables) -> Iterator[Check]:
             "or the fixed effects, or take differences and use a further lag as an instrument."
         )
         yield _above("lagged outcome", lag.name, -lag.bias, lag.error / 2, message)
-    if not fit.design.timeline and is_staggered(fit.design):
+    # More treatment terms than two are leads and lags, whatever their names.
+    static = not fit.design.timeline and len(fit.design.treatment_terms) <= 2
+    if static and is_staggered(fit.design):
         message = (
             "Units are first treated in different periods, so those treated earlier serve as "
             "controls for later ones. Two-way fixed effects then assume that the effect does not "

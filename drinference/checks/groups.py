@@ -14,14 +14,15 @@ from ..design import Array, constant_within, crossed
 from ..errors import DRInferenceError
 from ..fit import Fit
 from ..identify import discrete_controls
-from .serial import LEAST_WIDENING, LEAST_Z, Ignored
+from .serial import LEAST_WIDENING, Ignored
 
 MOST_CONTROLS = 5  # those with the most values are tried, alone and in pairs
+LEAST_Z = 5  # many groupings are tried, and a sum of squares has a long tail
 MOST_ROWS = 50_000
 MOST_UNLIKE = 0.5  # how often two rows of a group differ in the treatment, beside any two rows
 
 
-def some_rows(n: int) -> Array:
+def runs_of_rows(n: int) -> Array:
     """Return runs of rows from all over, in which the groups of sorted data are whole."""
     starts = np.arange(0, n, 1000)[:: n // MOST_ROWS + 1]
     rows = (starts[:, None] + np.arange(1000)).ravel()
@@ -37,7 +38,7 @@ def unnamed_groups(fit: Fit) -> Ignored | None:
     # Copies of whole rows may be meant to count, as in a table of frequencies.
     if design.dependent or repeats and constant_within(fit.observed.y, repeats.codes):
         return None
-    rows = some_rows(design.n)
+    rows = runs_of_rows(design.n)
     # A treatment that has a value of its own in most rows is given to no groups.
     values = (pd.factorize(column[rows])[0] for column in design.exogenous.values.T)
     repeating = {j: codes for j, codes in enumerate(values) if 2 * codes.max() < len(rows)}
@@ -46,9 +47,10 @@ def unnamed_groups(fit: Fit) -> Ignored | None:
             if j not in repeating or not _is_shared(repeating[j], groups):
                 continue
             scores = _classical_influence(fit)[rows, j]
-            products = np.bincount(groups, scores) ** 2 - np.bincount(groups, scores**2)
+            sums, squares, fourths = (np.bincount(groups, scores**power) for power in (1, 2, 4))
+            products, by_chance = sums**2 - squares, np.sqrt(2 * abs(np.sum(squares**2 - fourths)))
             widening = np.sqrt(max(1 + products.sum() / (scores @ scores + 1e-300), 0))
-            clear = products.sum() > LEAST_Z * np.linalg.norm(products)
+            clear = products.sum() > LEAST_Z * by_chance
             message = (
                 f"Rows that share {name} nearly always share {term} too, and their errors go "
                 "together, so they seem to be groups that were treated as wholes. The estimate "

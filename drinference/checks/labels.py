@@ -6,9 +6,10 @@ import numpy as np
 import pandas as pd
 
 from ..design import Array, has_repeats
+from ..effects.codes import SEVERAL_ROWS
 from ..fit import Fit, LinearFit
 from ..learners import reads_codes
-from .groups import some_rows
+from .groups import runs_of_rows
 
 LEAST_Z = 4  # of the move, which is tried for each such control
 
@@ -28,9 +29,14 @@ def move_by_values(fit: Fit) -> Move | None:
         or not reads_codes(fit.options.learners)
     ):
         return None
-    rows, x = some_rows(design.n), design.controls.values
-    underived = (j for j, parents in enumerate(design.controls.parents) if not parents)
-    if not (columns := [j for j in underived if (x[:100, j] % 1).any() and has_repeats(x[:, j])]):
+    rows, x = runs_of_rows(design.n), design.controls.values
+    amounts = {j for smooth in design.controls.smooths for j in smooth.columns}
+    underived = {j for j, parents in enumerate(design.controls.parents) if not parents}
+    fractions = (j for j in sorted(underived - amounts) if (x[:100, j] % 1).any())
+    each = {j: pd.factorize(x[rows, j])[0] for j in fractions if has_repeats(x[:, j])}
+    if not (
+        columns := {j: v for j, v in each.items() if np.median(np.bincount(v)) >= SEVERAL_ROWS}
+    ):
         return None
     w, residual = design.w[rows], fit.residual_at(estimate.params)[rows]
     units = (
@@ -39,8 +45,7 @@ def move_by_values(fit: Fit) -> Move | None:
     # The estimate is Σ w z · outcome, so a slope on z moves it by that times Σ w z².
     z = estimate.pull[:, rows] / w
     scales = z**2 @ w * design.n / len(rows) / estimate.standard_errors
-    for j in columns:
-        values = pd.factorize(x[rows, j])[0]
+    for j, values in columns.items():
         for term, own, scale in zip(design.treatments.names, z, scales):
             scores = np.bincount(units, _scores(own, residual, w, values))
             move, noise = scores.sum(), np.linalg.norm(scores)

@@ -44,7 +44,8 @@ def _orders(design: Design) -> list[Array]:
 
 def _lag_in(design: Design, units: Array, rows: Array) -> Lagged | None:
     follows = units[rows[1:]] == units[rows[:-1]]
-    now, before = rows[1:][follows], design.y[rows[:-1][follows]]
+    now, earlier = rows[1:][follows], rows[:-1][follows]
+    before = design.y[earlier]
     if len(now) < 10:
         return None
     group = np.unique(units[now], return_inverse=True)[1]
@@ -55,9 +56,11 @@ def _lag_in(design: Design, units: Array, rows: Array) -> Lagged | None:
     by_chance = np.mean(before != np.random.default_rng(0).permutation(before))
     for columns in design.treatments, design.controls:
         for name, column in zip(columns.names, columns.values.T):
-            unlike = 1 - np.isclose(column[now], before, rtol=1e-6).mean()
-            if unlike < MOST_UNLIKE * by_chance and (lag := within(column[now])).any():
-                slope = float(np.clip(lag @ within(design.y[now]) / (lag @ lag), -1, 1))
-                periods = design.n / len(np.unique(units))
-                return Lagged(name, periods, slope, ((1 - slope**2) / design.n) ** 0.5)
+            # In a growth regression, the outcome is the change in the column's next value.
+            for growth in 0, 1:
+                unlike = ~np.isclose(column[now], before + growth * column[earlier], rtol=1e-6)
+                if unlike.mean() < MOST_UNLIKE * by_chance and (lag := within(column[now])).any():
+                    slope = growth + lag @ within(design.y[now]) / (lag @ lag)
+                    slope, periods = float(np.clip(slope, -1, 1)), design.n / len(np.unique(units))
+                    return Lagged(name, periods, slope, ((1 - slope**2) / design.n) ** 0.5)
     return None

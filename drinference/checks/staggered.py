@@ -7,13 +7,16 @@ import numpy as np
 from ..design import Array, Design, constant_within, crossed
 from ..identify import is_staircase
 
+MOST_FACTORS = 3
+
 
 def is_staggered(design: Design) -> bool:
     """Say whether a dummy comes on in different periods, to stay or as part of an event study.
 
-    That is a pattern in the table of two absorbed factors, whichever of them is the time.
+    That is a pattern in the table of two factors, whichever of them is the time.
     """
-    pairs = [(one.codes, other.codes) for one, other in combinations(design.absorb, 2)]
+    factors = sorted(design.groupings, key=lambda factor: -factor.count)[:MOST_FACTORS]
+    pairs = [(one.codes, other.codes) for one, other in combinations(factors, 2)]
     is_event_study = design.timeline is not None and design.timeline.start > 1
     for column in design.treatments.values.T if pairs else ():
         on = column != 0

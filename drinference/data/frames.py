@@ -81,9 +81,13 @@ def _mentioned(names: list[str], texts: Iterable[str]) -> list[str]:
 def _with_mask(frame: Any, subset: Any) -> Any:
     owner = frame if isinstance(subset, nw.Expr) else frame.to_native()
     try:
-        return nw.from_native(owner.with_columns(subset.alias(MASK)))
+        frame = nw.from_native(owner.with_columns(subset.alias(MASK)))
+        frame.collect_schema()
     except (AttributeError, TypeError):
         raise foreign_expression() from None
+    except Exception as error:  # each library has its own classes
+        raise OptionError(f"subset= cannot be computed: {error}") from None
+    return frame
 
 
 def foreign_expression() -> OptionError:

@@ -11,7 +11,7 @@ import pandas as pd
 
 from ..design import Array
 from ..errors import DataError, FormulaError
-from .frames import Frame, from_arrow, from_series
+from .frames import Frame, from_arrow, from_series, is_expression
 from .values import Column, shown, spelt
 
 
@@ -21,6 +21,8 @@ def as_series(vector: Any, what: str) -> pd.Series:
         if not isinstance(vector.dtype, pd.ArrowDtype):
             return vector
         return from_arrow(vector.array.__arrow_array__()).set_axis(vector.index)
+    if is_expression(vector) or hasattr(vector, "sql_query"):
+        raise DataError(f"{what} takes a column's name or its values, and no lazy expression.")
     library = type(vector).__module__.partition(".")[0]
     if library == "pyarrow" and hasattr(vector, "type"):
         return from_arrow(vector)

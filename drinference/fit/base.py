@@ -10,9 +10,9 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from .. import inference
-from ..design import Array, Design
+from ..design import ROW_ORDER, Array, Design
 from ..effects import Effects
-from ..errors import OptionError
+from ..errors import OptionError, needs_time
 from ..estimands import METHODS, LearnerFit, Smoothed
 from ..inference import Estimand, Estimate, Freedom, Score
 from ..learners import MakeLearner, Task, make_learner, make_learners, reads_codes
@@ -67,6 +67,9 @@ class Fit(ABC):
             else:
                 training = training_sets(self.folds, seen, self.seed) if own_folds else []
                 effects = Effects(design, training, grouped if searches else None)
+            for factor in effects.coded_factors if design.time and design.serial else ():
+                if design.time and design.time.name == ROW_ORDER:
+                    raise needs_time(f"with fixed effects of {factor.name} they may be a panel")
             task = Task(seen, effects, self.folds, self.seed, workers)
             self.task = self._with_more_effects(task) if searches else task
             self.effects = self.task.effects

@@ -180,6 +180,7 @@ def code_model(
         treated.timeline,
         treated.curves,
         read_offsets(sample, model.offsets, offset=keywords.offset, exposure=keywords.exposure),
+        groupings=tuple(differences.groupings),
         unordered_arms=unordered_arms(model.treatments, sample),
     )
     check_fill_values(design)

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from ..design import MIN_CLUSTERS, ROW_ORDER, Factor, Time
-from ..errors import DataError, OptionError
+from ..errors import DataError, needs_time
 from .groups import by_appearance, largest_first
 from .periods import in_order, read_clock
 from .roles import Keywords
@@ -55,8 +55,11 @@ def _read_time(keywords: Keywords, sample: Sample, unit: Factor | None) -> Time:
     steps = np.ones(sample.n - 1, dtype=int)
     if keywords.time:
         periods, times = in_order(name, sample.table[name].labels(sample.rows))
-        counts_lags = hac not in (None, "auto")
-        steps = read_clock(name, times).steps(times) if counts_lags else np.ones(len(times) - 1)
+        steps = np.ones(len(times) - 1, dtype=int)
+        if hac not in (None, "auto"):
+            # The clock sees the rows with missing values too, which would leave gaps.
+            every = in_order(name, sample.table[name].labels(sample.subset))[1]
+            steps = read_clock(name, every).steps(times)
     time = Time(name, periods, steps, unit, hac)
     least = (
         LEAST_FOR_AUTO
@@ -84,7 +87,4 @@ def check_one_series(sample: Sample, absorb: Sequence[Factor], written: Sequence
         doubt = "they are not in the order of their index"
     else:
         return
-    raise OptionError(
-        f"Without time=, hac= takes the rows to be one series in order, but {doubt}. Name the "
-        "column of periods with time=, or for one series in order write time=range(len(data))."
-    )
+    raise needs_time(doubt)

@@ -15,10 +15,10 @@ from ..design import Array
 from ..errors import DataError
 
 LEEWAY = 0.25  # of a period: months differ in length, and a fiscal year may be moved by a quarter
-CONVERT = (
+MANY_GAPS, MANY_GAPS_SHARE = 10, 0.15  # so many follow some calendar, and are no missing data
+IN_TURN = (
     "If each value is the period after the one before, give pd.Categorical(column, ordered=True), "
-    "with categories= in time order unless they sort that way. Or convert them to a count of "
-    "periods, such as 4 * year + quarter, or with pd.to_datetime(column).dt.to_period('Y')."
+    "with categories= in time order unless they sort that way."
 )
 
 
@@ -36,7 +36,7 @@ def in_order(name: str, values: Any) -> tuple[Array, pd.Index]:
     if not has_order(times):
         raise DataError(
             f"time={name!r} holds labels such as {shown(times, 3)}, which do not say their order "
-            f"in time. {CONVERT}"
+            f"in time. Convert dates with pd.to_datetime(column). {IN_TURN}"
         )
     unordered = isinstance(times, pd.Categorical) and not times.ordered
     return periods, pd.Index(list(times) if unordered else times)
@@ -47,14 +47,15 @@ class Clock(NamedTuple):
 
     name: str
     period: float = 1
-    weekdays: bool = False  # whether the days from Friday to Monday are one period
+    week: tuple[bool, ...] = ()  # in daily data, the days of the week that count
 
     def numbers(self, times: pd.Index) -> Array:
         if isinstance(times, pd.CategoricalIndex):
             return times.codes.astype(int)
-        if self.weekdays:
-            days = times.tz_localize(None).to_numpy().astype("datetime64[D]")
-            return np.busday_count(days[0], days)
+        if self.week:
+            dates = times.to_timestamp() if isinstance(times, pd.PeriodIndex) else times
+            days = dates.tz_localize(None).to_numpy().astype("datetime64[D]")
+            return np.busday_count(days[0], days, self.week)
         if times.dtype.kind in "mM":
             return ((times - times[0]) / pd.Timedelta(days=1)).to_numpy()
         if isinstance(times, pd.PeriodIndex):
@@ -69,10 +70,12 @@ class Clock(NamedTuple):
         return steps.round().astype(int)
 
     def uneven(self, times: pd.Index, marks: Array, fault: str) -> DataError:
-        j = marks.argmax()
+        j, count = marks.argmax(), "give a count of periods, such as 4 * year + quarter"
+        if isinstance(times, pd.DatetimeIndex):
+            count = "name the period, as column.dt.to_period('Y') does for fiscal years"
         return DataError(
             f"time={self.name!r} has uneven steps, so its periods cannot be counted: that from "
-            f"{times[j]} to {times[j + 1]} {fault}. {CONVERT}"
+            f"{times[j]} to {times[j + 1]} {fault}. {IN_TURN} Or else {count}."
         )
 
 
@@ -82,9 +85,9 @@ def read_clock(name: str, times: pd.Index) -> Clock:
         return Clock(name)
     clock = Clock(name)
     lengths = np.diff(clock.numbers(times))
-    daily = isinstance(times, pd.DatetimeIndex) and abs(lengths.min() - 1) < LEEWAY
-    if daily and times.day_of_week.max() < 5:
-        clock = Clock(name, weekdays=True)
+    in_days = isinstance(times, pd.DatetimeIndex) or times.dtype == "period[D]"
+    if in_days and abs(lengths.min() - 1) < LEEWAY and lengths.sum() > 14:
+        clock = Clock(name, week=tuple(np.isin(range(7), times.day_of_week)))
         lengths = np.diff(clock.numbers(times))
     usual = np.quantile(lengths, 0.5, method="lower")
     clock = clock._replace(period=lengths[abs(lengths / usual - 1) <= LEEWAY].mean())
@@ -96,6 +99,8 @@ def read_clock(name: str, times: pd.Index) -> Clock:
 
 def _may_be_written(times: pd.Index, steps: Array) -> bool:
     """Say whether the gaps may be those from 1999.4 to 2000.1, or from 199912 to 200001."""
+    if np.count_nonzero(steps > 1) >= max(MANY_GAPS, MANY_GAPS_SHARE * len(steps)):
+        return True
     if times.dtype.kind not in "iuf":
         return False
     after = times.to_numpy()[1:][steps > 1]

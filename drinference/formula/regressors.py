@@ -65,7 +65,7 @@ def build_regressors(
     for code in (term[0] for term in terms if len(term) == 1 and sample.is_factor(term[0])):
         if role == "treatment" and not model.every_term:
             check_reference(code, recipes, sample)
-    timeline = read_timeline(event, written, recipes, sample) if groupings else None
+    timeline = read_timeline(event, written, recipes, groupings, sample) if groupings else None
     columns, curves = split_columns(recipes, known, sample), find_curves(recipes, sample)
     return Coded(columns, recipes, tuple(omitted), timeline, curves)
 

@@ -25,7 +25,10 @@ def in_subset(table: Table, subset: Any) -> Array:
     elif is_expression(subset):
         if not (isinstance(table.data, pd.DataFrame) and callable(subset)):
             raise foreign_expression()
-        subset = table.data.assign(subset=subset)["subset"]
+        try:
+            subset = table.data.assign(subset=subset)["subset"]
+        except (KeyError, ValueError) as error:
+            raise OptionError(f"subset= cannot be computed: {error}") from None
     if np.isscalar(subset):
         raise OptionError(f"{usage}, not {subset!r}.")
     if not isinstance(subset, slice):

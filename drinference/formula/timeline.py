@@ -3,11 +3,12 @@
 import re
 from collections.abc import Sequence
 from functools import reduce
+from itertools import permutations
 
 import numpy as np
 import pandas as pd
 
-from ..design import Array, Timeline, constant_within, crossed
+from ..design import Array, Factor, Timeline, constant_within, crossed
 from .coding import Recipe, matrix
 from .differences import Differences
 from .sample import Sample
@@ -45,14 +46,19 @@ def estimable(
 
 
 def read_timeline(
-    code: str | None, written: Sequence[Recipe], kept: Sequence[Recipe], sample: Sample
+    code: str | None,
+    written: Sequence[Recipe],
+    kept: Sequence[Recipe],
+    groupings: Sequence[Factor],
+    sample: Sample,
 ) -> Timeline | None:
     """Return the periods of `event_factor`'s factor, or else of ready-made leads and lags.
 
     A factor's leads are its levels before the reference.
     """
     if code is None:
-        return _from_names([recipe.name for recipe in kept])
+        named = _from_names([recipe.name for recipe in kept])
+        return None if named is None or _runs_backwards(named, kept, groupings, sample) else named
 
     def level_of(recipe: Recipe) -> list[int]:
         return [p.position for p in recipe.parts if p.code == code and p.contrast is None]
@@ -84,3 +90,21 @@ def _from_names(names: Sequence[str]) -> Timeline | None:
     periods = sorted({*columns, *range(max(min(columns), -1), 1)})
     start = sum(period < 0 for period in periods)
     return Timeline("periods since treatment", (*periods,), (*map(columns.get, periods),), start)
+
+
+def _runs_backwards(
+    named: Timeline, recipes: Sequence[Recipe], groupings: Sequence[Factor], sample: Sample
+) -> bool:
+    """Say whether the dummies named as leads come last, as where lag2 means two periods before."""
+    periods = {j: period for period, j in zip(named.periods, named.columns) if j is not None}
+    on = matrix(recipes, sample) != 0
+    rows, slopes = on.any(axis=1), [0.0]
+    since = on[rows] @ np.array([periods[j] for j in range(len(recipes))])
+    for unit, time in permutations(groupings, 2):
+        if time.levels.dtype.kind in "iufM":
+            both = pd.DataFrame(
+                {"since": since, "time": time.levels.argsort().argsort()[time.codes[rows]]}
+            )
+            both = both - both.groupby(unit.codes[rows]).transform("mean")
+            slopes.append(both.since @ both.time / (np.prod(np.linalg.norm(both, axis=0)) + 1e-300))
+    return bool(max(slopes, key=abs) < 0)

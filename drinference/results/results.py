@@ -53,6 +53,7 @@ class DRPLMResults(TestsMixin, ChecksMixin, PlotsMixin, TableHooks, Versioned, R
 
     def __init__(self, model: "DRPLM", fit: Fit) -> None:
         self.__dict__.update(model=model, _fit=fit)
+        put_hooks_first()
 
     @property
     def params(self) -> pd.Series:

@@ -144,12 +144,18 @@ class TestsMixin:
         """
         timeline, estimate = self._fit.design.timeline, self._fit.estimate
         leads = [j for j in timeline.columns[: timeline.start] if j is not None] if timeline else []
+        if leads and estimate.lone[leads].all():
+            raise OptionError(
+                "Each lead rests on one cluster, which cannot show its own noise, so they cannot "
+                "be tested. Compare them with the same estimates for each untreated unit."
+            )
         if not (leads := [j for j in leads if not estimate.lone[j]]):
             raise OptionError(
                 "This test needs an event study with periods before the treatment. Name the last "
                 "of them as the reference, as in treated:C(year, Treatment(1990)) or "
                 "C(years_since, Treatment(-1)), and give the units and periods to absorb=. "
-                "Periods in words must be an ordered Categorical."
+                "Periods in words must be an ordered Categorical, and ready-made dummies be named "
+                "lead2 before the treatment and lag2 after it."
             )
         return replace(self.wald_test(np.eye(len(self._names))[leads]), name="Test of the leads")
 
