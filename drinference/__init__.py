@@ -18,8 +18,7 @@ from .errors import (
 from .model import DRPLM, drplm
 from .results import DRPLMResults, HypothesisTest
 from .scoretest import dr_score_test
-
-__version__ = "0.4.0.dev0"
+from .version import __version__ as __version__
 
 __all__ = [
     "DRPLM",

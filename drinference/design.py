@@ -12,6 +12,7 @@ from scipy import sparse
 
 Array = NDArray[Any]
 MIN_CLUSTERS = 5
+MANY_LEVELS = 20  # trees spend several splits on each level, and run out of them
 ROW_ORDER = "the rows"  # the name of a time that no keyword gave
 
 
@@ -173,8 +174,18 @@ class Time:
 
 
 @dataclass(frozen=True)
-class Timeline:
-    """The periods of an event study, in order."""
+class Places:
+    """Where the rows are on the globe."""
+
+    codes: Array  # (n,): each row's place
+    distance: float  # in km, within which rows may depend on each other
+    blocks: Factor
+    half_sums: Callable[[Array], Array]  # over the places in reach, with each pair counted once
+
+
+@dataclass(frozen=True)
+class Ordering:
+    """The periods of an event study, or the quantiles, in order."""
 
     name: str
     periods: tuple[Any, ...]
@@ -213,7 +224,7 @@ class Design:
     dropped: dict[str, int]  # counts by reason, such as "missing values"
     instruments: Regressors | None = None
     weights: Array | None = None  # (n,), positive with mean 1
-    # The units that folds and tuning keep whole: one of `clusters`, or with `hac` spells of time.
+    # The units that folds and tuning keep whole: one of `clusters`, or blocks of time or space.
     fold_units: Factor | None = None
     absorb: tuple[Factor, ...] = ()
     clusters: tuple[Factor, ...] = ()  # none, one or two, for the standard errors
@@ -221,7 +232,7 @@ class Design:
     treatment_terms: tuple[str, ...] = ()
     as_written: tuple[str, ...] = ()  # the control terms that a treatment is a product of
     omitted: tuple[str, ...] = ()  # treatment terms and columns that the fixed effects absorb
-    timeline: Timeline | None = None
+    ordering: Ordering | None = None
     curves: tuple[Curve, ...] = ()
     # On the scale of the link, each (n,): those of "offset", "exposure" and the "formula".
     offsets: Mapping[str, Array] = field(default_factory=dict)
@@ -229,7 +240,8 @@ class Design:
     # The levels of each treatment in words whose reference the user has not chosen.
     unordered_arms: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
     groupings: tuple[Factor, ...] = ()  # `absorb`, and the factors among the controls
-    labelled: tuple[int, ...] | None = None  # the controls whose numbers act as labels, if known
+    numeric_ids: tuple[int, ...] | None = None  # the controls whose numbers act as labels, if known
+    places: Places | None = None
     parts: tuple["Design", ...] = ()  # with no bar: each group of terms, given the rest
 
     @property
@@ -253,7 +265,12 @@ class Design:
     @property
     def dependent(self) -> bool:
         """Whether the standard errors allow rows to depend on each other."""
-        return bool(self.clusters) or self.serial
+        return bool(self.clusters or self.places) or self.serial
+
+    @property
+    def groups(self) -> tuple[Factor, ...]:
+        """The groupings within which the standard errors allow any dependence."""
+        return (self.places.blocks,) if self.places else self.clusters
 
     @property
     def unit_name(self) -> str:

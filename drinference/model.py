@@ -12,24 +12,30 @@ import pandas as pd
 from patsy import EvalEnvironment
 
 from .checks.doubts import warn_of_doubts
-from .covtypes import check_named, translated
 from .data.table import Table
 from .design import Array
 from .errors import OptionError
-from .fit import Fit, make_fit, needs_more_knots
-from .formula import build_design, design_from_arrays
+from .fit import Fit, needs_more_knots
 from .options import ABOUT_ERRORS, Options, read_family
-from .refit import Source, check_same_data, keeping_independent, moved_labels
 from .results import DRPLMResults
 from .results.saving import Versioned
+from .specification import build_design, design_from_arrays
+from .specification.refit import (
+    DEPENDENCE,
+    Source,
+    check_same_data,
+    keeping_independent,
+    moved_labels,
+)
+from .vcov.spellings import check_named, translated
 
 FIT_KEYWORDS = [field.name for field in fields(Options)]
 DATA_KEYWORDS = [
-    *("cluster", "time", "unit", "hac"),
+    *("cluster", "time", "unit", "hac", "spatial", "distance"),
     *("weights", "absorb", "instruments", "offset", "exposure", "subset", "missing"),
 ]
 KEYWORDS = [*DATA_KEYWORDS, *FIT_KEYWORDS]
-UNSET_IS_NONE = ("cluster", "hac", "use_t")  # in fit(), None leaves these as they are
+UNSET_IS_NONE = (*DEPENDENCE, "use_t")  # in fit(), None leaves these as they are
 FROM_STATSMODELS = {
     "groups": 'Write cluster="column".',
     "maxlags": "Write hac=, with the number of lags.",
@@ -50,6 +56,7 @@ def drplm(
     treatment_learner: Any = None,
     method: str = "dr",
     estimand: str | None = None,
+    quantiles: Any = None,
     family: Any = None,
     folds: Any = 5,
     repeats: int | str = "auto",
@@ -58,6 +65,8 @@ def drplm(
     time: Any = None,
     unit: Any = None,
     hac: int | str | None = None,
+    spatial: Any = None,
+    distance: float | None = None,
     cov_type: str | None = None,
     cov_kwds: dict[str, Any] | None = None,
     use_t: bool | None = None,
@@ -94,6 +103,10 @@ def drplm(
         added, or ``"dml"``, ``"partialling"`` or ``"plugin"``.
     estimand
         ``"ate"`` for the average effect of each arm, or ``"att"`` for that on the treated.
+        ``"late"`` gives that on the compliers with a 0/1 instrument, and ``"quantile"`` the effects
+        on the outcome's quantiles.
+    quantiles
+        For ``estimand="quantile"``: numbers between 0 and 1. The default is the three quartiles.
     family
         ``"poisson"`` for a log ratio of means, or ``"binomial"`` for a log odds ratio.
     folds
@@ -113,6 +126,9 @@ def drplm(
     hac
         For errors robust to serial correlation: a count of Newey–West lags, ``"newey-west"`` for
         the textbook count, or ``"auto"``. Without `time`, the rows are taken to be in order.
+    spatial, distance
+        For Conley's errors: the columns of latitude and longitude, in degrees, and the kilometres
+        within which rows may depend on each other.
     cov_type, cov_kwds
         statsmodels' spellings: ``"HC0"`` to ``"HC3"``, ``"cluster"``, ``"HAC"`` or
         ``"hac-groupsum"``. The first four, or a ``use_correction`` or ``df_correction``, give its
@@ -262,7 +278,7 @@ class DRPLM(Versioned):
             check_same_data(self.design, model.design)
         if isinstance(options.folds, np.ndarray):
             options = replace(options, folds=moved_labels(options.folds, self.design, model.design))
-        if changes.keys() & {"cluster", "hac"}:
+        if changes.keys() & DEPENDENCE:
             options = replace(options, cov_type=None, cov_kwds=None)
         model._options = options
         return model
@@ -276,6 +292,8 @@ class DRPLM(Versioned):
         elif hasattr(folds, "test_fold") and len(folds.test_fold) == self.encoder.n_given:
             # A PredefinedSplit labels the rows given, of which some may have been left out.
             changes = changes | {"folds": type(folds)(self.encoder.align(folds.test_fold, "folds"))}
+        if changes.get("estimand", options.estimand) != options.estimand:
+            changes = {"quantiles": None} | changes
         options = replace(options, **changes)
         if options.in_sample and changes.get("repeats", 1) not in ("auto", 1):
             raise OptionError("repeats= counts the splits of the rows, but folds=1 makes none.")
@@ -306,7 +324,11 @@ class DRPLM(Versioned):
         given = {k: v for k, v in keywords.items() if v is not None or k not in UNSET_IS_NONE}
         keywords = _read(given, "fit", self._source.keywords if self._source else {})
         about_data, changes = _only(keywords, DATA_KEYWORDS), _only(keywords, FIT_KEYWORDS)
-        options = replace(earlier.options, random_state=earlier.seed) if earlier else self._options
+        options = (
+            replace(earlier.options, random_state=earlier.options.random_state)
+            if earlier
+            else self._options
+        )
         about_data, changes = keeping_independent(about_data, changes, options, self.design)
         family = read_family(changes.get("family", options.family))
         if family != options.family and (
@@ -324,11 +346,11 @@ class DRPLM(Versioned):
         return DRPLMResults(model, fit)
 
     def _with_enough_knots(self, options: Options) -> tuple["DRPLM", Fit]:
-        model, fit = self, make_fit(self.design, options)
+        model, fit = self, Fit.of(self.design, options)
         while model._source and needs_more_knots(fit):
             doublings = model._source.keywords.get("doublings", 0) + 1
             model = model._with({"doublings": doublings}, options)
-            fit = make_fit(model.design, replace(options, random_state=fit.seed))
+            fit = Fit.of(model.design, replace(options, random_state=fit.options.random_state))
         return model, fit
 
     def _column(self, values: Any, keyword: str) -> Array:

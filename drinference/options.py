@@ -8,10 +8,18 @@ from typing import Any
 import numpy as np
 
 from .errors import OptionError
-from .estimands import FAMILIES, METHODS
 
+METHODS = ("plugin", "partialling", "dml", "published", "dr")
+CORRECTED = ("published", "dr")
+ESTIMANDS = ("ate", "att", "late", "quantile")
+MOST_QUANTILES = 99
+FAMILIES = ("poisson", "binomial")
 ABOUT_ERRORS = ("cov_type", "cov_kwds", "use_t")  # the options that change no estimate
 USUAL_LINKS = [("Gaussian", "identity"), ("Poisson", "log"), ("Binomial", "logit")]
+
+
+def _listed(names: tuple[str, ...]) -> str:
+    return ", ".join(map(repr, names))
 
 
 def read_family(family: Any) -> Any:
@@ -23,6 +31,17 @@ def read_family(family: Any) -> Any:
     return None if family == "gaussian" else family
 
 
+def read_quantiles(given: Any, estimand: str | None) -> tuple[float, ...]:
+    if estimand != "quantile":
+        raise OptionError('quantiles= needs estimand="quantile".')
+    taus = np.atleast_1d(given)
+    if taus.dtype.kind != "f" or taus.ndim > 1 or not (len(taus) and (abs(taus - 0.5) < 0.5).all()):
+        raise OptionError(f"quantiles must be numbers between 0 and 1. It was {given!r}.")
+    if len(taus) > MOST_QUANTILES:
+        raise OptionError(f"quantiles= takes at most {MOST_QUANTILES}, but was given {len(taus)}.")
+    return tuple(np.unique(taus.astype(float).round(10)).tolist())
+
+
 @dataclass(frozen=True)
 class Options:
     """The fitting keywords of `drplm`, which documents them."""
@@ -32,6 +51,7 @@ class Options:
     treatment_learner: Any = None
     method: str = "dr"
     estimand: str | None = None
+    quantiles: Any = None  # a sorted tuple, once it is read
     family: str | None = None
     folds: Any = 5
     repeats: int | str = "auto"
@@ -48,11 +68,16 @@ class Options:
             return isinstance(value, Integral) and not isinstance(value, bool)
 
         object.__setattr__(self, "family", read_family(self.family))
+        if self.quantiles is not None:
+            object.__setattr__(self, "quantiles", read_quantiles(self.quantiles, self.estimand))
         special = self.estimand or self.family
         rules = {
-            "estimand": (self.estimand in (None, "ate", "att"), '"ate", "att" or None'),
+            "estimand": (
+                self.estimand in (None, *ESTIMANDS),
+                f"None, or one of {_listed(ESTIMANDS)}",
+            ),
             "family": (self.family in (None, *FAMILIES), '"poisson", "binomial" or None'),
-            "method": (self.method in list(METHODS), f"one of {', '.join(map(repr, METHODS))}"),
+            "method": (self.method in METHODS, f"one of {_listed(METHODS)}"),
             "repeats": (
                 self.repeats == "auto" or (whole(self.repeats) and int(self.repeats) > 0),
                 '"auto" or a count of 1 or more',
@@ -85,7 +110,8 @@ class Options:
     @property
     def classical(self) -> "Options":
         """The options of the textbook's estimate of the same thing."""
-        return replace(CLASSICAL, estimand=self.estimand, family=self.family, use_t=self.use_t)
+        kept = ("estimand", "quantiles", "family", "use_t")
+        return replace(CLASSICAL, **{name: getattr(self, name) for name in kept})
 
     @property
     def learners(self) -> tuple[Any, Any]:
@@ -95,6 +121,15 @@ class Options:
             self.learner if outcome is None else outcome,
             self.learner if treatment is None else treatment,
         )
+
+    @property
+    def corrects(self) -> bool:
+        return self.method in CORRECTED
+
+    @property
+    def corrected_method(self) -> str:
+        """The method whose correction the checks show: this one, or else the default."""
+        return self.method if self.corrects else "dr"
 
     @property
     def in_sample(self) -> bool:

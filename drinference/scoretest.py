@@ -13,7 +13,7 @@ from .design import Array
 from .errors import DataError, OptionError
 from .inference import moments, referred, statistic
 from .results import HypothesisTest
-from .sampling.rows import IndependentRows
+from .vcov.rows import IndependentRows
 
 SMALLEST_FOLD = 3  # with fewer rows, the two updates can leave nothing of the residuals
 

@@ -39,16 +39,16 @@ CASES: dict[str, tuple[Patch, list[tuple[str, int, int]]]] = {
         ("estimands.linear.corrected.Corrected.smoothed_in", BY_FOLD),
         [("linear", 100, 200), ("weights", 1000, 60), ("weights, varying", 1000, 60)],
     ),
-    "paired halves": (
-        (f"{STEPS}.paired_halves", idle),
+    "averaged cross-fits": (
+        (f"{STEPS}.averaged_cross_fits", idle),
         [("linear", 100, 200), ("linear, varying", 100, 200), ("firms, trial", 300, 100)],
     ),
     "capped excess": (
-        ("estimands.average.MOST_EXCESS", np.inf),
+        ("estimands.average.scores.MOST_EXCESS", np.inf),
         [("firms, observed, ate", 1000, 60)],
     ),
-    "whole fits": (
-        (f"{STEPS}.whole_fits", idle),
+    "single cross-fitting": (
+        (f"{STEPS}.single_cross_fitting", idle),
         [("dense 200", 300, 24), ("dense 200, varying", 300, 24)],
     ),
     "shrinkage bias": (
@@ -59,8 +59,8 @@ CASES: dict[str, tuple[Patch, list[tuple[str, int, int]]]] = {
         (f"{CONTRASTS}.compare_neighbours", idle),
         [("districts", 1000, 60), ("districts, varying", 1000, 60), ("terrain", 20_000, 12)],
     ),
-    "alike rows": (
-        (f"{CONTRASTS}.compare_pairs", idle),
+    "second-order correction": (
+        (f"{CONTRASTS}.second_order_correction", idle),
         [("pairs 15", 1000, 40), ("pairs 40", 2500, 24), ("pairs 40, varying", 2500, 24)],
     ),
     "leaves": (
@@ -68,7 +68,7 @@ CASES: dict[str, tuple[Patch, list[tuple[str, int, int]]]] = {
         [("hotels, trees", 100_000, 8), ("credit, network", 100_000, 8)],
     ),
     "units' curves": (
-        ("fit.linear.find_unit_curves", idle),
+        ("estimands.linear.estimand.find_unit_curves", idle),
         [("countries, network", 2500, 24), ("countries, trees", 2500, 24)],
     ),
 }

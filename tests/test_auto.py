@@ -10,7 +10,7 @@ from scipy.interpolate import CubicSpline
 from drinference import DRPLM, LearnerError, datasets, drplm
 from drinference.learners.smoothers.columns import Columns
 from drinference.learners.stack import convex_weights
-from drinference.splines import Splines
+from drinference.numerics.splines import Splines
 
 SHAPES = {
     "curve": lambda x: np.sin(2 * x[0]),

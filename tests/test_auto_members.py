@@ -9,6 +9,7 @@ from numpy.testing import assert_allclose
 from scipy.stats import multivariate_normal
 
 from drinference import drplm
+from drinference.folds import Folds
 from drinference.learners.auto import selection
 from drinference.learners.auto.noise import Noise
 from drinference.learners.auto.proposals import Proposer
@@ -16,10 +17,9 @@ from drinference.learners.auto.ridges import Ridge
 from drinference.learners.auto.span import Net, Span
 from drinference.learners.auto.terms import evaluate, parts
 from drinference.learners.smoothers.bases import Kernel, stacked
-from drinference.sampling import Folds
+from drinference.numerics.splines import Splines
 from drinference.simulation import shapes
 from drinference.simulation.draw import continuous
-from drinference.splines import Splines
 
 
 def fit(draw, frame=None, **options):
@@ -27,7 +27,7 @@ def fit(draw, frame=None, **options):
 
 
 def learner_of(res):
-    return res._fit.nuisances.outcome_learner
+    return res._fit.learners[0]
 
 
 def draws(design, count, n=1000):
@@ -58,7 +58,7 @@ def test_little_confounding_is_left_of_a_hard_shape(design):
 def test_the_fit_is_one_ridge_regression_for_every_target(design):
     (draw,) = draws(shapes.hotspots, 1, n=600)
     fitted = fit(draw, grouped(draw), **design)._fit
-    learner, folds, w = fitted.nuisances.outcome_learner, fitted.estimand.folds, fitted.design.w
+    learner, folds, w = fitted.learners[0], fitted.estimand.model.folds, fitted.design.w
     smoother, remove = learner.smoother, fitted.effects.remove
     assert smoother.penalty.any()
     basis = remove(stacked(smoother.bases, learner.sample.columns(fitted.design.controls.values)))
@@ -79,7 +79,7 @@ def test_the_leverage_is_that_of_the_hat_matrix(design, monkeypatch):
     monkeypatch.setattr("drinference.learners.smoothers.smoothing.PROBES", 600)
     (draw,) = draws(shapes.dose, 1, n=300)
     fitted = fit(draw, grouped(draw), **design)._fit
-    learner, x = fitted.nuisances.outcome_learner, fitted.design.controls.values
+    learner, x = fitted.learners[0], fitted.design.controls.values
     basis = fitted.effects.remove(stacked(learner.smoother.bases, learner.sample.columns(x)))
     basis *= np.sqrt(fitted.design.w)
     hat = basis.T @ np.linalg.pinv(basis @ basis.T + learner.smoother.penalty) @ basis
@@ -136,7 +136,7 @@ def test_a_ridge_keeps_curves_that_are_each_too_faint_to_select():
     draw = continuous(rng, x, m := 0.025 * (x**2).sum(axis=1), m)
     res = fit(draw, repeats=1)
     assert list(res.diagnostics().stack_weights) == ["selection + splines"]
-    r = res._fit.residuals
+    r = res._fit.estimand.residuals
     assert np.cov(r.g_hat()[0, 0] - m, r.m_hat()[0] - m)[0, 1] < 0.4 * m.var()
 
 

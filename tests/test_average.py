@@ -143,7 +143,7 @@ def test_rows_without_a_match_widen_the_interval_and_are_named():
     assert abs(res.params["a"] - 1 - (df.x > 0.5).mean()) < 2.5 * res.bse["a"]
     notes = " ".join(res.summary().extra_txt.split())
     assert "next to no similar rows" in notes and "No row is dropped" in notes
-    assert "rests on the equal of" in notes and res.nobs == 4000
+    assert "effective sample size is" in notes and res.nobs == 4000
     assert "balance" in res.diagnostics().flags.index
 
 

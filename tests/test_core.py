@@ -6,7 +6,7 @@ from numpy.testing import assert_allclose
 
 from drinference.correction.groups import Groups
 from drinference.correction.kernel import CANDIDATES, SEARCH_BINS, criterion, nadaraya_watson
-from drinference.effects.within import Within, indicators
+from drinference.fixed_effects.within import Within, indicators
 from drinference.inference.inversion import invert
 
 
@@ -73,7 +73,7 @@ def test_inversion_finds_the_set_that_a_grid_finds(total, pieces, bounded):
 @pytest.mark.parametrize("counts", [[30], [30, 6], [5, 40, 7]])
 @pytest.mark.parametrize("most_explicit", [0, 2000])
 def test_fixed_effects_are_removed_as_by_dummies(counts, most_explicit, monkeypatch):
-    monkeypatch.setattr("drinference.effects.within.MOST_EXPLICIT", most_explicit)
+    monkeypatch.setattr("drinference.fixed_effects.within.MOST_EXPLICIT", most_explicit)
     rng = np.random.default_rng(3)
     codes = [rng.permutation(np.arange(300) % count) for count in counts]
     values, weights = rng.normal(size=(300, 3)), rng.uniform(0.1, 3, 300)

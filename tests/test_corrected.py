@@ -80,11 +80,11 @@ def slow_corrected(df, place, outcome, treatment, design, paired):
     thetas, variances, own = [], [], instruments.mean(axis=0)
     for start, score, slope in solutions:
         delta = w @ score / (w @ slope)
-        pull = np.bincount(unit, w * (score - delta * slope)) / (w @ slope)
+        omega = np.bincount(unit, w * (score - delta * slope)) / (w @ slope)
         constant = np.bincount(unit, w * own) ** 2 / np.bincount(unit, w * own**2) / w.sum()
-        pull /= 1 - np.bincount(unit, w * slope) / (w @ slope) - constant
+        omega /= 1 - np.bincount(unit, w * slope) / (w @ slope) - constant
         thetas.append(start + delta)
-        variances.append((len(pull) - 1) * pull.var())
+        variances.append((len(omega) - 1) * omega.var())
     return np.mean(thetas), np.sqrt(np.mean(variances))
 
 
@@ -102,10 +102,12 @@ def slow_corrected(df, place, outcome, treatment, design, paired):
 )
 @pytest.mark.parametrize("sides", [(TREE, "ols"), ("ols", TREE), ("ols", "ols")], ids=str)
 def test_the_default_method_follows_the_manual(df, sides, design, few, monkeypatch):
-    monkeypatch.setattr("drinference.fit.linear.allowing_variation", lambda model: model)
+    monkeypatch.setattr(
+        "drinference.estimands.linear.estimand.allowing_variation", lambda model: model
+    )
     learners = dict(zip(["outcome_learner", "treatment_learner"], sides))
     res = drplm("y ~ a | x + w", df, folds="fold", bandwidth=BANDWIDTH, **learners, **design)
-    (place,) = res._fit.estimand.folds.circle
+    (place,) = res._fit.estimand.model.folds.circle
     slow = [LinearRegression() if side == "ols" else side for side in sides]
     theta, error = slow_corrected(df, place, *slow, design, few and TREE not in sides)
     assert res.params["a"] == pytest.approx(theta, abs=0.005 * error)
@@ -114,7 +116,9 @@ def test_the_default_method_follows_the_manual(df, sides, design, few, monkeypat
 
 @pytest.mark.parametrize("count", [2, 3, 4, 5, 10])
 def test_a_rows_two_fits_share_no_cluster_with_it_or_with_each_other(df, count):
-    folds = drplm("y ~ a | x", df, learner="ols", cluster="ten", folds=count)._fit.estimand.folds
+    folds = drplm(
+        "y ~ a | x", df, learner="ols", cluster="ten", folds=count
+    )._fit.estimand.model.folds
     pairs = list(folds.pairs())
     assert (sum(places.astype(int) for _, places in pairs) == 1).all()
     assert len(pairs) == 5 * (count if count % 2 else 2 * count)

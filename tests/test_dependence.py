@@ -149,8 +149,8 @@ def test_rows_that_are_plainly_out_of_order_need_their_time(series, df):
 def test_the_folds_keep_spells_of_time_whole(series):
     shuffled = series.sample(frac=1, random_state=0)
     labels = drplm(FORMULA, shuffled, time="when", hac="auto")._fit.folds.labels
-    spells = labels[:, shuffled.when.to_numpy().argsort()].reshape(5, 50, 6)
-    assert (spells == spells[..., :1]).all()
+    blocks = labels[:, shuffled.when.to_numpy().argsort()].reshape(5, 50, 6)
+    assert (blocks == blocks[..., :1]).all()
 
 
 def test_a_negative_two_way_variance_gives_way_to_the_greater_one_way():
@@ -231,14 +231,14 @@ def test_each_kind_of_sampling_serves_every_design(df, errors, design):
     for limit in res.conf_int(method="score").loc["a"]:
         assert res.score_test(limit).pvalue == pytest.approx(0.05, abs=0.02)
     assert len(res.diagnostics().checks) and res.compare().notna().all(axis=None)
-    assert res._fit.sampling.description in " ".join(str(res).split())
+    assert res._fit.vcov.description in " ".join(str(res).split())
 
 
 def test_an_ols_line_runs_as_it_stands(df):
     df = df.assign(x=df.x.mask(df.index % 17 == 0)).set_index(df.index[::-1])
     res, clustered = drplm(FORMULA, df), drplm(FORMULA, df, cluster="firm")
     assert res.fit() is res
-    assert res.fit(cov_type="HC1")._fit.nuisances is res._fit.nuisances
+    assert res.fit(cov_type="HC1")._fit.estimand.nuisances is res._fit.estimand.nuisances
     assert_same(res.fit(cov_type="HC1"), drplm(FORMULA, df, cov_type="HC1"))
     assert_same(res.fit(cov_type="HC1").fit(cov_type="robust"), res)
     assert_same(clustered.fit(cov_type="HC1"), res.fit(cov_type="HC1"))

@@ -17,7 +17,7 @@ from sklearn.model_selection import (
 )
 
 from drinference import DRPLM, DataError, OptionError, drplm
-from drinference.sampling import make_folds
+from drinference.folds import make_folds
 from drinference.simulation import draw_sample
 from drinference.workers import Workers
 

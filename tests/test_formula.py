@@ -6,7 +6,7 @@ import patsy
 import pytest
 
 from drinference.errors import DataError, FormulaError, OptionError
-from drinference.formula import build_design, design_from_arrays
+from drinference.specification import build_design, design_from_arrays
 
 N = 120
 

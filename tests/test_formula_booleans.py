@@ -5,7 +5,7 @@ import patsy
 import pytest
 from ordinary import assert_ols, assert_same, fit, ols, panel
 
-from drinference.formula import build_design
+from drinference.specification import build_design
 
 
 @pytest.fixture

@@ -8,8 +8,8 @@ from scipy.special import expit
 
 from drinference import datasets
 from drinference.errors import DataError, IdentificationError
-from drinference.formula import build_design, design_from_arrays
 from drinference.identify import determining_rule
+from drinference.specification import build_design, design_from_arrays
 
 
 def design(formula, data, **keywords):

@@ -104,7 +104,7 @@ def test_it_is_made_with_few_clusters(seed):
 def test_the_rows_of_a_cluster_at_one_point_are_one_neighbour():
     draw = districts()
     frame = draw.frame().assign(village=range(1000))
-    model = fit(draw, frame.loc[frame.index.repeat(5)], cluster="village")._fit.estimand
+    model = fit(draw, frame.loc[frame.index.repeat(5)], cluster="village")._fit.estimand.model
     assert model.instruments.var() / model.residuals.r_a.var() == pytest.approx(1 + 9 / 32, abs=0.1)
 
 
@@ -113,8 +113,8 @@ def test_the_first_stage_f_is_that_of_the_instrument_that_is_used():
     a = 0.3 * draw.a + np.random.default_rng(1).normal(size=1000)
     frame = replace(draw, a=a).frame().assign(z=draw.a)
     corrected, standard = (fit(draw, frame, instruments="z", method=m)._fit for m in ("dr", "dml"))
-    assert corrected.estimand.comparisons
-    assert corrected.first_stage_f["a"] < 0.9 * standard.first_stage_f["a"]
+    assert corrected.estimand.model.comparisons
+    assert corrected.estimand.first_stage_f["a"] < 0.9 * standard.estimand.first_stage_f["a"]
 
 
 def test_the_noise_of_the_comparison_raises_no_alarm():
@@ -139,5 +139,5 @@ def test_the_units_of_the_columns_do_not_matter():
 def test_another_methods_fit_gives_the_same_corrected_estimate(method, outcome):
     draw = places.terrain(np.random.default_rng(0), 2000)
     corrected, other = (fit(draw, method=m, outcome_learner=outcome)._fit for m in ("dr", method))
-    assert corrected.estimand.comparisons
+    assert corrected.estimand.model.comparisons
     assert_allclose(other.estimate_by("dr").params, corrected.estimate.params, rtol=1e-3)

@@ -89,7 +89,7 @@ def test_a_pickle_of_another_version_is_refused_before_its_classes_are_sought(
     res, monkeypatch, load
 ):
     with monkeypatch.context() as patch:
-        patch.setattr(drinference, "__version__", "9.9")
+        patch.setattr(drinference.version, "__version__", "9.9")
         saved = [pickle.dumps(each) for each in (res, res.model)]
     monkeypatch.delattr("drinference.design.Design")
     for each in saved:

@@ -47,8 +47,8 @@ def test_the_covariance_is_that_of_leaving_out_each_unit(df, treatments, unit, a
 def test_the_degrees_of_freedom_are_satterthwaites(df, treated):
     df = df.assign(a=df.a * (df.g < treated))
     x = (df.a - df.a.mean()).to_numpy()
-    residual_maker, pull = np.eye(600) - np.outer(x, x) / (x @ x) - 1 / 600, x / (x @ x)
-    parts = [pull * (df.g == g) for g in range(40)]
+    residual_maker, omega = np.eye(600) - np.outer(x, x) / (x @ x) - 1 / 600, x / (x @ x)
+    parts = [omega * (df.g == g) for g in range(40)]
     units = np.array([part * (part @ part) / (part @ residual_maker @ part) for part in parts])
     omega = units @ residual_maker @ units.T
     res = drplm("y ~ a | 1", df, cluster="g")

@@ -49,8 +49,8 @@ def test_the_folds_are_pooled_unless_each_has_its_bandwidth(bandwidth, rows):
 
 def test_paired_halves_shorten_the_interval_and_hardly_move_the_estimate(monkeypatch):
     paired = fit(linear(80), learner="ols")
-    assert "paired halves" in said(paired)
-    without(monkeypatch, "paired_halves")
+    assert "averaged cross-fits" in said(paired)
+    without(monkeypatch, "averaged_cross_fits")
     apart = fit(linear(80), learner="ols")
     assert paired.params["a"] == pytest.approx(apart.params["a"], abs=0.1 * paired.bse["a"])
     assert paired.bse["a"] < 0.95 * apart.bse["a"]
@@ -66,7 +66,9 @@ def test_leverage_weights_keep_a_rare_corner_from_adding_noise(monkeypatch):
             found.append((res.params["a"] - 1, res.bse["a"]))
         return np.linalg.norm(found, axis=0), said(res)
 
-    monkeypatch.setattr("drinference.fit.linear.allowing_variation", lambda model: model)
+    monkeypatch.setattr(
+        "drinference.estimands.linear.estimand.allowing_variation", lambda model: model
+    )
     weighted, notes = errors()
     assert "leverage weights" in notes
     monkeypatch.setattr(steps, "leverage_weights", lambda *arguments: 1.0)

@@ -13,7 +13,7 @@ from sklearn.linear_model import LogisticRegression
 from drinference import drplm
 from drinference.estimands.variation import Sides, Variation
 from drinference.learners import Modifier
-from drinference.sampling.rows import IndependentRows
+from drinference.vcov.rows import IndependentRows
 
 
 def said(res):
@@ -109,7 +109,9 @@ def test_a_constant_effect_is_seldom_said_to_vary_and_costs_next_to_nothing(monk
     frames = [varying(seed, 600).assign(y=lambda f: f.dose + f.rest) for seed in range(30)]
     fits = [drplm("y ~ dose | x + q", df, repeats=1) for df in frames]
     assert sum("The effect varies" in said(res) for res in fits) <= 4
-    monkeypatch.setattr("drinference.fit.linear.allowing_variation", lambda model: model)
+    monkeypatch.setattr(
+        "drinference.estimands.linear.estimand.allowing_variation", lambda model: model
+    )
     without = [drplm("y ~ dose | x + q", df, repeats=1).bse["dose"] for df in frames]
     assert_allclose([res.bse["dose"] for res in fits], without, rtol=0.03)
 
@@ -156,7 +158,7 @@ def test_no_wild_effects_where_one_arm_has_no_rows():
     x, noise = rng.normal(size=(2, 4000))
     df = pd.DataFrame({"x": x, "a": rng.binomial(1, expit(1.5 * x - 0.5))})
     df["y"] = df.a * (1 + x) + x + noise
-    variation = drplm("y ~ a | x", df, estimand="ate", learner="ols")._fit.estimand.variation
+    variation = drplm("y ~ a | x", df, estimand="ate", learner="ols")._fit.estimand.score.variation
     assert abs(variation.effects[0] - (1 + x)).max() < 2
 
 

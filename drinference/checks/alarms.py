@@ -116,7 +116,7 @@ def _panel(fit: Fit, tables: Tables) -> Iterator[Check]:
         )
         yield _above("lagged outcome", lag.name, -lag.bias, lag.error / 2, message)
     # More treatment terms than two are leads and lags, whatever their names.
-    static = not fit.design.timeline and len(fit.design.treatment_terms) <= 2
+    static = not fit.design.ordering and len(fit.design.treatment_terms) <= 2
     if static and is_staggered(fit.design):
         message = (
             "Units are first treated in different periods, so those treated earlier serve as "
@@ -213,7 +213,7 @@ def _overlap(fit: Fit, tables: Tables) -> Iterator[Check]:
                 "consequence or a near copy of it."
             )
             yield _below("variation", term, row.share_left, SHARE_LEFT, message)
-        if not np.isnan(row.near_certain) and not fit.options.estimand:
+        if not np.isnan(row.near_certain) and tables["balance"].empty:  # or else balance says more
             message = (
                 f"The controls all but decide {term} for {row.near_certain:.0%} of the rows. If "
                 "the effect varies, the estimate says little about them. See plot_overlap()."
@@ -222,9 +222,8 @@ def _overlap(fit: Fit, tables: Tables) -> Iterator[Check]:
 
 
 def _correction(fit: Fit, tables: Tables) -> Iterator[Check]:
-    advice = "Try" if fit.options.estimand else "See plot_correction(), and try"
-    advice += " a more flexible learner."
-    if not fit.corrects:
+    advice = "Try a more flexible learner."
+    if not fit.options.corrects:
         advice += f' This fit reports the uncorrected method="{fit.options.method}".'
     for term, row in tables["correction"].iterrows():
         message = (

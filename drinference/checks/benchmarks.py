@@ -11,7 +11,7 @@ import pandas as pd
 
 from ..design import Array, Design
 from ..errors import OptionError
-from ..fit import LinearFit
+from ..fit import Fit
 from .residuals import own_residual
 
 Benchmark = str | Sequence[str] | Mapping[str, str | Sequence[str]] | None
@@ -19,7 +19,7 @@ RULES = ("cinelli-hazlett", "doubleml")
 COLUMNS = ["term", "benchmark", "r2_outcome", "r2_treatment", "rho", "change"]
 
 
-def benchmarks(fit: LinearFit, benchmark: Benchmark, multiple: float, rule: str) -> pd.DataFrame:
+def benchmarks(fit: Fit, benchmark: Benchmark, multiple: float, rule: str) -> pd.DataFrame:
     """Refit without each benchmark, and measure what it adds.
 
     Each R² is the gain (variance without - variance with) / variance with, times `multiple`: the
@@ -31,7 +31,7 @@ def benchmarks(fit: LinearFit, benchmark: Benchmark, multiple: float, rule: str)
     kept = {label: _without(fit.design, names) for label, names in _groups(benchmark)}
     (sigma2, variance_a), rows = _variances(fit), []
     for label, design in kept.items():
-        short = fit.on(design).linear("A benchmark")
+        short = Fit.of(design, fit.options)
         short_sigma2, short_variance_a = _variances(short)
         gain_y = max(short_sigma2 / sigma2 - 1, 0)
         for j, term in enumerate(fit.design.treatments.names):
@@ -54,10 +54,11 @@ def _collider(gain_a: float, multiple: float) -> float:
     return (multiple**0.5 + shared**0.5) ** 2 / (1 - shared)
 
 
-def _variances(fit: LinearFit) -> tuple[float, Array]:
+def _variances(fit: Fit) -> tuple[float, Array]:
     w = fit.design.w
-    own = own_residual(fit.partialled_a, w)
-    return float(np.mean(w * fit.residuals.r_y**2)), np.mean(w * own**2, axis=(1, 2))
+    model = fit.linear("A benchmark")
+    own = own_residual(model.partialled_a, w)
+    return float(np.mean(w * model.residuals.r_y**2)), np.mean(w * own**2, axis=(1, 2))
 
 
 def _groups(benchmark: Benchmark) -> list[tuple[str, list[str]]]:

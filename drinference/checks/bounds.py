@@ -15,9 +15,9 @@ from scipy.optimize import brentq
 
 from ..design import Array
 from ..errors import OptionError
-from ..fit import Fit, LinearFit
+from ..fit import Fit
 from ..inference import moments, pool
-from ..sampling import critical_value
+from ..vcov import critical_value
 from .residuals import own_residual
 
 
@@ -63,16 +63,17 @@ def strength_of(r2_outcome: Any, r2_treatment: Any, rho: float) -> Any:
         return abs(rho) * np.sqrt(np.divide(r2_outcome * r2_treatment, 1 - r2_treatment))
 
 
-def with_controls(fit: Fit, wanted: str) -> LinearFit:
+def with_controls(fit: Fit, wanted: str) -> Fit:
     if fit.parts[1:]:
         raise OptionError(
             f"{wanted} needs to know which terms are controls. Put a | after the treatment, as in "
             "y ~ a | x1 + x2."
         )
-    return fit.linear(wanted)
+    fit.linear(wanted, in_levels=True)
+    return fit
 
 
-def bounds(fit: LinearFit) -> list[Bound]:
+def bounds(fit: Fit) -> list[Bound]:
     """Return the bound of each treatment column, or refuse a fit that the theory leaves out."""
     if fit.design.instruments:
         raise OptionError(
@@ -80,29 +81,25 @@ def bounds(fit: LinearFit) -> list[Bound]:
             "confounding of the treatment, and these bounds say nothing about an invalid "
             "instrument. To examine the instrument, fit it as the treatment and analyse that fit."
         )
-    if fit.options.family:
-        raise OptionError(
-            "Sensitivity analysis does not cover family=. Its bounds are in shares of variance, "
-            "which do not limit the bias of a ratio. Use fit(family=None) for the linear model's."
-        )
     if fit.options.method == "plugin":
         raise OptionError(
             'Sensitivity analysis does not cover method="plugin", whose estimate also carries the '
             'learner\'s bias. Fit with method="dr", "dml" or "partialling".'
         )
-    w, estimate, sampling = fit.design.w, fit.estimate, fit.sampling
-    sigma2, squares_y = _mean_square(fit.residuals.r_y, w)
+    w, estimate, vcov = fit.design.w, fit.estimate, fit.vcov
+    model = fit.linear("Sensitivity analysis")
+    sigma2, squares_y = _mean_square(model.residuals.r_y, w)
     found = []
-    for j, column in enumerate(own_residual(fit.partialled_a, w)):
+    for j, column in enumerate(own_residual(model.partialled_a, w)):
         variance_a, squares_a = _mean_square(column, w)
         scale = np.sqrt(sigma2 / variance_a)
         # By the delta method, this is what each row adds to S in each split.
         rows = scale / 2 * (squares_y / sigma2 - squares_a / variance_a) / fit.design.n
         both = np.stack([estimate.influence[:, j] / w, rows.mean(axis=0)])
-        cov = moments(both[:, None], sampling)[1]
+        cov = moments(both[:, None], vcov)[1]
         # The variances include the noise between splits, as the reported standard error does.
         cov[0, 0] = estimate.cov[j, j]
-        cov[1, 1] = pool(scale, moments(rows[None], sampling)[1][None])[1].item()
+        cov[1, 1] = pool(scale, moments(rows[None], vcov)[1][None])[1].item()
         found.append(Bound(float(estimate.params[j]), float(scale.mean()), cov, estimate.df[j]))
     return found
 

@@ -121,7 +121,7 @@ def needing_attention(fit: Fit, index: pd.Index) -> dict[str, str]:
     messages: dict[str, list[str]] = {}
     for part in fit.parts:
         if "alarms" not in part.measured:
-            part.measured["alarms"] = alarms(part, _tables(part, index, part.corrects))
+            part.measured["alarms"] = alarms(part, _tables(part, index, part.options.corrects))
         for check in part.measured["alarms"]:
             if check.attention and check.message not in messages.setdefault(check.check, []):
                 messages[check.check].append(check.message)

@@ -6,9 +6,9 @@ import numpy as np
 import pandas as pd
 
 from ..design import Array, has_repeats
-from ..effects.codes import SEVERAL_ROWS
-from ..fit import Fit, LinearFit
-from ..learners import reads_codes
+from ..fit import Fit
+from ..fixed_effects.ids import SEVERAL_ROWS
+from ..learners import finds_ids
 from .groups import runs_of_rows
 
 LEAST_Z = 4  # of the move, which is tried for each such control
@@ -23,11 +23,7 @@ class Move(NamedTuple):
 def move_by_values(fit: Fit) -> Move | None:
     """Return the furthest that an estimate would clearly move, given an effect for each value."""
     design, estimate, moves = fit.design, fit.estimate, []
-    if (
-        not isinstance(fit, LinearFit)
-        or design.instruments
-        or not reads_codes(fit.options.learners)
-    ):
+    if design.instruments or not finds_ids(fit.options.learners):
         return None
     rows, x = runs_of_rows(design.n), design.controls.values
     amounts = {j for smooth in design.controls.smooths for j in smooth.columns}
@@ -38,12 +34,14 @@ def move_by_values(fit: Fit) -> Move | None:
         columns := {j: v for j, v in each.items() if np.median(np.bincount(v)) >= SEVERAL_ROWS}
     ):
         return None
-    w, residual = design.w[rows], fit.residual_at(estimate.params)[rows]
+    if (residual := fit.estimand.score_residual()) is None:
+        return None
+    w, residual = design.w[rows], residual[rows]
     units = (
         np.arange(len(rows)) if fit.task.design.fold_units is None else fit.task.design.units[rows]
     )
     # The estimate is Σ w z · outcome, so a slope on z moves it by that times Σ w z².
-    z = estimate.pull[:, rows] / w
+    z = estimate.estimator_weights[:, rows] / w
     scales = z**2 @ w * design.n / len(rows) / estimate.standard_errors
     for j, values in columns.items():
         for term, own, scale in zip(design.treatments.names, z, scales):

@@ -4,8 +4,7 @@ import numpy as np
 import pandas as pd
 
 from ..design import Array, Design
-from ..fit import AverageFit, Fit, LinearFit
-from .leftover import leftover_shift
+from ..fit import Fit
 from .residuals import learned_columns, probability
 
 MOST_INFLUENTIAL = 5
@@ -25,11 +24,11 @@ def stack_weights(fit: Fit) -> pd.DataFrame:
 def overlap(fit: Fit) -> pd.DataFrame:
     design, w = fit.design, fit.design.w
     information = _by_unit(design, _information(fit))
-    frame = pd.DataFrame({"share_left": fit.share_left}, _terms(fit))
+    frame = pd.DataFrame({"share_left": fit.estimand.share_left}, _terms(fit))
     frame["effective_units"] = information.sum(axis=1) ** 2 / (information**2).sum(axis=1)
     frame[["p_min", "p_max", "near_certain"]] = np.nan
     for learned, values in [] if design.instruments else learned_columns(fit):
-        p = probability(fit, values, learned.residuals)
+        p = probability(fit, values, learned)
         if p is not None and learned.variable in frame.index:
             overall = np.mean(w * (values == values.max()))
             certain = p * (1 - p) < NEAR_CERTAIN * overall * (1 - overall)
@@ -38,49 +37,32 @@ def overlap(fit: Fit) -> pd.DataFrame:
 
 
 def balance(fit: Fit) -> pd.DataFrame:
-    """Return each control's gap between an arm and the reference, in its standard deviations."""
-    if not isinstance(fit, AverageFit):
-        return pd.DataFrame(columns=["before", "after", "chance"], dtype=float)
-    controls, w = fit.design.controls, fit.design.w
-    spread = np.array([np.sqrt(np.cov(column, aweights=w)) for column in controls.values.T])
-    columns = {}
-    for name, weights in ("before", fit.rows), ("after", fit.estimand.fitted[0].mean(axis=1)):
-        means = (weights * w) @ controls.values / (weights @ w)[:, None] / spread
-        columns[name] = (means[1:] - means[0]).ravel()
-    columns["chance"] = np.sqrt(1 / fit.carrying[1:] + 1 / fit.carrying[0]).repeat(len(spread))
-    index = pd.MultiIndex.from_product([_terms(fit), controls.names], names=["term", "control"])
-    return pd.DataFrame(columns, index)
+    found = fit.estimand.balance()
+    return (
+        pd.DataFrame(columns=["before", "after", "chance"], dtype=float) if found is None else found
+    )
 
 
 def correction(fit: Fit) -> pd.DataFrame:
     """Return the estimates without and with the correction, from the same fits of the learners."""
-    method = fit.corrected_method
-    dml, dr = fit.estimand_of(method).uncorrected(), fit.estimate_by(method)
+    method = fit.options.corrected_method
+    dml, dr = fit.estimand.uncorrected(method), fit.estimate_by(method)
     columns = {"dml": dml, "dr": dr.params, "shift_se": (dr.params - dml) / dr.standard_errors}
     return pd.DataFrame(columns, _terms(fit))
 
 
 def leftover(fit: Fit) -> pd.DataFrame:
-    if (shift := leftover_shift(fit)) is None:
+    if (shift := fit.estimand.leftover()) is None:
         return pd.DataFrame(columns=["shift", "shift_se"], index=_terms(fit)[:0], dtype=float)
     columns = {"shift": shift, "shift_se": shift / fit.estimate.standard_errors}
     return pd.DataFrame(columns, _terms(fit))
 
 
 def bandwidths(fit: Fit) -> pd.DataFrame:
-    """Return each fold's figures. With crossed halves, each is the mean of the two crossings'."""
-    if not isinstance(fit, LinearFit):
-        index = pd.MultiIndex.from_arrays([[]] * 3, names=["term", "split", "fold"])
-        return pd.DataFrame(index=index, columns=["h_G", "h_M", "alpha", "beta"], dtype=float)
-    model, columns = fit.correction, []
-    r = model.residuals.at(fit.estimate.params[:, None])
-    groups, names = model.groups, model.smoothed_in[1]
-    for r_a, (G, M, h_G, h_M) in zip(r.r_a, model.regressions(r)):
-        figures = np.stack([h_G, h_M, groups.slope(r_a, G), groups.slope(r.r_y, M)], axis=1)
-        columns.append(figures.reshape(fit.folds.splits, -1, len(names), 4).mean(axis=1))
-    levels = [_terms(fit), range(fit.folds.splits), names]
-    index = pd.MultiIndex.from_product(levels, names=["term", "split", "fold"])
-    return pd.DataFrame(np.reshape(columns, (-1, 4)), index, ["h_G", "h_M", "alpha", "beta"])
+    if (found := fit.estimand.bandwidths()) is not None:
+        return found
+    index = pd.MultiIndex.from_arrays([[]] * 3, names=["term", "split", "fold"])
+    return pd.DataFrame(index=index, columns=["h_G", "h_M", "alpha", "beta"], dtype=float)
 
 
 def splits(fit: Fit) -> pd.DataFrame:
@@ -92,7 +74,7 @@ def splits(fit: Fit) -> pd.DataFrame:
 
 
 def first_stage(fit: Fit) -> pd.DataFrame:
-    strengths = fit.linear("The first stage").first_stage_f if fit.design.instruments else {}
+    strengths = fit.estimand.first_stage_f
     return pd.Series(strengths, dtype=float).rename_axis("term").to_frame("F")
 
 
@@ -124,7 +106,7 @@ def _influential(fit: Fit, influence: Array, mass: Array, labels: pd.Index) -> p
 
 def _information(fit: Fit) -> Array:
     """Return each row's part of the variation that identifies each effect, (k, n)."""
-    return fit.estimate.pull**2 / fit.design.w
+    return fit.estimate.estimator_weights**2 / fit.design.w
 
 
 def _by_unit(design: Design, rows: Array) -> Array:

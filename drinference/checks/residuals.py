@@ -25,11 +25,11 @@ def learned_columns(fit: Fit) -> list[tuple[LearnerFit, Array]]:
     return [(f, values[f.variable]) for f in fit.learner_fits if f.role == role]
 
 
-def probability(fit: Fit, values: Array, residuals: Array) -> Array | None:
+def probability(fit: Fit, values: Array, learned: LearnerFit) -> Array | None:
     """Return the predicted chance of a two-valued column's higher value, or None for others."""
-    if fit.effects.has_units and not fit.options.estimand:  # a prediction is then no probability
+    if fit.effects.has_units and not learned.is_probability:
         return None
     low, high = values.min(), values.max()
     if not np.isin(values, (low, high)).all():
         return None
-    return np.clip((values - residuals.mean(axis=0) - low) / (high - low), 0, 1)
+    return np.clip((values - learned.residuals.mean(axis=0) - low) / (high - low), 0, 1)

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from ..fit import LinearFit
+from ..fit import Fit
 from .arguments import check_alpha, check_number, position
 from .benchmarks import RULES, Benchmark, benchmarks
 from .bounds import Bound, bounds, strength_of
@@ -77,7 +77,7 @@ class Sensitivity(Report):
 
 
 def analyse(
-    fit: LinearFit,
+    fit: Fit,
     r2_outcome: float,
     r2_treatment: float,
     rho: float,

@@ -26,7 +26,7 @@ def serial_correlation(fit: Fit) -> Ignored | None:
     The rows are taken by unit and time, or else as they stand. Return the effect that moves most.
     """
     design, time, estimate = fit.design, fit.design.time, fit.estimate
-    if design.serial:
+    if design.serial or design.places:
         return None
     order: np.ndarray | slice = slice(None)
     if time:

@@ -17,7 +17,7 @@ def is_staggered(design: Design) -> bool:
     """
     factors = sorted(design.groupings, key=lambda factor: -factor.count)[:MOST_FACTORS]
     pairs = [(one.codes, other.codes) for one, other in combinations(factors, 2)]
-    is_event_study = design.timeline is not None and design.timeline.start > 1
+    is_event_study = design.ordering is not None and design.ordering.start > 1
     for column in design.treatments.values.T if pairs else ():
         on = column != 0
         if not on.any() or np.ptp(column[on]) or any(_is_product(on, *pair) for pair in pairs):

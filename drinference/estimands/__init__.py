@@ -1,33 +1,26 @@
-"""What is estimated. Each estimand asks the learners for fits, and gives the solver its scores."""
+"""What is estimated. Each estimand asks the learners for fits, and returns an `Influence`."""
 
-from .arms import Arms, read_arms
-from .average import Average, CorrectedAverage
-from .linear.corrected import Corrected
-from .linear.model import LinearModel
-from .linear.nuisances import LearnerFit, Nuisances, Residuals
-from .linear.published import Published
-from .linear.smoothed import Smoothed
-from .linear.textbook import DML, Partialling, PlugIn
-from .links import FAMILIES
+from ..options import Options
+from .average.estimand import Average
+from .base import Estimand
+from .generalised.estimand import Generalised
+from .generalised.families import FAMILIES
+from .late import Late
+from .learner_fit import LearnerFit
+from .linear.estimand import PartiallyLinear
+from .quantile import Quantiles
+from .setup import Tools
 
-METHODS: dict[str, type[LinearModel]] = {
-    "plugin": PlugIn,
-    "partialling": Partialling,
-    "dml": DML,
-    "published": Published,
-    "dr": Corrected,
+__all__ = ["FAMILIES", "Estimand", "LearnerFit", "PartiallyLinear", "Tools", "estimand_for"]
+
+BY_NAME: dict[str | None, type[Estimand]] = {
+    None: PartiallyLinear,
+    "ate": Average,
+    "att": Average,
+    "late": Late,
+    "quantile": Quantiles,
 }
 
-__all__ = [
-    "FAMILIES",
-    "METHODS",
-    "Arms",
-    "Average",
-    "CorrectedAverage",
-    "LearnerFit",
-    "LinearModel",
-    "Nuisances",
-    "Residuals",
-    "Smoothed",
-    "read_arms",
-]
+
+def estimand_for(options: Options) -> type[Estimand]:
+    return Generalised if options.family else BY_NAME[options.estimand]

@@ -34,7 +34,7 @@ def in_leaves(
         return None
     # No learner sees a large factor, so none knows how it interacts with the other controls.
     unseen = task.effects.has_units and design.n > max(MANY_ROWS, ROWS_A_LEVEL * task.effects.count)
-    if not any(each.misses_detail or unseen and each.flexible for each in learners):
+    if not any(each.findings.misses_detail or unseen and each.flexible for each in learners):
         return None
     columns = list(design.controls.values.T)
     if task.effects.has_units:

@@ -4,7 +4,7 @@ import numpy as np
 
 from ..design import Array
 from ..learners import Modifier, Task, find_modifiers
-from ..sampling import Sampling
+from ..vcov import Vcov
 from .variation import Sides, Variation
 
 BASELINE = "the outcome's predicted level"
@@ -19,13 +19,13 @@ LEAST_VARIANCE = 0.01  # of the mean, so that rows with no noise do not take all
 
 
 def find_variation(
-    task: Task, sampling: Sampling, a: Array, sides: Sides, weighted: bool
+    task: Task, vcov: Vcov, a: Array, sides: Sides, weighted: bool
 ) -> Variation | None:
     """Return how the effect of the columns a, (k, n), varies, or None if it counts as constant.
 
     `weighted` says whether the estimand's own score counts each row by its trust.
     """
-    design, w = task.design, sampling.weights
+    design, w = task.design, vcov.weights
     if len(a) > MOST_COLUMNS or not design.controls.names:
         return None
     theta, residual = sides.constant_effect(w)
@@ -41,7 +41,7 @@ def find_variation(
     def passing(modifiers: list[Modifier]) -> tuple[list[Modifier], bool]:
         """Drop the modifier that is furthest from its level, until all pass. Is any left clear?"""
         while modifiers:
-            pvalues = Variation(modifiers, sides._replace(trust=trust), sampling).pvalues()
+            pvalues = Variation(modifiers, sides._replace(trust=trust), vcov).pvalues()
             levels = [BASELINE_LEVEL if each is baseline else each_control for each in modifiers]
             if (excess := pvalues / levels).max() < 1:
                 return modifiers, bool(pvalues.min() < CLEAR)
@@ -57,7 +57,7 @@ def find_variation(
     hidden = np.mean(w * level**2 * sides.trust) < LEAST_TRUST * np.mean(w * sides.trust)
     if weighted and hidden and level.any() and not any(each is baseline for each in kept):
         kept = [*kept, baseline]
-    return Variation(kept, sides, sampling, clear) if kept else None
+    return Variation(kept, sides, vcov, clear) if kept else None
 
 
 def _baseline(task: Task, effect: Array, residual: Array) -> Array:

@@ -11,13 +11,13 @@ from typing import NamedTuple
 import numpy as np
 from scipy import special
 
-from ..axes import constant_effect
 from ..design import Array
 from ..inference import Adjustment, Freedom
 from ..learners import Modifier
 from ..learners.smoothers.solve import independent
-from ..sampling import Sampling
-from ..sampling.base import remaining
+from ..numerics.axes import constant_effect
+from ..vcov import Vcov
+from ..vcov.base import remaining
 
 # Of the residual's variance. A larger variation has steered the learners' search, which biases θ̂
 # by about its share in standard errors, as on the prices of diamonds.
@@ -40,7 +40,7 @@ class Sides(NamedTuple):
 
 class Slopes(NamedTuple):
     coefficients: Array  # (q k,): of each function, the constant first, on each treatment column
-    pull: Array  # (q k, n): coefficients = pull @ (w r_Y)
+    estimator_weights: Array  # (q k, n): coefficients = omega @ (w r_Y)
     regressors: Array  # (q k, n)
     residual: Array
 
@@ -51,7 +51,7 @@ class Variation:
 
     modifiers: list[Modifier]
     sides: Sides
-    sampling: Sampling
+    vcov: Vcov
     shown: bool = True  # beyond doubt, or else only allowed for
 
     @cached_property
@@ -72,7 +72,7 @@ class Variation:
     @cached_property
     def _slopes(self) -> Slopes:
         (z, v, r_y, trust), functions = self.sides, self._functions[0]
-        w = self.sampling.weights * trust
+        w = self.vcov.weights * trust
         # The modifiers enter alone too. Or where one arm has no rows, and v is as smooth as they
         # are, they would turn the outcome learner's misses into wild effects.
         inverse = np.linalg.pinv(functions * w @ functions.T)
@@ -82,10 +82,10 @@ class Variation:
 
         regressors, r_y = net(self.times(v)), net(r_y.copy())
         instruments = regressors if z is v else net(self.times(z))
-        pull = np.linalg.pinv(instruments * w @ regressors.T, rcond=1e-12) @ instruments
-        pull *= trust
-        coefficients = pull @ (self.sampling.weights * r_y)
-        return Slopes(coefficients, pull, regressors, r_y - coefficients @ regressors)
+        omega = np.linalg.pinv(instruments * w @ regressors.T, rcond=1e-12) @ instruments
+        omega *= trust
+        coefficients = omega @ (self.vcov.weights * r_y)
+        return Slopes(coefficients, omega, regressors, r_y - coefficients @ regressors)
 
     @cached_property
     def effects(self) -> Array:
@@ -106,29 +106,29 @@ class Variation:
     @property
     def steers(self) -> bool:
         """Whether the variation is much beside the noise of the rows that are trusted."""
-        w, effects, sides = self.sampling.weights, self.effects, self.sides
+        w, effects, sides = self.vcov.weights, self.effects, self.sides
         gaps = effects - np.average(effects, 1, w, keepdims=True)
         spread = (gaps**2 @ w) @ np.average(sides.v**2, 1, w)
         return bool(spread > STEERING * w @ (sides.trust * sides.constant_effect(w)[1]) ** 2)
 
     def influence(self, combinations: Array) -> Array:
         """Return each row's jackknife influence on some combinations, (j, q k), of the slopes."""
-        (_, pull, regressors, residual), w = self._slopes, self.sampling.weights
-        leverage = w * np.einsum("in,in->n", pull, regressors)
-        influence = combinations @ pull * residual / remaining(leverage)
+        (_, omega, regressors, residual), w = self._slopes, self.vcov.weights
+        leverage = w * np.einsum("in,in->n", omega, regressors)
+        influence = combinations @ omega * residual / remaining(leverage)
         return influence - np.average(influence, 1, w, keepdims=True)
 
     def pvalues(self) -> Array:
         """Return the p-value of the jackknife's Wald test of each modifier."""
-        (coefficients, pull, regressors, residual), sampling = self._slopes, self.sampling
-        sides = pull[:, None, None], regressors[:, None, None]
-        cov = sampling.jackknife((pull * residual)[:, None], *sides)[0]
+        (coefficients, omega, regressors, residual), vcov = self._slopes, self.vcov.for_screening
+        sides = omega[:, None, None], regressors[:, None, None]
+        cov = vcov.jackknife((omega * residual)[:, None], *sides)[0]
         owner, pvalues = self._functions[1].repeat(len(self.sides.v)), np.ones(len(self.modifiers))
         for j in range(len(pvalues)):
             own = owner == j
-            if 0 < own.sum() < sampling.small_df:
+            if 0 < own.sum() < vcov.small_df:
                 chi2 = coefficients[own] @ np.linalg.pinv(cov[own][:, own]) @ coefficients[own]
-                freedom = Freedom(sampling.small_df, sampling, sampling.weights * pull[own])
+                freedom = Freedom(vcov.small_df, vcov, vcov.weights * omega[own])
                 factor, df = freedom.joint(np.eye(own.sum()))
                 pvalues[j] = special.fdtrc(own.sum(), df, factor * chi2 / own.sum())
         return pvalues

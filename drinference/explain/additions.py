@@ -12,7 +12,7 @@ import numpy as np
 import patsy
 
 from ..design import Array, Controls
-from ..fit import LinearFit
+from ..fit import Fit
 from ..learners.smoothers.sample import TuningSample
 from ..learners.smoothers.solve import orthonormal
 
@@ -32,10 +32,10 @@ class Addition(NamedTuple):
 class Additions:
     """Forward selection on the tuning sample, net of the treatments and the controls' lines."""
 
-    def __init__(self, fit: LinearFit, j: int) -> None:
+    def __init__(self, fit: Fit, j: int) -> None:
         design, self.sample = fit.design, TuningSample(fit.task)
         sample, a = self.sample, design.treatments.values.T
-        m_hat = design.y - fit.estimate.params @ a - fit.resid
+        m_hat = design.y - fit.estimate.params @ a - fit.estimand.resid
         self.a, self.m = (sample.clean(v[sample.rows] - v.mean()) for v in (a[j], m_hat))
         others = [sample.target(column) for column in np.delete(a, j, axis=0)]
         lines = np.vstack([sample.clean(np.vstack([np.ones(sample.n), sample.z])), *others])

@@ -1,7 +1,7 @@
 """The gap from OLS, split among its causes and put in words.
 
-Gelbach's (2016) decomposition: OLS is Σ pull · Y, so each part h of a longer regression accounts
-for Σ pull · h of the gap, whatever the order in which the parts were added.
+Gelbach's (2016) decomposition: OLS is Σ omega · Y, so each part h of a longer regression accounts
+for Σ omega · h of the gap, whatever the order in which the parts were added.
 """
 
 import re
@@ -17,8 +17,8 @@ from ..checks.residuals import own_residual
 from ..data.values import spelt
 from ..design import Array
 from ..errors import OptionError
-from ..fit import Fit, LinearFit
-from ..sampling import critical_value
+from ..fit import Fit
+from ..vcov import critical_value
 from ..workers import single_threaded_blas
 from .additions import Addition, Additions
 
@@ -100,24 +100,24 @@ class Explanation(Report):
 
 def explain(whole: Fit, term: str | None) -> Explanation:
     term = whole.design.treatments.names[position(term, whole.design.treatments.names)]
-    fit = whole.linear("explain()", term)
-    if fit.design.instruments or fit.options.family:
+    fit = whole.part(term)
+    if fit.linear("explain()", in_levels=True).design.instruments:
         raise OptionError(
             "explain() splits a gap from OLS, which is not the classical twin of a fit with "
-            "instruments= or family=. compare() shows that twin."
+            "instruments=. compare() shows that twin."
         )
     with single_threaded_blas():
         return _explained(fit, term)
 
 
-def _explained(fit: LinearFit, term: str) -> Explanation:
+def _explained(fit: Fit, term: str) -> Explanation:
     design, ours, ols = fit.design, fit.estimate, fit.classical
     j = design.treatments.names.index(term)
     error, gap = ours.standard_errors[j], ours.params[j] - ols.params[j]
     search = Additions(fit, j) if design.controls.names else None
     added = search.moving(min(error, 2 * ols.standard_errors[j])) if search else []
     long, changes = _decomposed(fit, added, j)
-    coded = [factor.name for factor in fit.effects.coded_factors]
+    coded = [factor.name for factor in fit.effects.id_factors]
     labels = [*(" × ".join(each.terms) for each in added), *[", ".join(coded)] * bool(coded)]
     kinds = [*(each.kind for each in added), *["codes"] * bool(coded)]
     order = [*np.argsort(-abs(changes[: len(kinds)]), kind="stable"), len(kinds)]
@@ -126,7 +126,7 @@ def _explained(fit: LinearFit, term: str) -> Explanation:
 
     rows = (ours.influence[:, j] - ols.influence[:, j]) / design.w
     splits = ours.split_params[:, j].var() / max(len(ours.split_params) - 1, 1)
-    gap_error = float(np.sqrt(fit.sampling.covariance(rows[None, None]).item() + splits))
+    gap_error = float(np.sqrt(fit.vcov.covariance(rows[None, None]).item() + splits))
     clear = abs(gap) > max(critical_value(0.05, ours.df[j]) * gap_error, 1e-6 * error)
     ratio = error / ols.standard_errors[j]
     words = [
@@ -151,7 +151,7 @@ def _explained(fit: LinearFit, term: str) -> Explanation:
     )
 
 
-def _decomposed(fit: LinearFit, added: list[Addition], j: int) -> tuple[float, Array]:
+def _decomposed(fit: Fit, added: list[Addition], j: int) -> tuple[float, Array]:
     """Return the effect in the long regression, and the change due to each addition, then codes."""
     design, remove = fit.design, fit.effects.remove
     x = design.controls.values
@@ -164,9 +164,9 @@ def _decomposed(fit: LinearFit, added: list[Addition], j: int) -> tuple[float, A
         remove(design.y - np.average(design.y, weights=design.w)),
     )
     beta = np.linalg.lstsq(net @ net.T, net @ (y * design.w**0.5), rcond=1e-12)[0]
-    pull, left = fit.classical.pull[j], design.y - beta @ columns
-    each = np.split(beta * (columns @ pull), np.cumsum([len(block) for block in blocks])[:-1])[2:]
-    return float(beta[j] / scale[j]), -np.array([*map(np.sum, each), pull @ (left - remove(left))])
+    omega, left = fit.classical.estimator_weights[j], design.y - beta @ columns
+    each = np.split(beta * (columns @ omega), np.cumsum([len(block) for block in blocks])[:-1])[2:]
+    return float(beta[j] / scale[j]), -np.array([*map(np.sum, each), omega @ (left - remove(left))])
 
 
 def _verdict(gap: float, gap_error: float, error: float, clear: bool) -> str:
@@ -203,12 +203,14 @@ def _causes(parts: pd.DataFrame, gap: float, term: str, outcome: str) -> str:
     )
 
 
-def _wider(fit: LinearFit, search: Additions | None, j: int, ratio: float) -> str:
+def _wider(fit: Fit, search: Additions | None, j: int, ratio: float) -> str:
     """Say why the standard error is far above OLS's."""
     w, term = fit.design.w, fit.design.treatments.names[j]
-    pull = fit.classical.pull[j]
+    omega = fit.classical.estimator_weights[j]
     # What OLS leaves of the treatment has the sum of squares 1 / Σ pull² / w.
-    left = np.sum(w * own_residual(fit.partialled_a, w)[j].mean(axis=0) ** 2) * np.sum(pull**2 / w)
+    left = np.sum(
+        w * own_residual(fit.linear("explain()").partialled_a, w)[j].mean(axis=0) ** 2
+    ) * np.sum(omega**2 / w)
     opening = f"The standard error is {ratio:.1f} times OLS's, because"
     if left > LESS_LEFT or search is None:
         return (
@@ -225,7 +227,7 @@ def _wider(fit: LinearFit, search: Additions | None, j: int, ratio: float) -> st
     )
 
 
-def _formula(fit: LinearFit, added: list[Addition], coded: list[str]) -> str:
+def _formula(fit: Fit, added: list[Addition], coded: list[str]) -> str:
     design = fit.design
     curves = {each.terms[0]: each.formula for each in added if each.kind == "curve"}
     curves |= {name: f"C({name})" for name in coded}

@@ -11,7 +11,7 @@ from scipy import special
 
 from ..design import Curve, crossed
 from ..inference import referred, statistic
-from .base import Fit
+from .fit import Fit
 
 LEVEL = 0.05  # of each of the two tests: a false alarm only widens the band
 

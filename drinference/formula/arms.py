@@ -10,7 +10,7 @@ from ..data.values import count, shown
 from ..errors import DataError
 from .reach import own_variables
 from .sample import Sample
-from .terms import Term, codes
+from .terms import Term, expressions_of
 
 # What Stata, spreadsheets and programs write in an empty cell. "None" can name a real arm.
 PLACEHOLDER = re.compile(r"[-.–—−_?*/\s]+|\.[a-z]|#?n[./]?a\.?|<na>|nan|null", re.IGNORECASE)
@@ -40,7 +40,9 @@ def check_labels(role: str, code: str, sample: Sample) -> None:
 
 def unordered_arms(terms: Sequence[Term], sample: Sample) -> dict[str, tuple[str, ...]]:
     """Return the levels of each factor whose reference is only the first of its labels, sorted."""
-    factors = {code: sample.labels(code) for code in codes(terms) if sample.is_factor(code)}
+    factors = {
+        code: sample.labels(code) for code in expressions_of(terms) if sample.is_factor(code)
+    }
     return {
         sample.expressions[code].factor_of or code: tuple(labels.levels)
         for code, labels in factors.items()

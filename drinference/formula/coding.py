@@ -16,7 +16,7 @@ from ..design import Array
 from ..errors import DataError, FormulaError
 from .limits import check_dense, check_sparse
 from .sample import Labels, Sample
-from .terms import Term, codes
+from .terms import Term, expressions_of
 
 Coding = tuple[Term, dict[str, bool]]  # a product, and for each factor whether it keeps all levels
 
@@ -106,8 +106,10 @@ def choose_blocks(
 
     That does not depend on the levels, so two stand in for them: patsy's matrices are dense.
     """
-    used = set(codes(terms))
-    factors = {c for c in codes([*given, *terms]) if sample.is_factor(c) or sample.is_boolean(c)}
+    used = set(expressions_of(terms))
+    factors = {
+        c for c in expressions_of([*given, *terms]) if sample.is_factor(c) or sample.is_boolean(c)
+    }
     chosen: dict[Term, list[Coding]] = {term: [(term, {})] for term in terms}
     asked = [term for term in terms if factors.intersection(term)]
     # patsy codes short terms first. Cutting the others down to their margins puts them ahead.

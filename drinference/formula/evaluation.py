@@ -12,7 +12,7 @@ from ..design import Array
 from ..errors import FormulaError
 from .expressions import Expression
 from .functions import Categories
-from .steps import Steps
+from .operations import Steps
 
 
 @dataclass(frozen=True)

@@ -15,8 +15,8 @@ from ..data.values import spelt
 from ..design import Array
 from ..errors import DRInferenceError, FormulaError
 from .functions import Categories
+from .operations import Steps
 from .resolver import Resolver, words
-from .steps import Steps
 
 
 class Expression:

@@ -5,16 +5,16 @@ from ..design import Array
 from ..errors import DataError, FormulaError, IdentificationError
 from .arms import check_labels
 from .coding import Part, Recipe, matrix
-from .controls import variables
+from .reach import variables
 from .sample import Sample
-from .terms import Model, Term, codes
+from .terms import Model, Term, expressions_of
 
 
 def read_outcome(model: Model, sample: Sample) -> tuple[Array, str]:
     code = model.outcome
     used = set(variables([code], sample))
     others: list[Term] = [*model.controls, *model.treatments, *model.instruments]
-    if used <= set(variables(codes(others), sample)):
+    if used <= set(variables(expressions_of(others), sample)):
         culprits = [":".join(term) for term in others if used & set(variables(term, sample))]
         raise IdentificationError(
             f"The outcome {code} is also among the controls, treatments or instruments, "

@@ -1,5 +1,7 @@
 """Whether an expression looks beyond its own row, found by computing it again on other rows."""
 
+from collections.abc import Sequence
+
 import numpy as np
 import pandas as pd
 
@@ -7,8 +9,8 @@ from ..data.values import Column
 from ..design import Array
 from ..errors import DRInferenceError
 from .evaluation import Computed, evaluate
+from .operations import MISSING_TESTS
 from .sample import Labels, Sample
-from .steps import MISSING_TESTS
 
 
 def own_variables(code: str, sample: Sample) -> tuple[str, ...]:
@@ -79,3 +81,7 @@ def comparable(value: Computed, rows: Array) -> Array:
     if isinstance(values, np.ndarray):
         return values.astype(float)
     return pd.Series(values).to_numpy(dtype=object)
+
+
+def variables(codes: Sequence[str], sample: Sample) -> tuple[str, ...]:
+    return tuple(dict.fromkeys(v for code in codes for v in own_variables(code, sample)))

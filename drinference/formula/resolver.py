@@ -8,13 +8,13 @@ import numpy as np
 import pandas as pd
 from patsy import EvalEnvironment
 
+from ..data.periods import in_order
 from ..data.table import Table
 from ..errors import FormulaError
 from .functions import NAMES, Remembered
-from .periods import in_order
+from .operations import MISSING_TESTS
 from .shifts import SHIFTS, Shift
 from .splines import CurveBasis
-from .steps import MISSING_TESTS
 
 ACCESSORS = ("str", "dt", "cat")
 OPERATORS: dict[Any, str] = {

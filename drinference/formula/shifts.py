@@ -6,11 +6,11 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from ..data.periods import in_order, read_clock
 from ..data.values import shown
 from ..design import Array
 from ..errors import DataError
-from .periods import in_order, read_clock
-from .steps import as_number, is_vector, spread
+from .operations import as_number, is_vector, spread
 
 SHIFTS = ("lag", "lead", "diff")
 

@@ -67,7 +67,7 @@ def distinct(terms: Iterable[Term]) -> tuple[Term, ...]:
     return tuple(seen.values())
 
 
-def codes(terms: Iterable[Term]) -> list[str]:
+def expressions_of(terms: Iterable[Term]) -> list[str]:
     """Return the expressions that the terms use, each once."""
     return list(dict.fromkeys(code for term in terms for code in term))
 
@@ -122,7 +122,7 @@ def expand(node: ParseNode, dot: tuple[str, ...] | None = None) -> tuple[Term, .
     if "ONE" in (node.args[0].type, node.args[1].type):
         raise marked("Arithmetic goes inside I(), as in I(1 / x).", node.origin)
     if node.type == "/":
-        return distinct(left + products((tuple(codes(left)),), right))
+        return distinct(left + products((tuple(expressions_of(left)),), right))
     return distinct((left + right if node.type == "*" else ()) + products(left, right))
 
 

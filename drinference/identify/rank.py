@@ -7,8 +7,8 @@ from scipy.linalg import solve_triangular
 from scipy.linalg.lapack import dpstrf
 
 from ..design import MIN_CLUSTERS, Array, Design, Regressors
-from ..effects import Within, written_blocks
 from ..errors import IdentificationError
+from ..fixed_effects import Within, written_blocks
 
 MIN_ROWS = 5  # that differ from a treatment's commonest value
 EXACT = 1e-10  # a column with less than this share of its variance left is fitted exactly
@@ -46,7 +46,7 @@ def check_identified(design: Design, allow_thin: bool = False) -> None:
         ]
         # A thin lead or lag gets a wide interval, and a thin instrument adds little to the others.
         # Then it is all of them together that must vary.
-        if any(faults) and (design.timeline if role == "treatment" else design.overidentified):
+        if any(faults) and (design.ordering if role == "treatment" else design.overidentified):
             faults = [thin_fault(f"Each {role}", abs(regressors.values).sum(axis=1), design)]
         if any(faults) and not allow_thin:
             raise IdentificationError(next(filter(None, faults)))
@@ -216,7 +216,7 @@ def rank_fault(design: Design, within: Within | None, step: int) -> str | None:
             own = remaining[start : start + j + 1, start : start + j + 1]
             if partial_out(own, j)[0][0, 0] < 10 * ROUNDING:
                 advice = f"Remove one of these {role}s."
-                if design.timeline and role == "treatment":
+                if design.ordering and role == "treatment":
                     advice = (
                         "If every unit is treated at some time, an event study needs a second "
                         "reference. Merge two or more far periods, as in C(since.clip(-3, 3), "

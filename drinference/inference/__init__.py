@@ -1,30 +1,34 @@
-"""From any estimand's per-row scores to an estimate, its covariance and its tests."""
+"""From each row's influence to an estimate, its covariance, its tests and its bands."""
 
 from .bands import pointwise
+from .covariance import estimated, moments, pool, sandwich
+from .equation import Equation, Score, root
 from .estimate import Adjustment, Estimate
 from .freedom import Freedom, check_rank, hotelling
+from .influence import Influence, stack
 from .inversion import score_set
-from .joined import joined, joint_score_test
-from .score import Estimand, Score
-from .solve import moments, pool, referred, root, score_test, solve, statistic
+from .joined import joined, score_statistic
+from .tests import referred, statistic
 
 __all__ = [
     "Adjustment",
-    "Estimand",
+    "Equation",
     "Estimate",
     "Freedom",
+    "Influence",
     "Score",
     "check_rank",
+    "estimated",
     "hotelling",
     "joined",
-    "joint_score_test",
     "moments",
     "pointwise",
     "pool",
     "referred",
     "root",
+    "sandwich",
     "score_set",
-    "score_test",
-    "solve",
+    "score_statistic",
+    "stack",
     "statistic",
 ]

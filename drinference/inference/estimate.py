@@ -24,7 +24,7 @@ class Estimate:
     params: Array  # (k,)
     cov: Array  # (k, k)
     influence: Array  # (n, k): about how much each row adds to params
-    pull: Array  # (k, n): params - θ is about pull @ noise
+    estimator_weights: Array  # (k, n): params - θ is about omega @ noise
     split_params: Array  # (splits, k)
     split_covs: Array  # (splits, k, k)
     lone: Array  # (k,): whether one unit carries the effect, and so hides its own noise in it

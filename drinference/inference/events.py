@@ -30,17 +30,17 @@ def events_of(y: Array, noise: float) -> Events | None:
     return Events(min(float(np.mean(events**2)), noise / share / (1 - share)), noise)
 
 
-def floored(cov: Array, pull: Array, events: Events) -> Array:
-    """Raise the covariance of pull @ noise where it rests on few events.
+def floored(cov: Array, omega: Array, events: Events) -> Array:
+    """Raise the covariance of omega @ noise where it rests on few events.
 
     A combination's variance is at least that of a few events. It is also moved towards the variance
     pooled over all rows, by at most as much again. With many events neither matters.
     """
-    scale = np.linalg.norm(pull, axis=1)
-    pull, outer = pull / scale[:, None], np.outer(scale, scale)
-    gram = pull @ pull.T
+    scale = np.linalg.norm(omega, axis=1)
+    omega, outer = omega / scale[:, None], np.outer(scale, scale)
+    gram = omega @ omega.T
     variances, axes = linalg.eigh(cov / outer, gram)
-    few = EVENTS * events.size * ((axes.T @ pull) ** 4).sum(axis=1)
+    few = EVENTS * events.size * ((axes.T @ omega) ** 4).sum(axis=1)
     few = np.minimum(few, events.size / 4)  # the most that a yes or no can vary
     rise = np.maximum(np.clip(events.noise, few, variances + few) - variances, 0)
     back = gram @ axes

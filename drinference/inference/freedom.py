@@ -6,43 +6,43 @@ import numpy as np
 
 from ..design import Array
 from ..errors import OptionError
-from ..sampling import Sampling
+from ..vcov import Vcov
 
 
 @dataclass(frozen=True, eq=False)
 class Freedom:
-    """With `pull`, each combination of the effects has its own, which count the units behind it."""
+    """Given the estimator's weights, each combination of the effects counts its own units."""
 
     nominal: float
-    sampling: Sampling | None = None
-    pull: Array | None = None  # (k, n): θ̂ - θ is about pull @ noise
+    vcov: Vcov | None = None
+    estimator_weights: Array | None = None  # (k, n): θ̂ - θ is about these @ noise
 
     def each(self, matrix: Array) -> Array:
         """Return those of each row of Rθ̂."""
-        if self.sampling is None or self.pull is None:
+        if self.vcov is None or self.estimator_weights is None:
             return np.full(len(matrix), self.nominal, dtype=float)
-        return np.array([self.sampling.effective_df(row @ self.pull) for row in matrix])
+        return np.array([self.vcov.effective_df(row @ self.estimator_weights) for row in matrix])
 
     def joint(self, matrix: Array) -> tuple[float, float]:
         """Return the factor on χ² / k for some independent rows, and F's denominator df.
 
-        With `pull`, the covariance counts as a Wishart matrix that varies as much in total, after
+        The covariance counts as a Wishart matrix that varies as much in total, after
         Pustejovsky and Tipton (2018): five treated clusters cannot show how ten effects covary.
         The df are also at most k times those of the combination that has the fewest units, as if
         the noise of its variance were all that the k of them had.
         """
-        if self.sampling is None or self.pull is None:
-            scaled = self.sampling is not None and self.sampling.hotelling
+        if self.vcov is None or self.estimator_weights is None:
+            scaled = self.vcov is not None and self.vcov.hotelling
             return hotelling(len(matrix) if scaled else 1, self.nominal)
         if len(matrix) == 1:
             return 1, self.each(matrix).item()
-        pull, in_unit = np.linalg.qr((matrix @ self.pull).T)[0].T, self.sampling.concentration
-        k, squares = len(pull), (pull**2).sum(axis=0)
-        crowding = (pull * in_unit(squares)) @ pull.T
-        thinnest = np.linalg.eigh(crowding)[1][:, -1] @ pull
-        variation = np.trace(crowding) + sum(p @ in_unit(p) for row in pull for p in row * pull)
+        omega, in_unit = np.linalg.qr((matrix @ self.estimator_weights).T)[0].T, self.vcov.unit_sums
+        k, squares = len(omega), (omega**2).sum(axis=0)
+        crowding = (omega * in_unit(squares)) @ omega.T
+        thinnest = np.linalg.eigh(crowding)[1][:, -1] @ omega
+        variation = np.trace(crowding) + sum(p @ in_unit(p) for row in omega for p in row * omega)
         factor, most = hotelling(k, min(max(k * (k + 1) / variation, k), self.nominal))
-        return factor, min(k * self.sampling.effective_df(thinnest), most)
+        return factor, min(k * self.vcov.effective_df(thinnest), most)
 
 
 def check_rank(k: int, df: float) -> None:

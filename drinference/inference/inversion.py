@@ -5,34 +5,30 @@ from collections.abc import Callable
 import numpy as np
 
 from ..design import Array
-from ..sampling import Sampling
-from .score import Estimand
-from .solve import moments
+from .covariance import sandwich
+from .influence import Influence
 
 TOLERANCE = 0.01  # in z, which is about 0.001 in p
 MOST_TRIES = 14
 
 
 def score_set(
-    estimand: Estimand,
-    sampling: Sampling,
+    expanded: Callable[[float], Influence],
     theta: float,
     on_path: Callable[[float], float],
     refitted: Callable[[float], float],
     critical: float,
 ) -> list[tuple[float, float]]:
-    """Return the pieces of the set. The functions give the test's z, without and with a refit."""
+    """Return the pieces of the set.
 
-    def expanded(theta: float) -> tuple[Array, Array]:
-        score = estimand.score(np.array([[theta]]))
-        rows = np.concatenate([score.psi, score.fall(np.ones((*score.theta.shape, 1)))])
-        return moments(rows, sampling, estimand)
-
-    total, cov = expanded(theta)
+    `expanded` gives the score at a value and its slope. The other two functions give the test's z,
+    without and with a refit.
+    """
+    total, cov = sandwich(expanded(theta))
     if total[1] ** 2 < critical**2 * cov[1, 1]:
         # The slope may be zero, so θ̂ may be anywhere. The test is sharpest where ψ varies least.
         theta += cov[0, 1] / cov[1, 1]
-        total, cov = expanded(theta)
+        total, cov = sandwich(expanded(theta))
 
     def limit(start: float, guess: float, accepted: bool) -> float:
         """Find the limit on the path, and move it by what one refit there changes."""

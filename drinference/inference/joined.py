@@ -1,4 +1,4 @@
-"""Separate estimating equations on the same rows, taken together."""
+"""Estimates from the same rows, taken together although their weights and replicates differ."""
 
 from collections.abc import Sequence
 
@@ -6,28 +6,30 @@ import numpy as np
 from scipy import linalg
 
 from ..design import Array
-from ..sampling import Sampling
+from ..vcov import Vcov
 from .estimate import Estimate
 from .freedom import Freedom
-from .score import Estimand, Score
-from .solve import score_moments, statistic
+from .influence import Influence
+from .tests import score_moments, statistic
 
 
-def joined(estimates: Sequence[Estimate], sampling: Sampling) -> Estimate:
+def joined(estimates: Sequence[Estimate], vcov: Vcov) -> Estimate:
     """Return one estimate, in which each keeps its own covariance and degrees of freedom."""
+    if len(estimates) == 1:
+        return estimates[0]
     influence = np.hstack([each.influence for each in estimates])
-    cov = _joint([each.cov for each in estimates], influence.T, sampling)
+    cov = _joint([each.cov for each in estimates], influence.T, vcov)
     splits = max(len(each.split_params) for each in estimates)
     thetas = [np.resize(e.split_params, (splits, len(e.params))) for e in estimates]
     covs = zip(*(np.resize(e.split_covs, (splits, *e.cov.shape)) for e in estimates))
-    freedom, pull = estimates[0].freedom, np.vstack([each.pull for each in estimates])
-    if freedom.pull is not None:
-        freedom = Freedom(freedom.nominal, sampling, pull)
+    freedom, omega = estimates[0].freedom, np.vstack([each.estimator_weights for each in estimates])
+    if freedom.estimator_weights is not None:
+        freedom = Freedom(freedom.nominal, vcov, omega)
     return Estimate(
         np.concatenate([each.params for each in estimates]),
         cov,
         influence,
-        pull,
+        omega,
         np.hstack(thetas),
         np.stack([linalg.block_diag(*blocks) for blocks in covs]),
         np.concatenate([each.lone for each in estimates]),
@@ -36,18 +38,18 @@ def joined(estimates: Sequence[Estimate], sampling: Sampling) -> Estimate:
     )
 
 
-def joint_score_test(
-    scores: Sequence[tuple[Score, Sampling, Estimand]], sampling: Sampling
-) -> float:
+def score_statistic(scores: Sequence[Influence], vcov: Vcov) -> float:
     """Return the `statistic` for all the scores having a mean of zero."""
-    totals, covs = zip(*(score_moments(*each) for each in scores))
-    rows = np.vstack([own.weights * score.psi.mean(axis=1) for score, own, _ in scores])
-    return statistic(np.concatenate(totals), _joint(covs, rows, sampling))
+    totals, covs = zip(*map(score_moments, scores))
+    if len(scores) == 1:
+        return statistic(totals[0], covs[0])
+    rows = np.vstack([score.vcov.weights * score.rows.mean(axis=1) for score in scores])
+    return statistic(np.concatenate(totals), _joint(covs, rows, vcov))
 
 
-def _joint(blocks: Sequence[Array], rows: Array, sampling: Sampling) -> Array:
+def _joint(blocks: Sequence[Array], rows: Array, vcov: Vcov) -> Array:
     """Fill in a block-diagonal covariance with the correlations of some weighted rows' sums."""
-    sandwich = sampling.covariance((rows / sampling.weights)[:, None])[0]
+    sandwich = vcov.covariance((rows / vcov.weights)[:, None])[0]
     ends, stretches = np.cumsum([len(block) for block in blocks]), []
     for block, end in zip(blocks, ends):
         own = slice(end - len(block), end)

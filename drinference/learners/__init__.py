@@ -3,7 +3,7 @@
 from .auto import Auto
 from .auto.modifiers import Modifier, find_modifiers
 from .base import Learned, Learner, Predictor, Surface, Task
-from .choose import MakeLearner, chosen_for, make_learner, make_learners, reads_codes
+from .choose import MakeLearner, chosen_for, finds_ids, make_learner, make_learners
 from .smoothers.written import Additive
 
 __all__ = [
@@ -20,5 +20,5 @@ __all__ = [
     "find_modifiers",
     "make_learner",
     "make_learners",
-    "reads_codes",
+    "finds_ids",
 ]

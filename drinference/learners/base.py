@@ -8,8 +8,8 @@ from typing import NamedTuple
 from scipy import sparse
 
 from ..design import Array, Design
-from ..effects import Effects
-from ..sampling import Folds
+from ..fixed_effects import FixedEffects
+from ..folds import Folds
 from ..workers import Workers
 
 # From new control rows, and their dummies in the first absorbed factor if any, to predictions.
@@ -21,7 +21,7 @@ class Task:
     """Everything about a fit that is the same for every target."""
 
     design: Design
-    effects: Effects
+    effects: FixedEffects
     folds: Folds
     seed: int
     workers: Workers
@@ -42,6 +42,26 @@ class OnRows(NamedTuple):
     root_w: Array
 
 
+class Findings(NamedTuple):
+    """What a learner can say of its own fit. Each serves one of an estimand's adjustments."""
+
+    parameters_per_unit: float = 0  # its coefficients, or a ridge's effective number, for each unit
+    shrinkage: float = 0  # the squared bias that a penalty leaves, over the residual variance
+    misses_detail: bool = False  # whether its fit suggests shapes too fine for it, on both sides
+    surface: Surface | None = None
+    on_rows: Callable[[Array], OnRows] | None = None
+
+    @classmethod
+    def of_stack(cls, members: Sequence["Findings"]) -> "Findings":
+        return cls(
+            min(each.parameters_per_unit for each in members),
+            max(each.shrinkage for each in members),
+            any(each.misses_detail for each in members),
+            next(filter(None, (each.surface for each in members)), None),
+            next(filter(None, (each.on_rows for each in members)), None),
+        )
+
+
 @dataclass(frozen=True)
 class Learned:
     predictions: Array  # (splits * copies, n): out of fold, and less any fixed effects
@@ -55,12 +75,7 @@ class Learner(ABC):
     linear = False  # the prediction of a sum of targets is the sum of their predictions
     classifier = False  # takes only targets with two values
 
-    # A learner that can say how it fits sets these. Each serves one named step.
-    parameters_per_unit = 0.0  # its coefficients, or a ridge's effective number, for each unit
-    shrinkage = 0.0  # the squared bias that a penalty leaves, as a share of the residual variance
-    misses_detail = False  # whether its fit suggests shapes too fine for it, on both sides
-    surface: Surface | None = None
-    on_rows: Callable[[Array], OnRows] | None = None
+    findings = Findings()
 
     def __init__(self, task: Task, name: str) -> None:
         self.task = task

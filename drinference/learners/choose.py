@@ -15,10 +15,10 @@ NAMES = ("auto", "gam", "ols", "lasso", "forest", "boosting")
 MakeLearner = Callable[[Any, Task], Learner]
 
 
-def reads_codes(choice: Any) -> bool:
+def finds_ids(choice: Any) -> bool:
     """Say whether any learner named is one of ours that goes beyond the formula's own shapes."""
     if isinstance(choice, list | tuple):
-        return any(map(reads_codes, choice))
+        return any(map(finds_ids, choice))
     return isinstance(choice, str) and choice in ("auto", "forest", "boosting")
 
 

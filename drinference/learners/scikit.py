@@ -11,9 +11,9 @@ from sklearn.linear_model import LogisticRegression
 
 from ..design import Array
 from ..errors import DRInferenceWarning, LearnerError
-from ..sampling import Folds
+from ..folds import Folds
 from .arms import shared_effects
-from .base import Learned, Learner, Predictor, Task
+from .base import Findings, Learned, Learner, Predictor, Task
 from .external import Estimator
 from .smoothers.columns import Columns
 from .smoothers.sample import TuningSample
@@ -28,7 +28,7 @@ class Scikit(Learner):
     With `standardise` it sees columns and targets without units, as our named learners should.
     """
 
-    misses_detail = True  # nothing tells us otherwise
+    findings = Findings(misses_detail=True)  # nothing tells us otherwise
 
     def __init__(self, task: Task, estimator: Any, name: str, standardise: bool = False) -> None:
         super().__init__(task, name)

@@ -6,8 +6,8 @@ import numpy as np
 from scipy.optimize import nnls
 
 from ..design import Array
-from ..sampling import Folds
-from .base import Learned, Learner, Predictor, Task
+from ..folds import Folds
+from .base import Findings, Learned, Learner, Predictor, Task
 
 
 def convex_weights(residuals: Array, least_gain: float = 1) -> Array:
@@ -49,11 +49,7 @@ class Stack(Learner):
         self.members = dict(zip(unique, members))
         self.flexible = any(member.flexible for member in members)
         self.classifier = any(member.classifier for member in members)
-        self.parameters_per_unit = min(member.parameters_per_unit for member in members)
-        self.shrinkage = max(member.shrinkage for member in members)
-        self.misses_detail = any(member.misses_detail for member in members)
-        self.surface = next(filter(None, (member.surface for member in members)), None)
-        self.on_rows = next(filter(None, (member.on_rows for member in members)), None)
+        self.findings = Findings.of_stack([member.findings for member in members])
 
     def chosen_for(self, outcome: Array) -> Learner:
         members = [member.chosen_for(outcome) for member in self.members.values()]

@@ -3,7 +3,7 @@
 import numpy as np
 import pandas as pd
 
-from ..design import Curve, Timeline
+from ..design import Curve, Ordering
 from ..fit import Fit
 from .canvas import BLUE, GREY, Axes, axes, legend, wrapped
 from .estimates import scale
@@ -49,7 +49,7 @@ def plot_curve(
 
 def plot_event_study(
     fit: Fit,
-    timeline: Timeline,
+    ordering: Ordering,
     each: pd.DataFrame,
     joint: pd.DataFrame,
     level: str,
@@ -57,19 +57,19 @@ def plot_event_study(
 ) -> Axes:
     ax = axes(
         ax,
-        "Event study" if timeline.start > 1 else "Effects",
-        timeline.name,
+        "Event study" if ordering.start > 1 else "Effects",
+        ordering.name,
         f"Effect on {scale(fit)}",
     )
-    periods = pd.Index(timeline.periods)
+    periods = pd.Index(ordering.periods)
     x = periods.to_numpy() if periods.dtype.kind in "iuf" else np.arange(len(periods))
-    shown = np.array([j is not None for j in timeline.columns])
+    shown = np.array([j is not None for j in ordering.columns])
     each, joint = (
-        table.iloc[[j for j in timeline.columns if j is not None]] for table in (each, joint)
+        table.iloc[[j for j in ordering.columns if j is not None]] for table in (each, joint)
     )
     ax.axhline(0, color="black", linewidth=0.6)
-    if 0 < timeline.start < len(x):
-        ax.axvline(x[timeline.start - 1 : timeline.start + 1].mean(), color=GREY, linestyle=":")
+    if 0 < ordering.start < len(x):
+        ax.axvline(x[ordering.start - 1 : ordering.start + 1].mean(), color=GREY, linestyle=":")
     for table, width, label in (joint, 0.8, "for all at once"), (each, 2.5, "for each"):
         label = f"{level} intervals {label}"
         ax.vlines(x[shown], table.conf_low, table.conf_high, BLUE, linewidth=width, label=label)

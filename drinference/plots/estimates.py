@@ -7,7 +7,7 @@ import pandas as pd
 
 from ..checks.arguments import position
 from ..fit import Fit
-from ..sampling import critical_value
+from ..vcov import critical_value
 from .canvas import BLUE, GREY, Axes, axes, legend
 
 LABELS = {
@@ -32,7 +32,7 @@ def plot_compare(
         colour = BLUE if method == fit.options.method else GREY
         ax.plot([row.conf_low, row.conf_high], [y, y], color=colour, linewidth=2)
         ax.plot(row.estimate, y, "o", color=colour)
-    labels = LABELS | {fit.classical_name: fit.classical_label}
+    labels = LABELS | {fit.estimand.classical_name: fit.estimand.classical_label}
     ax.set_yticks(range(len(table)), [labels[method] for method in table.index])
     ax.set_ylim(len(table) - 0.5, -0.5)
     low, high = ax.get_xlim()
@@ -61,8 +61,7 @@ def plot_splits(fit: Fit, term: str | None, ax: Axes | None) -> Axes:
 
 def scale(fit: Fit) -> str:
     """Name what the effects are differences in."""
-    of = {"poisson": "the log mean of ", "binomial": "the log odds of "}
-    return of.get(fit.options.family or "", "") + fit.design.outcome_name
+    return fit.estimand.scale + fit.design.outcome_name
 
 
 def _effect(fit: Fit, term: str) -> str:

@@ -8,8 +8,9 @@ from ..checks.residuals import learned_columns, own_residual, probability
 from ..correction import Groups
 from ..design import Array
 from ..errors import OptionError
+from ..estimands import PartiallyLinear
 from ..estimands.linear.nuisances import combine
-from ..fit import Fit, LinearFit
+from ..fit import Fit
 from .canvas import BIN_ABOVE, BLUE, GREY, ORANGE, Axes, axes, bins, cloud, legend, means, plain
 
 PERCENTILES = np.linspace(1, 99, 99)
@@ -17,7 +18,7 @@ RARE_ARM = 0.1
 LEAST_REACH = 0.4  # of the plot of G and M, or else noise of no consequence would fill it
 
 
-def plot_residuals(fit: LinearFit, term: str | None, ax: Axes | None) -> Axes:
+def plot_residuals(fit: PartiallyLinear, term: str | None, ax: Axes | None) -> Axes:
     design, r = fit.design, fit.residuals
     j = position(term, design.treatments.names)
     term, theta, w = design.treatments.names[j], fit.estimate.params[j], design.w
@@ -53,7 +54,7 @@ def plot_overlap(fit: Fit, term: str | None, ax: Axes | None) -> Axes:
     found = {learned.variable: (learned, values) for learned, values in learned_columns(fit)}
     learned, values = found.get(columns.base_names[columns.source[j]]) or found[columns.names[j]]
     name, w = learned.variable, design.w
-    p = probability(fit, values, learned.residuals)
+    p = probability(fit, values, learned)
     if p is not None:
         ax = axes(ax, "Overlap", f"Predicted chance that {name} = {values.max():g}", "Share of arm")
         edges = np.histogram_bin_edges(p, int(np.clip(np.sqrt(design.n), 10, 40)))
@@ -97,7 +98,7 @@ def _fan(ax: Axes, x: Array, y: Array, w: Array) -> None:
         ax.fill_between(centres, low, high, color=BLUE, alpha=shade, linewidth=0, label=label)
 
 
-def plot_correction(fit: LinearFit, term: str | None, ax: Axes | None) -> Axes:
+def plot_correction(fit: PartiallyLinear, term: str | None, ax: Axes | None) -> Axes:
     design = fit.design
     j = position(term, design.treatments.names)
     _need_controls(fit, "there is nothing to correct")
@@ -140,6 +141,6 @@ def _by_percentile(index: Array, fitted: Array, groups: Groups) -> Array:
     return np.array(curves)
 
 
-def _need_controls(fit: Fit, consequence: str) -> None:
+def _need_controls(fit: Fit | PartiallyLinear, consequence: str) -> None:
     if not fit.design.controls.names:
         raise OptionError(f"This model has no controls: {consequence}.")

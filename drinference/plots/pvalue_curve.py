@@ -6,7 +6,7 @@ from scipy.interpolate import PchipInterpolator
 
 from ..design import Array
 from ..fit import Fit
-from ..sampling import critical_value
+from ..vcov import critical_value
 
 KNOTS, POINTS = 13, 400
 
@@ -52,11 +52,10 @@ def pvalue_curve(fit: Fit, alpha: float, refit: bool) -> tuple[Array, Array]:
 
 def _noise(fit: Fit) -> tuple[float, float]:
     """Return the value at which ψ varies least, and the distance at which its variance doubles."""
-    score, w = fit.estimand.score(fit.estimate.params[:, None]), fit.design.w
-    fall = score.fall(np.ones((*score.theta.shape, 1)))
+    (psi, fall), w = fit.estimand.expanded(fit.estimate.params[0]).rows, fit.design.w
     size = np.mean((w * fall) ** 2)
-    slope = np.mean(w**2 * fall * score.psi) / size
-    spread = np.mean((w * (score.psi - slope * fall)) ** 2)
+    slope = np.mean(w**2 * fall * psi) / size
+    spread = np.mean((w * (psi - slope * fall)) ** 2)
     return fit.estimate.params[0] + slope, np.sqrt(spread / size)
 
 

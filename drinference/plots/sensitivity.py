@@ -9,7 +9,7 @@ from ..checks.benchmarks import Benchmark
 from ..checks.bounds import bounds, strength_of
 from ..checks.report import rounded
 from ..checks.sensitivity import analyse
-from ..fit import LinearFit
+from ..fit import Fit
 from .canvas import BLUE, GREY, ORANGE, Axes, axes, legend, plain, round_levels
 
 LEAST_RANGE, MOST_RANGE = 0.02, 0.99
@@ -17,7 +17,7 @@ RAY = 0.7
 
 
 def plot_sensitivity(
-    fit: LinearFit,
+    fit: Fit,
     term: str | None,
     rho: float,
     benchmark: Benchmark,

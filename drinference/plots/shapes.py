@@ -5,18 +5,19 @@ from itertools import combinations_with_replacement
 import numpy as np
 
 from ..design import Array, Controls
-from ..fit import LinearFit
-from ..prediction import fitted_gam
+from ..estimands import PartiallyLinear
+from ..learners import Predictor, make_learner
+from ..workers import single_threaded_blas
 
 
 class FittedShape:
     """The controls as written, fitted to Y - θ̂A, as a function of the columns one sets."""
 
-    def __init__(self, fit: LinearFit) -> None:
+    def __init__(self, fit: PartiallyLinear) -> None:
         design = fit.design
         self.controls, self.w, self.predictor = design.controls, design.w, fitted_gam(fit)
         target = design.y - design.treatments.values @ fit.estimate.params
-        left = fit.effects.remove(target - self.predictor(self.controls.values, None))
+        left = fit.task.effects.remove(target - self.predictor(self.controls.values, None))
         self.residuals = left - np.mean(self.w * left)
 
     def __call__(self, columns: dict[int, Array | float]) -> Array:
@@ -42,3 +43,10 @@ def _derived(controls: Controls, j: int, rows: Array) -> Array:
         seen, where = np.unique(x[:, parents[0]], return_index=True)
         return np.interp(rows[:, parents[0]], seen, x[where, j])
     return rows[:, j]
+
+
+def fitted_gam(fit: PartiallyLinear) -> Predictor:
+    """Return the controls as written, s() terms included, fitted to Y - θ̂A."""
+    with single_threaded_blas():
+        target = fit.nuisances.net_outcome(fit.estimate.params)
+        return make_learner("gam", fit.task).predictor(target, fit.design.outcome_name)

@@ -12,7 +12,7 @@ from ..checks.arguments import position
 from ..checks.report import rounded
 from ..design import Array, Controls, Smooth
 from ..errors import OptionError
-from ..fit import LinearFit
+from ..estimands import PartiallyLinear
 from .canvas import BIN_ABOVE, GREY, PALETTE, Axes, axes, cloud, legend, plain, round_levels
 from .shapes import FittedShape
 
@@ -25,7 +25,7 @@ Slice = tuple[str, dict[int, Array | float], Array | None]
 
 
 def plot_smooth(
-    fit: LinearFit, levels: Mapping[str, pd.Index], name: str | None, ax: Axes | None
+    fit: PartiallyLinear, levels: Mapping[str, pd.Index], name: str | None, ax: Axes | None
 ) -> Axes:
     """Draw the term. `levels` holds each factor's levels, which name the curves of a `by`."""
     controls = fit.design.controls

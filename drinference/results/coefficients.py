@@ -9,7 +9,7 @@ from statsmodels.iolib.table import SimpleTable
 
 from ..checks.arguments import check_alpha
 from ..design import Array
-from ..sampling import critical_value
+from ..vcov import critical_value
 from .display import number, statistic, text_table
 from .unavailable import no_coefficient
 

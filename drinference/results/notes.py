@@ -10,6 +10,7 @@ from ..checks.alarms import FIRST_STAGE_F, TEXTBOOK, weak_advice
 from ..checks.diagnostics import needing_attention
 from ..checks.staggered import is_staggered
 from ..data.values import spelt
+from ..estimands.variation import VARYING
 from ..fit import Fit
 from .display import degrees, number
 
@@ -20,19 +21,51 @@ SAID_ELSEWHERE = ("sample", "first stage")
 
 
 def notes(fit: Fit, index: pd.Index, alpha: float, slim: bool) -> list[str]:
-    design, steps = fit.design, fit.estimate.adjustments
-    found = [*_error_notes(fit)]
-    found += [f"Controls: {listed(design.control_terms, MOST_CONTROLS)}."] * bool(
-        design.control_terms
-    )
-    found += [] if slim else _alarms(fit, index)
-    found += [*fit.notes, *_curve_notes(fit), *_difference_notes(fit), *_absorbed_notes(fit)]
-    found += [step.note for step in steps if step.note]
-    if names := [step.name for step in steps if not step.note]:
-        found.append(f"Small-sample adjustments: {', '.join(names)}.")
+    design, found = fit.design, [*_error_notes(fit)]
+    if design.control_terms:
+        found.append(f"Controls: {listed(design.control_terms, MOST_CONTROLS)}.")
+    if not slim:
+        found += _alarms(fit, index)
+    found += _no_bar_notes(fit)
+    found += dict.fromkeys(note for estimand in fit.estimands for note in estimand.notes)
+    found += [*_curve_notes(fit), *_difference_notes(fit), *_absorbed_notes(fit)]
+    found += _adjustment_notes(fit)
     if reasons := [f"{count} ({why})" for why, count in design.dropped.items() if count]:
         found.append(f"Rows dropped: {', '.join(reasons)}.")
     return found + (_instrument_notes(fit, alpha) if design.instruments else [])
+
+
+def _no_bar_notes(fit: Fit) -> Iterator[str]:
+    if len(fit.parts) == 1:
+        return
+    yield (
+        "Each coefficient is a term's slope with the other variables held fixed, in whatever "
+        "shape they enter. With a |, as in y ~ a | x1 + x2, you get fewer, and sooner."
+    )
+    written = (part for part in fit.parts if part.options.learners != fit.options.learners)
+    if names := [name for part in written for name in part.design.treatments.names]:
+        yield (
+            f"The other terms determine {', '.join(names)}, so for these they enter as written, "
+            "as in OLS."
+        )
+    if curves := [smooth.name for smooth in fit.design.controls.smooths]:
+        yield f"The variables of {', '.join(curves)} are controls, with no coefficient."
+
+
+def _adjustment_notes(fit: Fit) -> Iterator[str]:
+    steps = fit.estimate.adjustments
+    for step in (step for step in steps if step.note):
+        if step.name != VARYING or len(fit.parts) == 1:
+            yield step.note
+            continue
+        varying = (p for p in fit.parts if VARYING in dict(p.estimate.adjustments))
+        terms = ", ".join(term for part in varying for term in part.design.treatment_terms)
+        yield (
+            f"The slopes of these terms may vary with the others: {terms}. Each estimate is an "
+            "average, weighted by the variance of its term."
+        )
+    if names := [step.name for step in steps if not step.note]:
+        yield f"Small-sample adjustments: {', '.join(names)}."
 
 
 def _alarms(fit: Fit, index: pd.Index) -> list[str]:
@@ -50,9 +83,8 @@ def _curve_notes(fit: Fit) -> Iterator[str]:
 
 def _error_notes(fit: Fit) -> Iterator[str]:
     design, df = fit.design, fit.estimate.df
-    named = fit.named_covariance(fit.options.method)
-    note = f"Standard errors are {fit.sampling.description}."
-    if named and fit.estimand.jackknife:
+    note = f"Standard errors are {fit.vcov.description}."
+    if fit.allows_for_few_units and not fit.jackknife:
         note += " They are statsmodels' as asked, so they do not allow for few units."
     fewest = min((factor.count for factor in design.clusters), default=TEXTBOOK.clusters)
     if not fit.jackknife:
@@ -77,7 +109,7 @@ def _error_notes(fit: Fit) -> Iterator[str]:
             f"The rows fall into {repeats.count:,} {repeats.name}. The standard errors take them "
             "to be independent, as OLS does. If they are not, name the units in cluster=."
         )
-    coded = [factor.name for factor in fit.effects.coded_factors]
+    coded = [factor.name for factor in fit.effects.id_factors]
     for name in (factor.name for factor in design.clusters):
         if name in design.controls.names and name not in coded:
             yield f'{name} enters as a number. For its fixed effects, write absorb="{name}".'
@@ -98,7 +130,7 @@ def _difference_notes(fit: Fit) -> Iterator[str]:
     if lone := [name for name, alone in zip(design.treatments.names, fit.estimate.lone) if alone]:
         so = "their intervals are wide" if fit.jackknife else "these errors are too small"
         yield f"One cluster or row carries each of these effects, so {so}: {listed(lone)}."
-    if design.timeline and is_staggered(design):
+    if design.ordering and is_staggered(design):
         yield (
             "Units are first treated in different periods, so those treated earlier serve as "
             "controls for later ones. Two-way fixed effects then assume that the effect follows "
@@ -117,7 +149,7 @@ def _absorbed_notes(fit: Fit) -> Iterator[str]:
             "Columns that the folds could not learn are removed exactly, as in OLS: "
             f"{', '.join(terms)}{more}."
         )
-    for factor in {f.name: f for part in fit.parts for f in part.effects.coded_factors}.values():
+    for factor in {f.name: f for part in fit.parts for f in part.effects.id_factors}.values():
         yield (
             f"The values of {factor.name} act as labels, so each has a fixed effect. To fit only a "
             f"curve, write s({spelt(factor.name)})."
@@ -133,7 +165,7 @@ def _absorbed_notes(fit: Fit) -> Iterator[str]:
 
 
 def _instrument_notes(fit: Fit, alpha: float) -> list[str]:
-    names, strengths = fit.design.exogenous.names, fit.linear("The first stage").first_stage_f
+    names, strengths = fit.design.exogenous.names, fit.estimand.first_stage_f
     first_stage = ", ".join(f"{f:.1f} for {name}" for name, f in strengths.items())
     notes = [f"Instruments: {listed(names)}." + f" First-stage F: {first_stage}." * bool(strengths)]
     if redundant := fit.design.redundant:

@@ -55,9 +55,9 @@ class PlotsMixin:
         if self._fit.design.curves or term is not None:
             each, joint = (self.curve(term=term, alpha=alpha, joint=j) for j in (False, True))
             return plot_curve(self._fit, find_curve(self._fit.design, term), each, joint, level, ax)
-        if timeline := self._fit.design.timeline:
+        if ordering := self._fit.design.ordering:
             each, joint = (self.tidy(alpha, joint=j) for j in (False, True))
-            return plot_event_study(self._fit, timeline, each, joint, level, ax)
+            return plot_event_study(self._fit, ordering, each, joint, level, ax)
         return plot_effects(self._fit, self.tidy(alpha), level, ax)
 
     def plot_compare(self, term: str | None = None, *, ax: Axes | None = None) -> Axes:

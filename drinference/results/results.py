@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from functools import cached_property
-from typing import TYPE_CHECKING, Any, NoReturn
+from typing import Any, NoReturn, Protocol
 
 import numpy as np
 import pandas as pd
@@ -11,24 +11,34 @@ from statsmodels.iolib.smpickle import save_pickle
 from statsmodels.iolib.summary import Summary
 
 from ..checks.arguments import check_alpha
-from ..design import Array
+from ..design import Array, Design
 from ..errors import IdentificationError, LearnerError, NotAvailableError, OptionError
 from ..fit import Fit
-from ..formula import as_offset
 from ..inference import Estimate, pointwise
-from ..prediction import Prediction
+from ..sample.rows import as_offset
+from ..specification import Encoder
 from . import curves
 from .checks import ChecksMixin
 from .coefficients import Coefficients, two_sided, wald_table
+from .notes import notes
 from .plotting import PlotsMixin
+from .prediction import Prediction
 from .saving import Versioned, check_version
 from .summary import summarise
 from .tables import TableHooks, put_hooks_first
 from .testing import TestsMixin
 from .unavailable import REASONS, not_available
 
-if TYPE_CHECKING:
-    from ..model import DRPLM
+
+class Model(Protocol):
+    """What results need of the `DRPLM` that they come from."""
+
+    design: Design
+    encoder: Encoder
+
+    def _fit(self, earlier: Fit | None, keywords: dict[str, Any]) -> "DRPLMResults": ...
+
+    def _column(self, values: Any, keyword: str) -> Array: ...
 
 
 class DRPLMResults(TestsMixin, ChecksMixin, PlotsMixin, TableHooks, Versioned, ResultsWrapper):
@@ -39,7 +49,7 @@ class DRPLMResults(TestsMixin, ChecksMixin, PlotsMixin, TableHooks, Versioned, R
     `df_effective` degrees of freedom.
     """
 
-    model: "DRPLM"  #: The model that was fitted.
+    model: Model  #: The `DRPLM` that was fitted.
     _fit: Fit
 
     # stargazer knows results by their descent from ResultsWrapper, but nothing is wrapped here.
@@ -51,7 +61,7 @@ class DRPLMResults(TestsMixin, ChecksMixin, PlotsMixin, TableHooks, Versioned, R
             check_version("0.2.0 or earlier")
         return super().__new__(cls)
 
-    def __init__(self, model: "DRPLM", fit: Fit) -> None:
+    def __init__(self, model: Model, fit: Fit) -> None:
         self.__dict__.update(model=model, _fit=fit)
         put_hooks_first()
 
@@ -150,7 +160,7 @@ class DRPLMResults(TestsMixin, ChecksMixin, PlotsMixin, TableHooks, Versioned, R
 
     @property
     def cov_type(self) -> str:
-        """The type asked for, or ``"robust"``, ``"cluster"``, ``"HAC"`` or ``"hac-groupsum"``."""
+        """The type asked for, or else ``"robust"``, ``"cluster"``, ``"HAC"``, ``"spatial"`` etc."""
         return self._fit.cov_type
 
     @property
@@ -211,7 +221,7 @@ class DRPLMResults(TestsMixin, ChecksMixin, PlotsMixin, TableHooks, Versioned, R
     @property
     def resid(self) -> pd.Series:
         """Y - θ̂A - m̂(L), less any fixed effects, out of fold and indexed like the rows used."""
-        return pd.Series(self._fit.resid, self.model.encoder.index.copy())
+        return pd.Series(self._fit.estimand.resid, self.model.encoder.index.copy())
 
     @property
     def fittedvalues(self) -> pd.Series:
@@ -370,10 +380,10 @@ class DRPLMResults(TestsMixin, ChecksMixin, PlotsMixin, TableHooks, Versioned, R
         check_alpha(alpha)
         fit = self._fit
         try:
-            tables = {fit.classical_name: self._table(fit.classical, alpha)}
+            tables = {fit.estimand.classical_name: self._table(fit.classical, alpha)}
         except (LearnerError, IdentificationError):
-            tables = {fit.classical_name: self._table(fit.estimate, alpha) * np.nan}
-        for method in fit.methods:
+            tables = {fit.estimand.classical_name: self._table(fit.estimate, alpha) * np.nan}
+        for method in fit.estimand.methods:
             if method != "published" or method == fit.options.method:
                 tables[method] = self._table(fit.estimate_by(method), alpha)
         table = pd.concat(tables, names=["method"])
@@ -418,7 +428,10 @@ class DRPLMResults(TestsMixin, ChecksMixin, PlotsMixin, TableHooks, Versioned, R
         """
         if xname is not None and (isinstance(xname, str) or len(xname) != len(self._names)):
             raise OptionError(f"xname must list one name for each of {', '.join(self._names)}.")
-        return summarise(self, self._fit, yname, xname, title, alpha, slim, exponentiate)
+        effects = self.tidy(alpha, exponentiate=exponentiate)
+        effects = effects if xname is None else effects.set_axis(list(xname))
+        found = notes(self._fit, self.model.encoder.index, alpha, slim)
+        return summarise(self, self._fit, effects, found, yname, title, alpha, slim, exponentiate)
 
     def save(self, fname: Any, remove_data: bool = False) -> None:
         """Pickle the results to a path or an open file, for `load` to read in this version.

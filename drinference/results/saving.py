@@ -5,15 +5,14 @@ Pickles of every version call `check_version` by this path, so it must never mov
 
 from typing import Any
 
-import drinference
-
+from .. import version
 from ..errors import DRInferenceError
 
 
 def check_version(saved: str) -> None:
-    if saved != drinference.__version__:
+    if saved != version.__version__:
         raise DRInferenceError(
-            f"This pickle was made by drinference {saved}, and this is {drinference.__version__}. "
+            f"This pickle was made by drinference {saved}, and this is {version.__version__}. "
             "Fit the model again, or load it with the version that made it."
         )
 
@@ -30,7 +29,7 @@ class Versioned:
 
 class _Check:
     def __reduce__(self) -> tuple[Any, ...]:
-        return check_version, (drinference.__version__,)
+        return check_version, (version.__version__,)
 
 
 def _blank(checked: None, cls: type) -> Any:

@@ -3,9 +3,9 @@
 import textwrap
 from collections.abc import Sequence
 from itertools import groupby, zip_longest
-from typing import TYPE_CHECKING
 
 import numpy as np
+import pandas as pd
 from statsmodels.iolib.summary import Summary, summary_return
 from statsmodels.iolib.table import SimpleTable
 
@@ -17,10 +17,7 @@ from .curves import SHAPES
 from .display import WIDTH, as_csv, escape, number, statistic, text_table
 from .html import page
 from .notes import MOST_LISTED
-from .notes import notes as all_notes
-
-if TYPE_CHECKING:
-    from .results import DRPLMResults
+from .testing import TestsMixin
 
 LONGEST_FACT = 30  # with its label and the counts beside it, this fills a line
 
@@ -45,23 +42,20 @@ class DRPLMSummary(Summary):
 
 
 def summarise(
-    results: "DRPLMResults",
+    results: TestsMixin,
     fit: Fit,
+    effects: pd.DataFrame,
+    notes: list[str],
     yname: str | None,
-    xname: Sequence[str] | None,
     title: str | None,
     alpha: float,
     slim: bool,
     exponentiate: bool,
 ) -> Summary:
-    effects = results.tidy(alpha, exponentiate=exponentiate)
-    notes = all_notes(fit, results.model.encoder.index, alpha, slim)
-    if xname is not None:
-        effects = effects.set_axis(list(xname))
     letter, label = "t" if results.use_t else "z", "ratio" if exponentiate else "coef"
     summary = DRPLMSummary()
     summary.tables = [
-        _facts(fit, results.model.design, yname, title or fit.heading),
+        _facts(fit, fit.observed, yname, title or fit.estimand.heading),
         printed(effects, letter, alpha, None, label),
     ]
     if not slim:
@@ -88,7 +82,7 @@ def _facts(fit: Fit, design: Design, yname: str | None, title: str) -> SimpleTab
         "Treatment learner:": fit.learners[1].name,
         "Covariance Type:": fit.cov_type,
         "Clusters:": _counted(design.clusters),
-        "Fixed effects:": _counted([*design.absorb, *fit.effects.coded_factors]),
+        "Fixed effects:": _counted([*design.absorb, *fit.effects.id_factors]),
     }
     counts = {
         "  No. Observations:": str(design.n),
@@ -140,7 +134,7 @@ def _learners(fit: Fit) -> SimpleTable:
     return text_table(headers, rows)
 
 
-def _tests(results: "DRPLMResults", fit: Fit) -> SimpleTable:
+def _tests(results: TestsMixin, fit: Fit) -> SimpleTable:
     single = len(fit.estimate.params) == 1
     wald = results.t_test() if single else results.wald_test()
     tests = [("Score test", results.score_test()), ("Wald test", wald)]
@@ -166,7 +160,7 @@ def _classical(fit: Fit, names: Sequence[str], exponentiate: bool) -> list[Simpl
     values = np.exp(classical.params) if exponentiate else classical.params
     errors = classical.standard_errors * (values if exponentiate else 1)
     rows = [[name, number(b), number(se, 3)] for name, b, se in zip(names, values, errors)]
-    title = f"{fit.classical_label}, with the controls as written"
+    title = f"{fit.estimand.classical_label}, with the controls as written"
     return [text_table([title, "ratio" if exponentiate else "coef", "std err"], rows)]
 
 

@@ -30,7 +30,7 @@ class TableHooks:
 
     @property
     def __maketables_fixef_string__(self) -> str | None:
-        """Cells are spelled as pyfixest spells them, so that the two share a row."""
+        """Cells are spelled as pyfixest blocks them, so that the two share a row."""
         return "+".join(factor.name.replace(":", "^") for factor in self._fit.design.absorb) or None
 
     @property

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from ..errors import OptionError
-from ..fit import Fit
+from ..fit import Fit, hansen_test
 from ..inference import Estimate, Freedom, hotelling
 from . import curves, wald
 from .hypotheses import describe, read_restrictions, read_values
@@ -86,7 +86,7 @@ class TestsMixin:
         2
         """
         matrix, values = read_restrictions(hypothesis, self._fit.design)
-        rank = self._fit.estimand.test_df(self._fit.sampling)
+        rank = self._fit.rank
         return wald.joint_test(self._estimate(use_f), matrix, values, self._names, scalar, rank)
 
     def overid_test(self) -> HypothesisTest:
@@ -114,7 +114,7 @@ class TestsMixin:
                 "This test needs more instruments than treatment columns. The model has "
                 f"{count if self._fit.design.instruments else 0} for {k}."
             )
-        statistic, pvalue, df, df_denom = self._fit.linear("overid_test()").overid_test()
+        statistic, pvalue, df, df_denom = hansen_test(self._fit)
         return HypothesisTest(
             name="Overidentification test (Hansen's J)",
             null="all the instruments point to the same effects",
@@ -142,8 +142,8 @@ class TestsMixin:
         >>> drplm(events, df, absorb=["nr", "year"]).pretrend_test().df
         3
         """
-        timeline, estimate = self._fit.design.timeline, self._fit.estimate
-        leads = [j for j in timeline.columns[: timeline.start] if j is not None] if timeline else []
+        ordering, estimate = self._fit.design.ordering, self._fit.estimate
+        leads = [j for j in ordering.columns[: ordering.start] if j is not None] if ordering else []
         if leads and estimate.lone[leads].all():
             raise OptionError(
                 "Each lead rests on one cluster, which cannot show its own noise, so they cannot "

@@ -3,22 +3,23 @@
 import numpy as np
 
 from ..design import Array, Design
-from ..effects import Effects
 from ..estimands.linear.instruments import first_stage
-from ..inference import Estimand, Estimate, Score, referred, score_test, solve
-from ..sampling import Folds, sampling_of
+from ..fixed_effects import FixedEffects
+from ..folds import Folds
+from ..inference import Equation, Estimate, Score, estimated, referred, score_statistic
+from ..vcov import vcov_of
 from .draw import Draw
 
 
-class Oracle(Estimand):
+class Oracle(Equation):
     """It has the same rows, weights, clusters and fixed effects as a fit."""
 
     splits = 1
 
     def __init__(self, draw: Draw, design: Design, truth: Array) -> None:
-        self.design, effects = design, Effects(design)
+        self.design, effects = design, FixedEffects(design)
         self.inverts_by_default = bool(design.instruments) and len(truth) == 1
-        self.sampling, self.truth = sampling_of(design, effects), truth[:, None]
+        self.vcov, self.truth = vcov_of(design, effects), truth[:, None]
 
         def residuals(values: Array, means: Array) -> Array:
             return effects.remove((values - means[design.rows].reshape(design.n, -1)).T)[:, None]
@@ -36,11 +37,11 @@ class Oracle(Estimand):
 
     @property
     def estimate(self) -> Estimate:
-        return solve(self, self.sampling)
+        return estimated(self.solved())
 
     def score_test(self, value: Array) -> tuple[float, float]:
-        found = score_test(self.null_score(value), self.sampling, self)
-        return referred(found, len(value), self.sampling.df)
+        found = score_statistic([self.summed(self.score(value[:, None]))], self.vcov)
+        return referred(found, len(value), self.vcov.df)
 
     def start(self) -> Array:
         return self.truth
@@ -48,6 +49,3 @@ class Oracle(Estimand):
     def score(self, theta: Array) -> Score:
         r_y = self.error - np.tensordot((theta - self.truth)[:, 0], self.v, 1)
         return Score.product(theta, self.r_a, r_y, self.v)
-
-    def null_score(self, value: Array) -> Score:
-        return self.score(value[:, None])

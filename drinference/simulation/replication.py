@@ -13,11 +13,10 @@ from scipy.special import ndtri
 
 from ..design import Array, Design
 from ..errors import FormulaError, OptionError
-from ..estimands import METHODS
-from ..fit import Fit, make_fit
+from ..fit import Fit
 from ..model import DRPLM
-from ..options import Options
-from ..sampling import critical_value
+from ..options import METHODS, Options
+from ..vcov import critical_value
 from ..workers import single_threaded_blas
 from .draw import Draw
 from .oracle import Oracle
@@ -104,12 +103,12 @@ class Replication:
         }
         options = replace(self.options, **asked)
         if method == "ols":
-            return make_fit(self.design, options.classical)
+            return Fit.of(self.design, options.classical)
         outcome, treatment = self.plan.learners[learner]
         options = replace(
             options, outcome_learner=outcome, treatment_learner=treatment, method=method
         )
-        return make_fit(self.design, options, self.shared)
+        return Fit.of(self.design, options, self.shared)
 
     def _rows(
         self,

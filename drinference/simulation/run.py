@@ -12,8 +12,7 @@ from numpy.typing import ArrayLike
 from tqdm import tqdm
 
 from ..errors import DRInferenceWarning, OptionError
-from ..estimands import METHODS
-from ..options import Options
+from ..options import METHODS, Options
 from ..workers import SECONDS_BEFORE_BAR, wants_bar
 from .catalog import DesignFunction, find_design
 from .draw import Draw

@@ -145,10 +145,10 @@ def industries(rng: Generator, n: int) -> Draw:
 
 
 def shares(rng: Generator, n: int) -> Draw:
-    """Five of six market shares that sum to one. What matters is their concentration."""
+    """Five of six market shares that sum to one. What matters is their unit_sums."""
     every = rng.dirichlet(np.full(6, 0.8), n)
-    concentration = np.log(6 * (every**2).sum(axis=1))
-    return continuous(rng, every[:, :5], 2 * concentration, 3 * concentration + every[:, 0])
+    unit_sums = np.log(6 * (every**2).sum(axis=1))
+    return continuous(rng, every[:, :5], 2 * unit_sums, 3 * unit_sums + every[:, 0])
 
 
 def referrals(rng: Generator, n: int) -> Draw:

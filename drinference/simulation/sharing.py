@@ -8,14 +8,9 @@ from collections.abc import Hashable, Sequence
 from typing import Any
 
 from ..design import Array
+from ..folds import Folds
 from ..learners import make_learner
 from ..learners.base import Learned, Learner, Predictor, Task
-from ..sampling import Folds
-
-FACTS = (
-    *("flexible", "linear", "classifier", "parameters_per_unit", "shrinkage"),
-    *("misses_detail", "surface", "on_rows"),
-)
 
 
 class Remembering(Learner):
@@ -23,8 +18,8 @@ class Remembering(Learner):
 
     def __init__(self, learner: Learner) -> None:
         super().__init__(learner.task, learner.name)
-        for fact in FACTS:
-            setattr(self, fact, getattr(learner, fact))
+        self.flexible, self.linear = learner.flexible, learner.linear
+        self.classifier, self.findings = learner.classifier, learner.findings
         self._learner = learner
         self._learned: dict[Hashable, Learned] = {}
 

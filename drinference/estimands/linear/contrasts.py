@@ -8,12 +8,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ...axes import constant_effect
 from ...correction.neighbours import contrast
 from ...correction.pairs import Pairs
 from ...design import Array
-from ...effects import Effects
+from ...fixed_effects import FixedEffects
 from ...inference import Adjustment
+from ...numerics.axes import constant_effect
 from ..detail import LEAVES, in_leaves
 from .nuisances import Nuisances, Residuals
 
@@ -30,7 +30,10 @@ class Contrast(NamedTuple):
 
 def compare_neighbours(fits: Nuisances, r: Residuals) -> Contrast | None:
     """Take from r_A what its neighbours predict, in two or three columns that act as a map does."""
-    design, surface = fits.design, fits.treatment_learner.surface or fits.outcome_learner.surface
+    design, surface = (
+        fits.design,
+        fits.treatment_learner.findings.surface or fits.outcome_learner.findings.surface,
+    )
     if surface is None:
         return None
     points = design.controls.values[:, surface.columns] / surface.spreads
@@ -53,13 +56,15 @@ def compare_in_leaves(fits: Nuisances, r: Residuals, weights: Array | float) -> 
     return None if shared is None else Contrast(LEAVES, r.r_a - shared[:, None])
 
 
-def compare_pairs(fits: Nuisances, r: Residuals, weights: Array | float) -> Contrast | None:
+def second_order_correction(
+    fits: Nuisances, r: Residuals, weights: Array | float
+) -> Contrast | None:
     """Take from r_A what alike rows share, if many columns show interactions left unlearned.
 
     In a time series, alike rows are near in time, and what they share is noise or feedback.
     """
     design, effects = fits.design, fits.task.effects
-    on_rows = fits.treatment_learner.on_rows or fits.outcome_learner.on_rows
+    on_rows = fits.treatment_learner.findings.on_rows or fits.outcome_learner.findings.on_rows
     p, dummies = len(design.controls.names), len(design.controls.dummies)
     few = p < MANY_COLUMNS and p - dummies < MANY_VARIABLES
     if on_rows is None or few or design.serial:
@@ -86,10 +91,12 @@ def compare_pairs(fits: Nuisances, r: Residuals, weights: Array | float) -> Cont
         "The controls act jointly in more ways than the rows can show one by one, so each row is "
         "also compared with those that are like it. This widens the interval."
     )
-    return Contrast(Adjustment("alike rows", note), r.r_a - effects.remove(shared)[:, None])
+    return Contrast(
+        Adjustment("second-order correction", note), r.r_a - effects.remove(shared)[:, None]
+    )
 
 
-def _blocks(effects: Effects, size: int) -> list[Array]:
+def _blocks(effects: FixedEffects, size: int) -> list[Array]:
     """Deal the rows into blocks, so that the pairs grow only in step with the rows.
 
     A panel's units stay whole, or their fixed effects would leave nothing of a block.

@@ -12,8 +12,8 @@ import numpy as np
 
 from ...correction import project
 from ...design import Array
+from ...folds import Folds
 from ...inference import Adjustment, Score
-from ...sampling import Folds
 from . import contrasts, steps
 from .nuisances import Residuals
 from .smoothed import Smoothed
@@ -28,27 +28,27 @@ class Corrected(Smoothed):
     correct = staticmethod(project)
 
     @cached_property
-    def whole_fits(self) -> steps.Widening | None:
-        return steps.whole_fits(self.nuisances)
+    def single_cross_fitting(self) -> steps.Widening | None:
+        return steps.single_cross_fitting(self.nuisances)
 
     @cached_property
-    def fixed_in_cells(self) -> Adjustment | None:
-        return steps.fixed_in_cells(self.design)
+    def constant_in_cells(self) -> Adjustment | None:
+        return steps.constant_in_cells(self.design)
 
     @property
     def corrects(self) -> bool:
-        return not (self.whole_fits or self.fixed_in_cells)
+        return not (self.single_cross_fitting or self.constant_in_cells)
 
     @cached_property
     def folds(self) -> Folds:
         task = self.nuisances.task
-        if self.whole_fits or task.folds.count == 1:
+        if self.single_cross_fitting or task.folds.count == 1:
             return task.folds
         return self.nuisances.halves
 
     def fitted(self, theta: Array) -> Residuals:
         r = super().fitted(theta)
-        if self.whole_fits and self.nuisances.needs_refits:
+        if self.single_cross_fitting and self.nuisances.needs_refits:
             return replace(r, v=self.nuisances.derivative(theta, self.folds))
         return replace(r, v=self.folds.swapped(r.v), r_y=self.folds.swapped(r.r_y))
 
@@ -68,7 +68,7 @@ class Corrected(Smoothed):
         fits, r, made = self.nuisances, self.residuals, []
         if on_map := contrasts.compare_neighbours(fits, r):
             return [on_map]
-        for compare in contrasts.compare_in_leaves, contrasts.compare_pairs:
+        for compare in contrasts.compare_in_leaves, contrasts.second_order_correction:
             if contrast := compare(fits, r, self.weights):
                 made.append(contrast)
                 r = replace(r, r_a=contrast.r_a)
@@ -84,7 +84,7 @@ class Corrected(Smoothed):
 
     @cached_property
     def pairing(self) -> Adjustment | None:
-        return steps.paired_halves(self.nuisances, self.sampling, self.folds)
+        return steps.averaged_cross_fits(self.nuisances, self.vcov, self.folds)
 
     def start(self) -> Array:
         theta = super().start()
@@ -102,13 +102,13 @@ class Corrected(Smoothed):
 
     @cached_property
     def widenings(self) -> list[steps.Widening]:
-        own = self.whole_fits, steps.shrinkage_bias(self.nuisances)
+        own = self.single_cross_fitting, steps.shrinkage_bias(self.nuisances)
         return [*filter(None, own), *super().widenings]
 
     @property
     def adjustments(self) -> tuple[Adjustment, ...]:
         named = (
-            self.fixed_in_cells if self.design.controls.names else None,
+            self.constant_in_cells if self.design.controls.names else None,
             self.pairing,
             Adjustment("leverage weights") if np.min(self.weights) < steps.NOTABLE_WEIGHT else None,
             *super().adjustments,

@@ -10,6 +10,7 @@ from ...design import Array
 from ...identify import SUSPECT, Rule, determining_rule
 from ...inference import Estimate
 from .model import LinearModel
+from .published import Published
 from .smoothed import Smoothed
 from .textbook import DML
 
@@ -20,36 +21,34 @@ NOTHING = 1e-6
 SLOPE_TIMES_ROOT_N = 3.5
 
 
-def identified(estimand: LinearModel) -> LinearModel:
-    """Refuse flexible learners there, and for the others return the uncorrected estimand."""
-    fits, design = estimand.nuisances, estimand.design
+def identified(model: LinearModel) -> LinearModel:
+    """Refuse flexible learners there, and for the others return the uncorrected score."""
+    fits, design = model.nuisances, model.design
     names = design.exogenous.base_names
     subject = f"{fits.role} {' or '.join(names[:3])}" + " or another" * (len(names) > 3)
     least = min(
-        _least_share(fits.r_z(estimand.folds), fits.z),
-        _least_share(fits.v(estimand.folds), fits.a),
+        _least_share(fits.r_z(model.folds), fits.z),
+        _least_share(fits.v(model.folds), fits.a),
     )
     if fits.outcome_learner.flexible or fits.treatment_learner.flexible:
         if rule := determining_rule(design, search=least < SUSPECT):
             raise rule.error()
         if least < NOTHING:
             raise Rule(subject).error()
-    elif isinstance(estimand, Smoothed) and design.controls.names and not design.as_written:
+    elif isinstance(model, Smoothed) and design.controls.names and not design.as_written:
         rule = determining_rule(design, search=least < SUSPECT_OF_LINES)
         least_slope = min(SLOPE_TIMES_ROOT_N / design.n**0.5, 0.5)
-        if rule or not estimand.as_given and _slope_left(estimand) < least_slope:
-            return Uncorrected(
-                estimand, str(rule or f"The controls all but determine the {subject}")
-            )
-    return estimand
+        if rule or not isinstance(model, Published) and _slope_left(model) < least_slope:
+            return Uncorrected(model, str(rule or f"The controls all but determine the {subject}"))
+    return model
 
 
-def check_possible(estimand: LinearModel, estimate: Estimate) -> None:
+def check_possible(model: LinearModel, estimate: Estimate) -> None:
     """Refuse a difference between arms that no two outcomes have, if it is mostly noise.
 
     The controls then all but fix the arms, and the estimate is a ratio of the learners' errors.
     """
-    fits, design = estimand.nuisances, estimand.design
+    fits, design = model.nuisances, model.design
     flexible = fits.outcome_learner.flexible or fits.treatment_learner.flexible
     reach = np.ptp(design.y) / np.ptp(design.treatments.values, axis=0)
     wild = (abs(estimate.params) > reach) & (4 * estimate.standard_errors > reach)
@@ -65,10 +64,10 @@ def _least_share(residuals: Array, columns: Array) -> float:
     return float(np.linalg.eigvalsh(whitened @ whitened.T)[0])
 
 
-def _slope_left(estimand: Smoothed) -> float:
+def _slope_left(model: Smoothed) -> float:
     """Return the least share of r_A's variance that the correction leaves in any column."""
-    w, r = estimand.sampling.weights, estimand.residuals
-    z = estimand.score(estimand.start()).z.reshape(r.r_a.shape)
+    w, r = model.vcov.weights, model.residuals
+    z = model.score(model.start()).z.reshape(r.r_a.shape)
     return float(np.min(np.sum(w * z * r.r_a, axis=(1, 2)) / np.sum(w * r.r_a**2, axis=(1, 2))))
 
 
@@ -76,7 +75,7 @@ class Uncorrected(DML):
     """Standard DML, in the place of a method that has nothing to work on."""
 
     def __init__(self, asked: LinearModel, reason: str) -> None:
-        super().__init__(asked.nuisances, asked.sampling)
+        super().__init__(asked.nuisances, asked.vcov)
         self.jackknife = asked.jackknife
         self.caveat = (
             f"{reason}, so the estimate rests on their form as written, as that of OLS does. It "

@@ -4,8 +4,9 @@ import numpy as np
 from scipy import optimize
 
 from ...design import Array
-from ...inference import Estimand, moments, statistic
-from ...sampling import Folds, Sampling, leave_one_out
+from ...folds import Folds, leave_one_out
+from ...inference import Equation, moments, statistic
+from ...vcov import Vcov
 
 # A share of all rows' information. It only rescales the combination, unless some instrument is all
 # but absent from the training rows, whose slope it then keeps from being a wild guess.
@@ -45,7 +46,7 @@ def first_stage(r_z: Array, v: Array, folds: Folds, w: Array, *columns: Array) -
     return combined
 
 
-def first_stage_f(z: Array, v: Array, sampling: Sampling) -> Array:
+def first_stage_f(z: Array, v: Array, vcov: Vcov) -> Array:
     """For each treatment column, the effective F of Montiel Olea and Pflueger (2013).
 
     That is what the instruments explain, over what noise alone would let them. It is taken of the
@@ -54,7 +55,7 @@ def first_stage_f(z: Array, v: Array, sampling: Sampling) -> Array:
     """
 
     def products(first: Array, second: Array) -> Array:
-        return np.einsum("isn,jsn->ij", sampling.weights * first, second, optimize=True)
+        return np.einsum("isn,jsn->ij", vcov.weights * first, second, optimize=True)
 
     z = np.tensordot(np.linalg.inv(np.linalg.cholesky(products(z, z))), z, 1)
     slopes, strengths = products(z, v), []
@@ -65,12 +66,12 @@ def first_stage_f(z: Array, v: Array, sampling: Sampling) -> Array:
         alone = np.linalg.solve(triangle[: len(v)], np.eye(len(v))[-1])
         scores = np.tensordot(axes[:, len(v) - 1 :].T, z, 1) * np.tensordot(alone, error[order], 1)
         # With `alone`, what the instruments explain sums to 1 over all the replicates.
-        noise = np.trace(moments(scores, sampling)[1]) * z.shape[1] ** 2
+        noise = np.trace(moments(scores, vcov)[1]) * z.shape[1] ** 2
         strengths.append(1 / max(noise, 1e-300))
     return np.array(strengths)
 
 
-def hansen_j(z: Array, r_y: Array, v: Array, sampling: Sampling, estimand: Estimand) -> float:
+def hansen_j(z: Array, r_y: Array, v: Array, equation: Equation) -> float:
     """Return the least that the joint statistic of all the instruments' scores is at any θ.
 
     The covariance moves with θ, as in continuously updated GMM. Held at a first estimate, it would
@@ -78,7 +79,8 @@ def hansen_j(z: Array, r_y: Array, v: Array, sampling: Sampling, estimand: Estim
     """
     sides = np.concatenate([r_y[None], v])
     sides /= sides.std(axis=(1, 2), keepdims=True)
-    total, cov = moments((sides[:, None] * z).reshape(-1, *r_y.shape), sampling, estimand)
+    rows = (sides[:, None] * z).reshape(-1, *r_y.shape)
+    total, cov = moments(rows, equation.vcov, equation.splits, equation.inflation)
     total, cov = total.reshape(len(sides), -1), cov.reshape((len(sides), len(z)) * 2)
 
     def at(mix: Array) -> float:

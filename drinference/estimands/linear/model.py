@@ -7,20 +7,22 @@ from typing import Any
 import numpy as np
 
 from ...design import Array
-from ...inference import Adjustment, Estimand, Score, root
-from ...sampling import Folds, IndependentRows, Sampling
+from ...folds import Folds
+from ...inference import Adjustment, Equation, Score, root
+from ...vcov import IndependentRows, Vcov
 from . import steps
 from .instruments import first_stage_f, hansen_j
 from .nuisances import Nuisances, Residuals
 
 
-class LinearModel(Estimand):
+class LinearModel(Equation):
     """m̂ is fitted at a first estimate of θ, the anchor, and follows a path from there."""
 
-    as_given = False  # whether the learners must get the rows and columns with no help of ours
+    title: str
+    caveat = ""  # for the summary
 
-    def __init__(self, nuisances: Nuisances, sampling: Sampling, bandwidth: Any = "cv") -> None:
-        self.nuisances, self.sampling, self.bandwidth = nuisances, sampling, bandwidth
+    def __init__(self, nuisances: Nuisances, vcov: Vcov, bandwidth: Any = "cv") -> None:
+        self.nuisances, self.vcov, self.bandwidth = nuisances, vcov, bandwidth
         self.design, self.splits = nuisances.design, nuisances.task.folds.splits
 
     @cached_property
@@ -41,7 +43,7 @@ class LinearModel(Estimand):
             return np.zeros(len(fits.a))
         z = fits.instruments(folds, fits.slope_learner)[1]
         score = Score.product(np.zeros(z.shape[:2]), z, fits.partialled_y(folds), fits.v(folds))
-        return root(score, self.sampling).mean(axis=1)
+        return root(score, self.vcov).mean(axis=1)
 
     def fitted(self, theta: Array) -> Residuals:
         return self.nuisances.residuals(theta, self.folds)
@@ -71,12 +73,12 @@ class LinearModel(Estimand):
         z = self.nuisances.r_z(self.folds) if self.design.overidentified else self.instruments
         # An instrument's score sums to zero in the one cluster that has it, whatever its noise.
         local = self.nuisances.has_local_instruments
-        sampling = IndependentRows(self.design.w) if local else self.sampling
-        return first_stage_f(z, self.residuals.v, sampling)
+        vcov = IndependentRows(self.design.w) if local else self.vcov
+        return first_stage_f(z, self.residuals.v, vcov)
 
     def hansen_j(self, theta: Array) -> float:
         r = self.residuals.at(theta[:, None])
-        return hansen_j(self.nuisances.r_z(self.folds), r.r_y, r.v, self.sampling, self)
+        return hansen_j(self.nuisances.r_z(self.folds), r.r_y, r.v, self)
 
     @cached_property
     def widenings(self) -> list[steps.Widening]:
@@ -98,7 +100,7 @@ class LinearModel(Estimand):
     def uncorrected(self) -> Array:
         """Return the estimate without G and M, from these same fits."""
         r, z = self.residuals, self.instruments * self.weights
-        return root(Score.product(r.theta, z, r.r_y, r.v), self.sampling).mean(axis=1)
+        return root(Score.product(r.theta, z, r.r_y, r.v), self.vcov).mean(axis=1)
 
     def score(self, theta: Array) -> Score:
         return self.score_of(self.residuals.at(theta))
@@ -108,5 +110,6 @@ class LinearModel(Estimand):
         r_y = r.r_y.mean(axis=0) - shift @ r.v.mean(axis=1)
         return float(np.mean(self.design.w * r_y**2))
 
-    def null_score(self, value: Array) -> Score:
+    def refitted_score(self, value: Array) -> Score:
+        """Return the score at θ = value, with the learners fitted as if that were true."""
         return self.score_of(self.fitted(value))

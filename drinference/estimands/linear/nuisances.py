@@ -7,14 +7,14 @@ the rows last, after one axis for the fits: each split, or each of its halves.
 from copy import copy
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import NamedTuple
 
 import numpy as np
 
-from ...axes import Axes, find_axes, mixed
 from ...design import Array, Regressors
+from ...folds import Folds, deal, halved
 from ...learners import Learned, Learner, Task, chosen_for
-from ...sampling import Folds, deal, halved
+from ...numerics.axes import Axes, find_axes, mixed
+from ..learner_fit import LearnerFit, by_split
 from .instruments import are_local, first_stage
 
 
@@ -46,26 +46,6 @@ class Residuals:
 def combine(coefficients: Array, columns: Array) -> Array:
     """Return Σ_j coefficients[j] columns[j], in each fit."""
     return np.einsum("kf,kfn->fn", coefficients, columns)
-
-
-class LearnerFit(NamedTuple):
-    """How well a learner predicted one variable out of fold, net of any fixed effects."""
-
-    role: str  # "outcome", "treatment" or "instrument"
-    variable: str
-    learner: str
-    r2: float
-    rmse: float
-    members: dict[str, float]  # the weights of a stack
-    residuals: Array  # (splits, n)
-
-    @classmethod
-    def of(
-        cls, role: str, name: str, learner: Learner, values: Array, residuals: Array, w: Array
-    ) -> "LearnerFit":
-        mse = float(np.mean(w * residuals**2))
-        r2 = 1 - mse / float(np.mean(w * (values - np.mean(w * values)) ** 2))
-        return cls(role, name, learner.name, r2, mse**0.5, {}, residuals)
 
 
 @dataclass(frozen=True, eq=False)
@@ -283,8 +263,3 @@ class Nuisances:
         }
         fit = LearnerFit.of(role, name, learner, values, residuals, self.design.w)
         return fit._replace(members=members)
-
-
-def by_split(values: Array, folds: Folds) -> Array:
-    """Average the two halves' fits in each split, which is much like a fit on both."""
-    return values.reshape(*values.shape[:-2], folds.splits, folds.copies, -1).mean(axis=-2)

@@ -9,5 +9,4 @@ class Published(Smoothed):
 
     title = "As published"
     newton_steps = 2  # G and M move with θ. A third step would only chase the bandwidths' noise
-    as_given = True
     correct = staticmethod(update)

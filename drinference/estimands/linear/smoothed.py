@@ -31,7 +31,7 @@ class Smoothed(LinearModel):
     def _groups(self, fits: slice) -> Groups:
         labels = self.smoothed_in[0].repeat(self.folds.copies, axis=0)[fits]
         cluster = self.design.fold_units
-        return Groups.of(labels, self.sampling.weights, cluster.codes if cluster else None)
+        return Groups.of(labels, self.vcov.weights, cluster.codes if cluster else None)
 
     def indices(self, r: Residuals, fits: slice = slice(None)) -> tuple[Array, Array]:
         """Return the ĝ and m̂ that G and M are functions of."""
@@ -46,7 +46,7 @@ class Smoothed(LinearModel):
 
     def start(self) -> Array:
         # The anchor is far off if the outcome learner is wrong, and standard DML's estimate is not.
-        return root(dml_score(self.residuals), self.sampling)
+        return root(dml_score(self.residuals), self.vcov)
 
     def score_of(self, r: Residuals) -> Score:
         psi, z = np.empty((2, *r.r_a.shape))

@@ -11,8 +11,9 @@ import numpy as np
 
 from ...design import Array, Design, constant_within, crossed
 from ...errors import DRInferenceWarning
+from ...folds import Folds
 from ...inference import Adjustment
-from ...sampling import Folds, Sampling
+from ...vcov import Vcov
 from .nuisances import Nuisances
 
 FEW_UNITS, FEW_UNITS_A_COLUMN, FEW_INFORMATIVE = 500, 30, 100
@@ -28,7 +29,7 @@ class Widening(NamedTuple):
     variance: float  # to add, as a share of the sandwich's
 
 
-def paired_halves(fits: Nuisances, sampling: Sampling, folds: Folds) -> Adjustment | None:
+def averaged_cross_fits(fits: Nuisances, vcov: Vcov, folds: Folds) -> Adjustment | None:
     """Average the two crossings' scores before their variance is taken.
 
     Each alone has twice the learners' noise of their average. That excess grows with the shapes
@@ -40,13 +41,16 @@ def paired_halves(fits: Nuisances, sampling: Sampling, folds: Folds) -> Adjustme
     enough = max(FEW_UNITS, FEW_UNITS_A_COLUMN * len(fits.design.controls.names))
     squares = (fits.r_z(folds)[:, 0] * leverage_weights(fits, folds)) ** 2
     informative = np.min(squares.sum(axis=1) ** 2 / (squares**2).sum(axis=1))
-    few = sampling.count < enough or informative < FEW_INFORMATIVE or coefficients > MANY_PARAMETERS
-    return Adjustment("paired halves") if few else None
+    few = vcov.count < enough or informative < FEW_INFORMATIVE or coefficients > MANY_PARAMETERS
+    return Adjustment("averaged cross-fits") if few else None
 
 
 def _parameters(fits: Nuisances) -> tuple[float, float]:
     """Return each side's least-squares coefficients for each unit, which are 0 for trees."""
-    return fits.treatment_learner.parameters_per_unit, fits.outcome_learner.parameters_per_unit
+    return (
+        fits.treatment_learner.findings.parameters_per_unit,
+        fits.outcome_learner.findings.parameters_per_unit,
+    )
 
 
 def leverage_weights(fits: Nuisances, folds: Folds) -> Array:
@@ -64,7 +68,7 @@ def leverage_weights(fits: Nuisances, folds: Folds) -> Array:
     return np.prod([np.ones(fits.design.n), *each], axis=0)
 
 
-def whole_fits(fits: Nuisances) -> Widening | None:
+def single_cross_fitting(fits: Nuisances) -> Widening | None:
     """Train on whole folds, if half of them are too few for a learner's d coefficients a unit.
 
     The two sides then share their noise, which G and M would turn into a bias, so the score is
@@ -82,10 +86,10 @@ def whole_fits(fits: Nuisances) -> Widening | None:
         "The learners have too many coefficients to fit on half of the sample, so the score is "
         "standard DML's, with its standard error widened for them."
     )
-    return Widening(Adjustment("whole fits", note), d / (1 - d))
+    return Widening(Adjustment("single cross-fitting", note), d / (1 - d))
 
 
-def fixed_in_cells(design: Design) -> Adjustment | None:
+def constant_in_cells(design: Design) -> Adjustment | None:
     """Leave the score uncorrected where groups and periods fix the treatment of many rows each.
 
     What fixed effects leave of m̂ tells those cells apart. So M would predict r_A from it, and take
@@ -99,13 +103,17 @@ def fixed_in_cells(design: Design) -> Adjustment | None:
         if not fixed or ROWS_A_CELL * (cells.max() + 1) > design.n:
             return None
     note = "The groups and periods fix the treatment, so the score is not corrected."
-    return Adjustment("fixed in cells", note)
+    return Adjustment("treatment constant within group and period", note)
 
 
 def shrinkage_bias(fits: Nuisances) -> Widening | None:
     """Add to the variance the square of the bias that two ridges leave, if they shrink alike."""
     design = fits.design
-    bias = design.n_units * fits.treatment_learner.shrinkage * fits.outcome_learner.shrinkage
+    bias = (
+        design.n_units
+        * fits.treatment_learner.findings.shrinkage
+        * fits.outcome_learner.findings.shrinkage
+    )
     if bias > 1:
         message = (
             f"The {len(design.controls.names)} controls are too many for {design.n} "

@@ -30,7 +30,7 @@ class PlugIn(LinearModel):
     caveat = "The plug-in interval ignores the learner's error. It is only for comparison."
 
     def score_of(self, r: Residuals) -> Score:
-        z = r.z - np.mean(self.sampling.weights * r.z, axis=-1, keepdims=True)
+        z = r.z - np.mean(self.vcov.weights * r.z, axis=-1, keepdims=True)
         return Score.product(r.theta, np.broadcast_to(z, r.v.shape), r.r_y, r.v)
 
 

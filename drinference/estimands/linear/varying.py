@@ -12,8 +12,8 @@ from typing import NamedTuple
 import numpy as np
 
 from ...design import Array
+from ...folds import Folds
 from ...inference import Adjustment, Score
-from ...sampling import Folds
 from ..modifiers import find_variation
 from ..variation import Sides, Variation
 from .corrected import Corrected
@@ -30,7 +30,7 @@ def allowing_variation(model: LinearModel) -> LinearModel:
     design, fits = model.design, model.nuisances
     # The formula may itself say how the effect varies.
     as_written = design.treatments.modifier is not None or design.curves
-    if not isinstance(model, Corrected) or as_written or model.fixed_in_cells:
+    if not isinstance(model, Corrected) or as_written or model.constant_in_cells:
         return model
     folds = model.folds
     if folds.count == 1:
@@ -39,11 +39,11 @@ def allowing_variation(model: LinearModel) -> LinearModel:
     left = fits.v(folds).mean(axis=1).T / design.n**0.5
     whitening = np.linalg.inv(np.linalg.qr(left, mode="r")).T
     if design.instruments:
-        strengths = first_stage_f(*_left_of_treatments(fits, folds, whitening), model.sampling)
+        strengths = first_stage_f(*_left_of_treatments(fits, folds, whitening), model.vcov)
         if strengths.min() < STRONG:
             return model
     columns, sides = whitening @ design.treatments.values.T, _sides(fits, folds, whitening)
-    variation = find_variation(fits.task, model.sampling, columns, sides, weighted=True)
+    variation = find_variation(fits.task, model.vcov, columns, sides, weighted=True)
     return Varying(model, variation, whitening) if variation else model
 
 
@@ -109,16 +109,16 @@ class Varying(Corrected):
             centred = Centred.of(variation.effects, z, v, design.w)
         self.variation, self.whitening, self.centred = variation, whitening, centred
         fits = fits.without(centred.part - taken)
-        super().__init__(fits, constant.sampling, constant.bandwidth)
+        super().__init__(fits, constant.vcov, constant.bandwidth)
         self.design = design
 
     def score_of(self, r: Residuals) -> Score:
         score, w, times = super().score_of(r), self.design.w, self.variation.times
         slope, v = score.slope(w) @ self.whitening.T, self.centred.v
-        pull = w * np.linalg.solve(slope.mean(axis=0), score.z.mean(axis=(1, 2)))
+        omega = w * np.linalg.solve(slope.mean(axis=0), score.z.mean(axis=(1, 2)))
         # The noise of τ̂'s coefficients reaches θ̂ as far as the score's weights differ from v².
         in_average = np.array([times(row) @ w for row in self.centred.shares])
-        gap = pull @ v.T @ in_average - pull @ times(v).T
+        gap = omega @ v.T @ in_average - omega @ times(v).T
         influence = self.centred.influence + self.variation.influence(gap)
         return replace(score, psi=score.psi + (slope @ influence).swapaxes(0, 1))
 

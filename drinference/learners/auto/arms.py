@@ -13,7 +13,7 @@ import numpy as np
 from scipy.linalg import block_diag
 
 from ...design import Array
-from ...sampling import Folds
+from ...folds import Folds
 from ..base import Task
 from ..smoothers.bases import Basis, Lines, Times, stacked
 from ..smoothers.blocks import Passes

@@ -9,11 +9,11 @@ from functools import partial
 
 import numpy as np
 
-from ...axes import find_axes
 from ...design import Array
-from ...sampling import Folds
-from ...splines import Splines, quantile_knots
-from ..base import Surface, Task
+from ...folds import Folds
+from ...numerics.axes import find_axes
+from ...numerics.splines import Splines, quantile_knots
+from ..base import Findings, Task
 from ..smoothers.bases import Basis, ColumnSplines, Kernel, Lines, constant
 from ..smoothers.blocks import on_rows
 from ..smoothers.smoothing import SmoothingLearner
@@ -57,7 +57,7 @@ class Auto(SmoothingLearner):
 
     def chosen_for(self, outcome: Array) -> "Auto":
         other = copy(self)
-        other._chosen, other._leverage, other.shrinkage = {}, None, 0.0
+        other._chosen, other._leverage = {}, None
         other._search(outcome)
         return other
 
@@ -67,9 +67,7 @@ class Auto(SmoothingLearner):
         selection = self._select(base, targets := self._targets())
         remainder = Remainder(selection.model, selection.r)
         self.free: list[Basis] = [*base, selection.basis]
-        self.parameters_per_unit = sample.per_unit(self.free)
-        if self.wide:
-            self._add_ridge(remainder)
+        ridge = self._add_ridge(remainder) if self.wide else Findings()
         for group in written_model(sample, controls.smooths).groups:
             remainder.offer("s()", group)
         self.bends = self._curves(selection)
@@ -78,11 +76,15 @@ class Auto(SmoothingLearner):
         if kernel := self._kernel(selection):
             # Where columns act jointly, more of that is likely than selection has found.
             remainder.offer("kernel", [kernel], expected=is_joint(selection))
-        self.surface: Surface | None = main_surface(selection, remainder.size("kernel"))
-        self.misses_detail = is_detailed(selection, targets[:-1], remainder.size("kernel"))
         self.members = {" + ".join(["selection", *remainder.names]): 1.0}
         self.smoother = remainder.smoother(self.free)
-        self.on_rows = partial(on_rows, task, sample.columns, self.smoother)
+        self.findings = Findings(
+            sample.per_unit(self.free) + ridge.parameters_per_unit,
+            ridge.shrinkage,
+            is_detailed(selection, targets[:-1], remainder.size("kernel")),
+            main_surface(selection, remainder.size("kernel")),
+            partial(on_rows, task, sample.columns, self.smoother),
+        )
         # Free of a penalty, a few dozen terms would separate the arms of a logistic fit.
         shapes = [[basis] for basis in self.smoother.bases[1:] if len(basis(sample.z[:, :1]))]
         self.logit_model = BasisModel([constant], shapes)
@@ -97,6 +99,8 @@ class Auto(SmoothingLearner):
         return tuned(self.sample, model, self.sample.target(target))
 
     def crossfit_arms(self, target: Array, label: str, rows: Array, folds: Folds) -> Array:
+        if len(rows) == 1:  # it has nothing to share with another arm
+            return super().crossfit_arms(target, label, rows, folds)
         fit = self.task, self.sample, self.smoother, self.free, self.bends
         return crossfit_arms(*fit, target, rows, folds)
 
@@ -156,7 +160,7 @@ class Auto(SmoothingLearner):
         shares = np.maximum(relevance[shaped], 2) ** 0.75
         return Kernel(shaped, 2 * np.sqrt(shares / shares.sum()), sample.z[:, centres])
 
-    def _add_ridge(self, remainder: Remainder) -> None:
+    def _add_ridge(self, remainder: Remainder) -> Findings:
         """Add a ridge on all the columns, relaxed until the bias that it leaves is tolerable."""
         sample, dense = self.sample, Dense(self.sample)
         ridge = Ridge(remainder.model, [dense.basis], remainder.noise)
@@ -164,12 +168,11 @@ class Auto(SmoothingLearner):
         # Where least squares could fit all the columns, a false alarm costs only its precision.
         feasible = sample.are_few(range(self.p), lambda units: 0.75 * units)
         if found.evidence.sum() < (FAINT_EVIDENCE if feasible else 2 * FAINT_EVIDENCE):
-            return
+            return Findings()
         # Y itself stands for the outcome: an estimate that is still confounded hides part of m.
         y = ridge.tuned(remainder.model.residuals(sample.target(self.outcome)[None]))
         penalty, both = found.best.min(), min(found.evidence[:-1].max(), y.evidence[0])
         prior = (both > 0) / np.sqrt(found.best[:-1].min() * y.best[0])
         relaxed, bias = dense.relaxed(penalty / 4, prior)
         remainder.add("ridge", ridge, penalty, relaxed)
-        self.shrinkage = bias * (both > LEAST_EVIDENCE)
-        self.parameters_per_unit += dense.per_unit(relaxed)
+        return Findings(dense.per_unit(relaxed), bias * (both > LEAST_EVIDENCE))

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ...design import Array
-from ...splines import Splines, distinct
+from ...numerics.splines import Splines, distinct
 from ..smoothers.sample import TuningSample
 from .scan import BINS, Bins, Gains
 from .terms import Product, Shape, boxes_of, evaluate, parts, with_lower_terms

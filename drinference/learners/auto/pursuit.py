@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ...design import Array
-from ...splines import Splines
+from ...numerics.splines import Splines
 from ..smoothers.bases import whitened
 from .noise import Noise
 from .span import NEW_DIRECTION, Net, Span

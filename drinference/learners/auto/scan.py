@@ -6,7 +6,7 @@ import numpy as np
 from scipy import sparse
 
 from ...design import Array
-from ...effects import indicators
+from ...fixed_effects import indicators
 
 BINS = 61  # odd, so that no rank falls on an edge and a negated column has the mirrored bins
 MIN_ROWS = 5  # on each side of a knot

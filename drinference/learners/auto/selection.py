@@ -87,9 +87,11 @@ class Selection:
         """Add candidates, best first, while they gain more than they cost."""
         offered: dict[tuple[Product, ...], Candidate] = {}
         for candidate in candidates:
-            lacking = tuple(part for part in self._parts(candidate.terms) if part not in self.rows)
-            if 0 < sum(map(width, lacking)) <= self.model.room:
-                offered.setdefault(lacking, candidate)
+            truncated = tuple(
+                part for part in self._parts(candidate.terms) if part not in self.rows
+            )
+            if 0 < sum(map(width, truncated)) <= self.model.room:
+                offered.setdefault(truncated, candidate)
         if not offered:
             return
         every = list(dict.fromkeys(part for some in offered for part in some))

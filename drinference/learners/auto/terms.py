@@ -12,7 +12,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ...design import Array
-from ...splines import Splines
+from ...numerics.splines import Splines
 
 
 class Shape(NamedTuple):

@@ -9,7 +9,7 @@ from scipy.spatial.distance import cdist
 from scipy.special import xlogy
 
 from ...design import Array
-from ...splines import Splines
+from ...numerics.splines import Splines
 
 Basis = Callable[[Array], Array]
 

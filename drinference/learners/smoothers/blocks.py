@@ -10,8 +10,8 @@ import numpy as np
 from scipy import sparse
 
 from ...design import Array
-from ...sampling import Folds
-from ...sampling.folds import Layout
+from ...folds import Folds
+from ...folds.folds import Layout
 from ..base import OnRows, Predictor, Task
 from .bases import stacked
 from .columns import Columns

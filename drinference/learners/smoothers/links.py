@@ -11,8 +11,8 @@ import numpy as np
 from scipy.special import expit, logit
 
 from ...design import Array
-from ...newton import logit_step, towards
-from ...sampling import Folds
+from ...folds import Folds
+from ...numerics.newton import logit_step, towards
 from ..base import Task
 from .bases import Basis, stacked
 from .blocks import Passes

@@ -9,9 +9,9 @@ import pandas as pd
 from scipy import sparse
 
 from ...design import Array
-from ...effects import indicators
-from ...sampling import deal
-from ...splines import distinct
+from ...fixed_effects import indicators
+from ...folds import deal
+from ...numerics.splines import distinct
 from ..base import Task
 from .bases import Basis, stacked
 from .columns import Columns

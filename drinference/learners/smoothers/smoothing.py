@@ -8,7 +8,7 @@ from hashlib import blake2b
 import numpy as np
 
 from ...design import Array
-from ...sampling import Folds
+from ...folds import Folds
 from ..arms import shared_effects
 from ..base import Learned, Learner, Predictor, Task
 from .blocks import Passes

@@ -8,7 +8,7 @@ import numpy as np
 from scipy.linalg import block_diag
 
 from ...design import Array
-from ...sampling import leave_one_out
+from ...folds import leave_one_out
 from .bases import Basis, stacked
 from .sample import TuningSample
 from .solve import fold_coefficients, marginal_likelihood

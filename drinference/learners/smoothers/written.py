@@ -6,8 +6,8 @@ import numpy as np
 
 from ...design import Array, Smooth
 from ...errors import LearnerError
-from ...splines import Splines, quantile_knots
-from ..base import Task
+from ...numerics.splines import Splines, quantile_knots
+from ..base import Findings, Task
 from .bases import Basis, ColumnSplines, Lines, ThinPlate, Times, constant, stacked
 from .sample import TuningSample
 from .smoothing import SmoothingLearner
@@ -26,7 +26,7 @@ class Written(SmoothingLearner):
         super().__init__(task, name)
         self.linear = not smooths
         self.model = self.logit_model = written_model(self.sample, smooths)
-        self.parameters_per_unit = self.sample.per_unit(self.model.free)
+        self.findings = Findings(self.sample.per_unit(self.model.free))
         # Beyond the training rows, or clusters, least squares would only copy its target.
         folds, p = task.folds.count, self.sample.columns.p
         kept = 1 - 1 / folds if folds > 1 else 1

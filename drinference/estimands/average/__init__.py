@@ -1,0 +1,1 @@
+"""Average effects of the arms of a treatment."""

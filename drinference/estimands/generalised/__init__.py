@@ -1,0 +1,1 @@
+"""Ratios of means and of odds, through a log or logit link."""

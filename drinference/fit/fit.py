@@ -1,0 +1,184 @@
+"""A fit: one or more estimands of the same rows, with their standard errors and tests."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from .. import inference
+from ..design import Array, Design
+from ..errors import OptionError
+from ..estimands import Estimand, LearnerFit, PartiallyLinear
+from ..inference import Estimate, Freedom
+from ..learners import MakeLearner, make_learner
+from ..options import ABOUT_ERRORS, Options
+from ..vcov import critical_value, parameters, vcov_of
+from ..workers import single_threaded_blas
+from .make import fitted_estimands
+
+
+class Fit:
+    """A formula with a bar has one estimand, and one without has one for each group of terms.
+
+    The first stands for the model as a whole.
+    """
+
+    def __init__(self, observed: Design, options: Options, estimands: Sequence[Estimand]) -> None:
+        self.observed, self.estimands, self.estimand = observed, estimands, estimands[0]
+        self.options = replace(options, random_state=self.estimand.options.random_state)
+        self.task, self.learners = self.estimand.task, self.estimand.learners
+        self.folds, self.effects = self.task.folds, self.task.effects
+        self.design, self.vcov = self.estimand.design, self.estimand.vcov
+        if len(estimands) > 1:
+            self.design, self.vcov = observed, vcov_of(observed, self.effects, options.in_sample)
+        self._tests: dict[tuple[Any, ...], float] = {}
+        self._sets: dict[float, list[tuple[float, float]]] = {}
+        self.measured: dict[str, Any] = {}  # kept for the diagnostics, which each summary reads
+        self.estimate = self.estimate_by(options.method)
+
+    @classmethod
+    def of(cls, design: Design, options: Options, make: MakeLearner = make_learner) -> "Fit":
+        return cls(design, options, fitted_estimands(design, options, make))
+
+    def with_errors(self, options: Options) -> "Fit":
+        """Return this fit under options that differ only in `cov_type`, its factors and `use_t`."""
+        other = Fit(self.observed, options, self.estimands)
+        other._tests = self._tests  # none of those changes a score test's statistic
+        return other
+
+    @cached_property
+    def classical(self) -> Estimate:
+        """The textbook's estimate, with the controls as written and no splitting."""
+        return Fit.of(self.observed, self.options.classical).estimate
+
+    # The parts
+
+    @property
+    def parts(self) -> list["Fit"]:
+        """A fit for each estimand."""
+        return self._parts if len(self.estimands) > 1 else [self]
+
+    @cached_property
+    def _parts(self) -> list["Fit"]:
+        errors = {name: getattr(self.options, name) for name in ABOUT_ERRORS}
+        return [Fit(e.observed, replace(e.options, **errors), [e]) for e in self.estimands]
+
+    def part(self, term: str | None) -> "Fit":
+        """Return the part that estimates a term, or the first."""
+        return next((p for p in self.parts if term in p.design.treatments.names), self.parts[0])
+
+    def linear(
+        self, wanted: str, term: str | None = None, in_levels: bool = False
+    ) -> PartiallyLinear:
+        """Return the partially linear model behind a term, or say why `wanted` has no meaning."""
+        return self.part(term).estimand.linear(wanted, in_levels)
+
+    @property
+    def learner_fits(self) -> list[LearnerFit]:
+        first, *others = (estimand.learner_fits for estimand in self.estimands)
+        return first + [fit for fits in others for fit in fits[1:]]
+
+    # Standard errors
+
+    def estimate_by(self, method: str) -> Estimate:
+        """Return the estimate of any method, with the same learners and folds."""
+        each = [estimand.estimate_by(method, self.options) for estimand in self.estimands]
+        with single_threaded_blas():
+            estimate = inference.joined(each, self.vcov)
+        if (chosen := self.chosen_df(df := estimate.df.max())) != df:
+            return replace(estimate, freedom=Freedom(chosen))
+        return estimate
+
+    @property
+    def cov_type(self) -> str:
+        return self.options.cov_type or self.vcov.name
+
+    @property
+    def allows_for_few_units(self) -> bool:
+        """Whether the method's own tests do, whatever `cov_type` asks of its standard errors."""
+        return self.options.method == "dr"
+
+    @property
+    def jackknife(self) -> bool:
+        named = self.estimand.named_covariance(self.options.method, self.options)
+        return self.allows_for_few_units and not named
+
+    @cached_property
+    def df_resid(self) -> int:
+        if self.options.in_sample:
+            return max(self.design.n - parameters(self.effects, in_sample=True), 1)
+        return max(self.design.n - len(self.design.treatments.names) - self.effects.count, 1)
+
+    @property
+    def textbook_df(self) -> int:
+        """One less than the clusters, or than a panel's periods, or else `df_resid`."""
+        df, time = self.vcov.df, self.design.time
+        if np.isinf(df) and time and self.cov_type == "hac-groupsum":
+            df = time.count - 1
+        corrected = (self.options.cov_kwds or {}).get("df_correction", True)
+        return int(df) if corrected and np.isfinite(df) else self.df_resid
+
+    def chosen_df(self, df: float) -> float:
+        """Return the degrees of freedom as `use_t` and `df_correction` have them."""
+        use_t = np.isfinite(df) if self.options.use_t is None else self.options.use_t
+        if not use_t:
+            return np.inf
+        return df if np.isfinite(df) and not self.options.cov_kwds else self.textbook_df
+
+    # Score tests
+
+    @property
+    def rank(self) -> float:
+        """The degrees of freedom of a covariance, and so the most restrictions that it can test."""
+        return self.vcov.small_df if self.allows_for_few_units else self.vcov.df
+
+    @property
+    def test_df(self) -> float:
+        return self.chosen_df(self.rank)
+
+    @property
+    def hotelling(self) -> bool:
+        """Whether a joint score test allows for inverting a noisy covariance."""
+        return self.allows_for_few_units or self.vcov.hotelling
+
+    def score_test(self, value: Array, refit: bool = True) -> tuple[float, float]:
+        """Test θ = value, and return the statistic and the p-value.
+
+        With `refit`, the learners are fitted again as if that were true, where it matters.
+        """
+        inference.check_rank(len(value), self.rank)
+        refit = refit and any(estimand.needs_refits for estimand in self.estimands)
+        if (key := (*value, refit)) not in self._tests:
+            ends = np.cumsum([len(each.design.treatments.names) for each in self.estimands])
+            pairs = zip(self.estimands, np.split(value, ends[:-1]))
+            with single_threaded_blas():
+                scores = [each.null_score(own, refit and each.needs_refits) for each, own in pairs]
+                self._tests[key] = inference.score_statistic(scores, self.vcov)
+        return inference.referred(self._tests[key], len(value), self.test_df, self.hotelling)
+
+    def score_set(self, alpha: float) -> list[tuple[float, float]]:
+        """Return the pieces of the set of values that the score test does not reject."""
+        if len(self.estimate.params) > 1:
+            raise OptionError(
+                'A score interval needs a single treatment column. Use conf_int(method="wald"), '
+                "or score_test(values) for a joint test."
+            )
+        if alpha not in self._sets:
+            with single_threaded_blas(), self.task.workers.showing(4):
+                self._sets[alpha] = inference.score_set(
+                    self.estimand.expanded,
+                    self.estimate.params[0],
+                    lambda value: self.score_test(np.array([value]), refit=False)[0],
+                    lambda value: self.score_test(np.array([value]))[0],
+                    float(critical_value(alpha, self.test_df)),
+                )
+        return self._sets[alpha]
+
+    @property
+    def inverts_by_default(self) -> bool:
+        """Whether the default interval is the score test's, which allows for weak instruments."""
+        design = self.design
+        in_sample = design.overidentified and self.folds.count == 1
+        return bool(design.instruments) and len(design.treatments.names) == 1 and not in_sample

@@ -1,0 +1,1 @@
+"""Which rows are used, and their weights, units, periods and places."""

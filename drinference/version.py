@@ -1,0 +1,3 @@
+"""The version, which pickles record."""
+
+__version__ = "0.4.0.dev0"
