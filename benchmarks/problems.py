@@ -56,7 +56,7 @@ def synthetic(n: int, p: int = 20) -> Problem:
 
 def mapped(n: int) -> Problem:
     """Two of the 20 controls are a map, with a level for each of its districts."""
-    from drinference.simulation.places import districts
+    from places import districts
 
     problem, draw = synthetic(n), districts(np.random.default_rng(1), n)
     problem.data.iloc[:, :7] = draw.frame().to_numpy()

@@ -143,4 +143,6 @@ def main(reps="400", *wanted):
 
 
 if __name__ == "__main__":
+    from compliers_quantiles_space import main  # by its name, so that workers find the caches
+
     main(*sys.argv[1:])

@@ -8,11 +8,12 @@ from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
+from catalog import DESIGNS
 from numpy.random import Generator
 from regressions import REGRESSIONS, SKEWED, dummies
 
 from drinference import drplm
-from drinference.simulation import DESIGNS, Draw
+from drinference.simulation import Draw
 from drinference.simulation.draw import continuous
 
 MOST_ROWS = 60_000

@@ -10,10 +10,10 @@ import argparse
 
 import numpy as np
 import pandas as pd
+from catalog import DESIGNS
 from scipy.special import expit
 
 from drinference import drplm
-from drinference.simulation import DESIGNS
 from drinference.simulation.draw import Draw, binary
 
 SIZES = [100, 300, 1000, 3000]

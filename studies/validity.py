@@ -5,6 +5,7 @@ import time
 from pathlib import Path
 
 import pandas as pd
+from catalog import DESIGNS
 from validity_figures import write_figures
 from validity_sections import SECTIONS, Run
 from validity_tables import write_table
@@ -15,7 +16,12 @@ from drinference.simulation import simulate
 def run(part: Run, args: argparse.Namespace) -> pd.DataFrame:
     reps = max(2, round(part.reps * args.scale))
     study = simulate(
-        part.design, part.n, reps=reps, seed=args.seed, n_jobs=args.jobs, **part.keywords
+        DESIGNS.get(part.design, part.design),
+        part.n,
+        reps=reps,
+        seed=args.seed,
+        n_jobs=args.jobs,
+        **part.keywords,
     )
     table = study.table.assign(seed=args.seed)
     table.insert(0, "design", part.label)

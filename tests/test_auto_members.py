@@ -4,6 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 import scipy.linalg
+import shapes
 import statsmodels.api as sm
 from numpy.testing import assert_allclose
 from scipy.stats import multivariate_normal
@@ -18,7 +19,6 @@ from drinference.learners.auto.span import Net, Span
 from drinference.learners.auto.terms import evaluate, parts
 from drinference.learners.smoothers.bases import Kernel, stacked
 from drinference.numerics.splines import Splines
-from drinference.simulation import shapes
 from drinference.simulation.draw import continuous
 
 

@@ -5,11 +5,11 @@ import warnings
 import numpy as np
 import pandas as pd
 import pytest
+from catalog import DESIGNS
 from scipy.signal import lfilter
 from scipy.special import expit
 
 from drinference import DRPLM, CheckWarning, drplm
-from drinference.simulation import DESIGNS
 
 pytestmark = pytest.mark.filterwarnings("error")
 

@@ -41,6 +41,8 @@ def summed(**entries):
 
 INDEPENDENT = {"cluster": None, "hac": None}
 BY_DEFAULT = INDEPENDENT | {"cov_type": None}
+QUANTILE = {"estimand": "quantile"}
+NEARBY = BY_DEFAULT | {"spatial": ("z", "w"), "distance": 30}
 # The keyword, two settings of the call, and what must differ between them.
 CASES = [
     ("learner", {"learner": "ols"}, {"learner": "lasso"}, estimates),
@@ -53,6 +55,9 @@ CASES = [
     ),
     ("method", {"method": "dr"}, {"method": "dml"}, errors),
     ("estimand", {"estimand": None}, {"estimand": "att"}, estimates),
+    ("quantiles", QUANTILE | {"quantiles": 0.5}, QUANTILE | {"quantiles": 0.4}, estimates),
+    ("spatial", NEARBY | {"spatial": ("z", "w")}, NEARBY | {"spatial": ("w", "judge")}, errors),
+    ("distance", NEARBY, NEARBY | {"distance": 60}, errors),
     ("family", {"family": None, "exposure": None}, {"family": "poisson"}, estimates),
     ("folds", {"folds": 5}, {"folds": 3}, estimates),
     ("repeats", {"repeats": 1}, {"repeats": 2}, estimates),

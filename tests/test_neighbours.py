@@ -4,13 +4,15 @@ import re
 from dataclasses import replace
 
 import numpy as np
+import places
 import pytest
+import shapes
 from numpy.testing import assert_allclose
 
 from drinference import drplm
 from drinference.correction import neighbours
 from drinference.correction.neighbours import from_neighbours
-from drinference.simulation import designs, places, shapes
+from drinference.simulation import designs
 
 
 def fit(draw, frame=None, **options):

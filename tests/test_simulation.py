@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 import pytest
 import statsmodels.api as sm
+from catalog import DESIGNS
 from matplotlib.figure import Figure
 from sklearn.base import BaseEstimator, RegressorMixin
 from sklearn.linear_model import LinearRegression
@@ -13,7 +14,7 @@ from sklearn.neighbors import KNeighborsRegressor
 
 from drinference import drplm
 from drinference.errors import DRInferenceWarning, OptionError
-from drinference.simulation import DESIGNS, Draw, draw_sample, simulate, sparse_learners
+from drinference.simulation import Draw, draw_sample, simulate, sparse_learners
 
 QUICK = {"learners": "ols", "repeats": 1, "tests": False}
 
@@ -143,10 +144,12 @@ def test_a_study_in_which_everything_fails_still_has_a_table():
 def test_each_design_states_its_own_truth(name):
     """The oracle is right only if g and the noise are what the design says they are."""
     # The correlations below need many independent treatments, and a trial has one a cluster.
-    draw = draw_sample(name, 2000, settings={"count": 1000} if name == "cluster_trial" else None)
+    draw = draw_sample(
+        DESIGNS[name], 2000, settings={"count": 1000} if name == "cluster_trial" else None
+    )
     count = draw.a.size // 2000
     effect = np.linspace(1, -2, count) if count > 1 else 0.5
-    rows = simulate(name, 2000, methods="oracle", effect=effect, reps=2).replications
+    rows = simulate(DESIGNS[name], 2000, methods="oracle", effect=effect, reps=2).replications
     assert len(rows) == 2 * count
     assert (abs(rows["error"]) < 4 * rows["std_error"]).all()
     surprise = (draw.a - draw.g).reshape(2000, -1)

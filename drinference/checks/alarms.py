@@ -155,8 +155,8 @@ def weak_advice(fit: Fit) -> str:
     if fit.inverts_by_default:
         return "Rely on the interval and the score test."
     own = len({*fit.design.treatments.names} - {*fit.design.exogenous.names}) == 1
-    move = " For an interval that allows for it, move the other columns to the controls." * own
-    return f"Rely on the score test alone.{move}"
+    move = " For an interval that allows for it, move the other columns to the controls."
+    return "Rely on the score test alone." + (move if own else "")
 
 
 def _first_stage(fit: Fit, tables: Tables) -> Iterator[Check]:

@@ -126,7 +126,7 @@ def needing_attention(fit: Fit, index: pd.Index) -> dict[str, str]:
             if check.attention and check.message not in messages.setdefault(check.check, []):
                 messages[check.check].append(check.message)
     return {
-        name: first + f" diagnostics() has {len(more)} more like this." * bool(more)
+        name: f"{first} diagnostics() has {len(more)} more like this." if more else first
         for name, (first, *more) in messages.items()
     }
 

@@ -68,7 +68,8 @@ class Estimand(ABC):
         unless `cov_kwds` says which small-sample factors are wanted.
         """
         name, factors = errors.cov_type, errors.cov_kwds or {}
-        if name in (None, "robust") or self.design.dependent and method == "dr" and not factors:
+        jackknife_serves = self.design.dependent and method == "dr" and not factors
+        if name in (None, "robust") or jackknife_serves:
             return None
         return NamedCovariance(name, factors, self.task.effects, errors.in_sample)
 

@@ -118,8 +118,10 @@ def _explained(fit: Fit, term: str) -> Explanation:
     added = search.moving(min(error, 2 * ols.standard_errors[j])) if search else []
     long, changes = _decomposed(fit, added, j)
     coded = [factor.name for factor in fit.effects.id_factors]
-    labels = [*(" × ".join(each.terms) for each in added), *[", ".join(coded)] * bool(coded)]
-    kinds = [*(each.kind for each in added), *["codes"] * bool(coded)]
+    labels, kinds = [" × ".join(each.terms) for each in added], [each.kind for each in added]
+    if coded:
+        labels.append(", ".join(coded))
+        kinds.append("codes")
     order = [*np.argsort(-abs(changes[: len(kinds)]), kind="stable"), len(kinds)]
     columns = {"kind": [*kinds, ""], "change": [*changes[: len(kinds)], ours.params[j] - long]}
     parts = pd.DataFrame(columns, [*labels, REST]).iloc[order]

@@ -17,7 +17,7 @@ MAX_SPLINE_FUNCTIONS = 1_500
 
 def described(widths: Mapping[str, int]) -> str:
     widest = max(widths, key=widths.__getitem__)
-    share = f", {widths[widest]:,} of them from {widest}" * (widths[widest] > 1)
+    share = f", {widths[widest]:,} of them from {widest}" if widths[widest] > 1 else ""
     return f"The formula makes {sum(widths.values()):,} columns{share}"
 
 

@@ -238,7 +238,7 @@ def exact_fit(
     absorbed = [
         *(factor.name for factor in design.absorb),
         *terms[:5],
-        *["others"] * (len(terms) > 5),
+        *(["others"] if len(terms) > 5 else []),
     ]
     effects = "the fixed effects of " + " and ".join(absorbed)
     if few == [] and absorbed:

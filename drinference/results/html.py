@@ -35,13 +35,13 @@ def _table(table: SimpleTable, number: int) -> str:
         for j, text in enumerate(row):
             label = j == 0 or (number == 0 and j == 2)
             style = f"padding: 0.2em 0.6em; text-align: {'left' if label else 'right'}"
-            style += f"; border-bottom: {RULE}" * header
+            style += f"; border-bottom: {RULE}" if header else ""
             style += f"; font-weight: {'bold' if header or effect and j < 2 else 'normal'}"
-            style += "; font-size: 115%" * (effect and j == 1)
+            style += "; font-size: 115%" if effect and j == 1 else ""
             tag = "th" if header or label else "td"
             cells.append(f'<{tag} style="{style}">{html.escape(str(text).strip(), False)}</{tag}>')
         lines.append(f'<tr style="background: {TINT if effect else "none"}">{"".join(cells)}</tr>')
     title = html.escape(table.title or "", quote=False)
     caption = f'<caption style="{CAPTION}">{title}</caption>'
-    body = caption * bool(title) + "".join(lines)
+    body = (caption if title else "") + "".join(lines)
     return f'<table style="{TABLE}; border-top: {RULE}">{body}</table>'

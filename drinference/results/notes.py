@@ -88,9 +88,8 @@ def _error_notes(fit: Fit) -> Iterator[str]:
         note += " They are statsmodels' as asked, so they do not allow for few units."
     fewest = min((factor.count for factor in design.clusters), default=TEXTBOOK.clusters)
     if not fit.jackknife:
-        note += f" With only {fewest} clusters they may be too small." * (
-            fewest < TEXTBOOK.clusters
-        )
+        if fewest < TEXTBOOK.clusters:
+            note += f" With only {fewest} clusters they may be too small."
     elif np.isfinite(df).all():
         each = [f"{degrees(d)} for {name}" for name, d in zip(design.treatments.names, df)]
         each_df = (
@@ -122,8 +121,7 @@ def _difference_notes(fit: Fit) -> Iterator[str]:
             f"The treatment is a product of controls, so these enter as written, as in OLS: "
             f"{listed(design.as_written)}. The effect rests on their adding up, which for groups "
             "and periods means parallel trends."
-            + " The other controls go to the learners."
-            * bool(design.controls.names)
+            + (" The other controls go to the learners." if design.controls.names else "")
         )
     if design.omitted:
         yield f"Left out, because the fixed effects absorb them: {listed(design.omitted)}."
@@ -143,8 +141,10 @@ def _absorbed_notes(fit: Fit) -> Iterator[str]:
         term for term in fit.effects.design.absorbed.terms if term not in fit.design.as_written
     ]
     if counts := Counter(terms):
-        terms = [term + f" ({count:,})" * (count > 1) for term, count in counts.most_common(4)]
-        more = f" and {len(counts) - 4:,} more" * (len(counts) > 4)
+        terms = [
+            f"{term} ({count:,})" if count > 1 else term for term, count in counts.most_common(4)
+        ]
+        more = f" and {len(counts) - 4:,} more" if len(counts) > 4 else ""
         yield (
             "Columns that the folds could not learn are removed exactly, as in OLS: "
             f"{', '.join(terms)}{more}."
@@ -167,7 +167,9 @@ def _absorbed_notes(fit: Fit) -> Iterator[str]:
 def _instrument_notes(fit: Fit, alpha: float) -> list[str]:
     names, strengths = fit.design.exogenous.names, fit.estimand.first_stage_f
     first_stage = ", ".join(f"{f:.1f} for {name}" for name, f in strengths.items())
-    notes = [f"Instruments: {listed(names)}." + f" First-stage F: {first_stage}." * bool(strengths)]
+    notes = [f"Instruments: {listed(names)}."]
+    if strengths:
+        notes[0] += f" First-stage F: {first_stage}."
     if redundant := fit.design.redundant:
         notes.append(f"Instruments left out, because the rest span them: {listed(redundant)}.")
     if min(strengths.values(), default=np.inf) < FIRST_STAGE_F:

@@ -40,7 +40,7 @@ class TableHooks:
 
     @property
     def __maketables_default_stat_keys__(self) -> list[str]:
-        clusters = ["Clusters"] * bool(self._fit.design.clusters)
+        clusters = ["Clusters"] if self._fit.design.clusters else []
         return ["Controls", "Estimator", "N", "se_type", *clusters]
 
     def __maketables_stat__(self, key: str) -> Any:
@@ -48,7 +48,7 @@ class TableHooks:
         terms, clusters = design.control_terms, design.clusters
         learners = "/".join(dict.fromkeys(learner.name for learner in fit.learners))
         kind = [*filter(None, [fit.options.estimand, fit.options.family])]
-        kind += ["IV"] * bool(design.instruments)
+        kind += ["IV"] if design.instruments else []
         found = {
             "N": design.n,
             "Controls": f"{len(terms)} terms"

@@ -26,7 +26,7 @@ class Absorb(NamedTuple):
 
     @property
     def name(self) -> str:
-        return ":".join(self.groups) + f"[{', '.join(self.trends)}]" * bool(self.trends)
+        return ":".join(self.groups) + (f"[{', '.join(self.trends)}]" if self.trends else "")
 
     @property
     def keys(self) -> list[str]:

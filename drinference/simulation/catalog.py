@@ -3,7 +3,7 @@
 from collections.abc import Callable
 
 from ..errors import OptionError
-from . import designs, estimands, extensions, places, shapes
+from . import designs, estimands, extensions
 from .draw import Draw
 
 # From a generator, a sample size and any settings, to a sample.
@@ -17,34 +17,6 @@ _BUILT_IN: list[DesignFunction] = [
     designs.curved,
     designs.steps,
     designs.skewed,
-    shapes.seasons,
-    shapes.brackets,
-    shapes.ratios,
-    shapes.hotspots,
-    shapes.rules,
-    shapes.questionnaire,
-    shapes.network,
-    shapes.triage,
-    shapes.production,
-    shapes.choices,
-    shapes.lifecycle,
-    shapes.ripples,
-    shapes.dose,
-    shapes.proxies,
-    shapes.mismatch,
-    shapes.visits,
-    shapes.industries,
-    shapes.shares,
-    shapes.referrals,
-    shapes.commute,
-    shapes.cohorts,
-    shapes.grades,
-    shapes.volatility,
-    shapes.claims,
-    shapes.benefits,
-    places.districts,
-    places.terrain,
-    places.wedge,
     extensions.two_treatments,
     extensions.three_arms,
     extensions.varying_effect,

@@ -1,4 +1,4 @@
-"""What every kind of sampling offers."""
+"""What every kind of covariance offers."""
 
 from abc import ABC, abstractmethod
 

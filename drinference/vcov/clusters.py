@@ -11,9 +11,7 @@ from ..fixed_effects import FixedEffects, indicators, side_by_side
 from .base import MOST_LOST, Vcov, remaining, row_leverage, satterthwaite, scatter, slope_of
 
 SLIGHT = 0.01
-MOST_CELLS = (
-    1_000_000  # of clusters by levels: with more, `absorbed_share` alone pays for the levels
-)
+MOST_CELLS = 1_000_000  # of clusters by levels: with more, `absorbed_share` alone pays for them
 
 
 class Clusters(Vcov):

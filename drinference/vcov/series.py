@@ -35,10 +35,11 @@ class TimeSeries(Vcov):
                 np.inf,
                 max(min(3 * length // (2 * self.lags + 2), length - 1), 1),
             )
-            kind = f"Newey-West, {self.lags} lag{'s' * (self.lags != 1)}"
+            kind = "Newey-West, 1 lag" if self.lags == 1 else f"Newey-West, {self.lags} lags"
         panel = length < design.n
+        shocks = " and to common shocks" if panel else ""
         self.name = "hac-groupsum" if panel else "HAC"
-        self.description = f"robust to serial correlation{' and to common shocks' * panel} ({kind})"
+        self.description = f"robust to serial correlation{shocks} ({kind})"
         self._block = np.arange(length) * int(self._small_df + 1) // length
         self.blocks = Clusters(design, effects, Factor("blocks", self._block[time.periods]))
 

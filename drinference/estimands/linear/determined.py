@@ -25,7 +25,7 @@ def identified(model: LinearModel) -> LinearModel:
     """Refuse flexible learners there, and for the others return the uncorrected score."""
     fits, design = model.nuisances, model.design
     names = design.exogenous.base_names
-    subject = f"{fits.role} {' or '.join(names[:3])}" + " or another" * (len(names) > 3)
+    subject = f"{fits.role} {' or '.join(names[:3])}" + (" or another" if len(names) > 3 else "")
     least = min(
         _least_share(fits.r_z(model.folds), fits.z),
         _least_share(fits.v(model.folds), fits.a),

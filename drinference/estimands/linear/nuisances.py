@@ -232,7 +232,7 @@ class Nuisances:
         learned = self._learned(out, self._outcome, folds)
         residuals = by_split(self.partialled_y(folds), folds)
         fits = [self._fit("outcome", design.outcome_name, out, design.y, residuals, learned)]
-        sides = [("treatment", self.slope_learner, design.treatments)] * bool(design.instruments)
+        sides = [("treatment", self.slope_learner, design.treatments)] if design.instruments else []
         for role, learner, columns in [
             *sides,
             (self.role, self.treatment_learner, design.exogenous),

@@ -23,7 +23,7 @@ PENALTIES = np.geomspace(1e-8, 30, 64)  # as shares of the largest eigenvalue
 # does not. So the penalty is the least that the likelihood allows, divided by this.
 UNDERSMOOTHING = 16
 # It stops at this many effective coefficients, for each unit and each root of the units. Fewer
-# leave bias in the "network" design, and more lengthen the intervals on real data.
+# leave bias where a neural network is the truth, and more lengthen the intervals on real data.
 MOST_PER_UNIT, MOST_PER_ROOT = 0.12, 3.3
 LEAST_EVIDENCE = 4
 ONE_ERROR = 1  # as a fall in twice the log-likelihood

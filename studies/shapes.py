@@ -4,7 +4,7 @@ import numpy as np
 from numpy.random import Generator
 from scipy.special import expit, ndtr
 
-from .draw import Draw, binary, chained, continuous
+from drinference.simulation.draw import Draw, binary, chained, continuous
 
 
 def seasons(rng: Generator, n: int) -> Draw:

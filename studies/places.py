@@ -3,7 +3,7 @@
 import numpy as np
 from numpy.random import Generator
 
-from .draw import Draw, continuous
+from drinference.simulation.draw import Draw, continuous
 
 
 def districts(rng: Generator, n: int) -> Draw:
