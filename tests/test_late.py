@@ -93,3 +93,9 @@ def test_the_interval_ends_where_the_score_test_rejects():
 def test_other_designs_are_refused(formula, instruments, message):
     with pytest.raises(OptionError, match=message):
         drplm(formula, sample(), instruments=instruments, estimand="late")
+
+
+def test_nearly_full_compliance_raises_no_alarm():
+    df = sample()
+    df["a"] = df.z * (df.index % 200 > 0)
+    assert "Attention" not in str(drplm("y ~ a | x", df, **LATE))

@@ -102,3 +102,17 @@ def test_what_cannot_be_estimated_is_refused():
         fit(sample(200), "y ~ C(w) | x")
     with pytest.raises(OptionError, match='needs estimand="quantile"'):
         drplm("y ~ a | x", sample(200), quantiles=[0.5])
+
+
+def test_a_shift_of_one_arm_moves_no_standard_error_in_the_tails():
+    df = sample(260)
+    near, far = (fit(df.eval(f"y = y + {b} * a"), quantiles=0.05, **CLASSICAL) for b in (50, 500))
+    assert np.allclose(near.bse, far.bse) and np.allclose(far.params - near.params, 450)
+
+
+def test_a_quantile_does_not_depend_on_the_others_asked_for():
+    df = sample(400, confounding=2.5)
+    alone, among = (fit(df, quantiles=each).tidy() for each in (0.5, [0.1, 0.5, 0.9]))
+    assert alone.estimate.iloc[0] == pytest.approx(among.estimate.iloc[1])
+    # The jackknife gives a row its mean leverage over the quantiles.
+    assert alone.std_error.iloc[0] == pytest.approx(among.std_error.iloc[1], rel=0.01)

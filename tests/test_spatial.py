@@ -78,6 +78,7 @@ def test_a_later_fit_changes_the_distance_or_the_kind():
     df = towns()
     res = drplm("y ~ a | x", df, cluster="town").fit(**WHERE, distance=20)
     assert np.allclose(res.fit(distance=400).bse, drplm("y ~ a | x", df, **WHERE, distance=400).bse)
+    assert np.allclose(res.fit(**WHERE).bse, res.bse)
     assert res.fit(cov_type="HC1").cov_type == "HC1"
 
 
@@ -96,6 +97,7 @@ def test_rows_with_no_coordinates_are_dropped_and_a_dot_leaves_those_out():
         ({"spatial": "lat"}, OptionError, "two columns"),
         ({"cluster": "b"}, OptionError, "give one"),
         ({"cov_type": "HC1"}, OptionError, "Give one"),
+        ({"unit": np.arange(900) // 9}, DataError, "move over 99 km"),
         ({"spatial": ("metres", "lon")}, DataError, "in degrees"),
         ({"distance": 100_000}, DataError, "shorter distance"),
     ],

@@ -139,5 +139,5 @@ class Estimand(ABC):
         """Return the partially linear model behind the fit, or say why `wanted` has no meaning."""
         raise OptionError(
             f"{wanted} rests on one effect for all rows, but estimand={self.options.estimand!r} "
-            "lets it vary and weights the rows by their propensity. Use fit(estimand=None) for it."
+            "lets it vary. Use fit(estimand=None) for it."
         )

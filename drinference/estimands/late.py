@@ -19,7 +19,7 @@ from ..workers import single_threaded_blas
 from .average.arms import Arms, read_arms
 from .average.scores import AIPW
 from .average.weighted import Weighted
-from .learner_fit import LearnerFit
+from .learner_fit import LearnerFit, by_split
 from .setup import Tools, set_up
 from .variation import VARYING, Variation
 
@@ -39,7 +39,8 @@ class Late(Weighted):
                 'compliers. Leave instruments out, and write estimand="ate".'
             )
         self.ready(design, design, options, set_up(design, options, tools))
-        self.outcomes = Arms(replace(self.task, design=by_instrument), *self.learners, offered)
+        seen = replace(self.task.design, treatments=design.instruments, instruments=None)
+        self.outcomes = Arms(replace(self.task, design=seen), *self.learners, offered)
         self.uptake = Uptake.like(self.outcomes, 1.0 * taken, design.treatments.names[0])
         self._scores: dict[str, tuple[AIPW, AIPW]] = {}
 
@@ -107,10 +108,13 @@ class Late(Weighted):
 
     @cached_property
     def learner_fits(self) -> list[LearnerFit]:
-        (outcome, instrument), (uptake, _) = (
-            score.arms.describe(score.folds) for score in self.scores(self.options.method)
-        )
-        return [outcome, uptake._replace(role="treatment"), instrument._replace(role="instrument")]
+        reduced, first = self.scores(self.options.method)
+        outcome, instrument = reduced.arms.describe(reduced.folds)
+        # The treatment's fit is on the controls alone, as under the default estimand.
+        a, name = first.design.y, first.design.outcome_name
+        left = by_split(a - np.sum(first.propensities * first.means, axis=0), first.folds)
+        uptake = LearnerFit.of("treatment", name, self.learners[0], a, left, self.design.w)
+        return [outcome, uptake, instrument._replace(role="instrument")]
 
 
 class Uptake(Arms):

@@ -44,14 +44,14 @@ class Quantiles(Weighted):
         rows = read_arms(design, "quantile", two=True)
         self.taus = options.quantiles or QUARTILES
         for tau in self.taus:
-            if (fewest := rows.sum(axis=1).min()) * min(tau, 1 - tau) < LEAST_BEYOND:
+            if (fewest := rows.sum(axis=1).min()) * round(min(tau, 1 - tau), 10) < LEAST_BEYOND:
                 raise DataError(
                     f"An arm has {fewest:,} rows, so fewer than {LEAST_BEYOND} lie beyond its "
                     f"quantile {tau:g}. Give quantiles= nearer to 0.5."
                 )
         ties = np.random.default_rng([options.random_state, 9]).random(design.n)
-        self.order = np.lexsort([ties, design.y])
-        self.sorted, self.ranks = design.y[self.order], self.order.argsort()
+        order = np.lexsort([ties, design.y])
+        self.ranks, self.in_order = order.argsort(), [order[arm[order]] for arm in rows]
         ranked = replace(design, y=self.ranks / design.n)
         self.ready(design, by_quantile(design, self.taus), options, set_up(ranked, options, tools))
         self.arms = Arms(self.task, *self.learners, rows)
@@ -67,25 +67,28 @@ class Quantiles(Weighted):
         return stack([each.effect for each in self.solved(method)])
 
     def _solve(self, tau: float, method: str) -> Solved:
-        w, name = self.design.w, self.design.outcome_name
+        y, w, name = self.design.y, self.design.w, self.design.outcome_name
         weights = self.aipw(Below.like(self.arms, self.task.design.y, name), method).weights
-        cuts = np.array([rank_at(cdf, tau) for cdf in self._cdfs(weights.mean(axis=1))])
+        at = self._rows_at(self._cdfs(weights, np.zeros(2)), tau)
         for _ in range(MOST_FITS):
-            below = 1.0 * (self.ranks <= cuts @ self.arms.rows)
+            below = 1.0 * (self.ranks <= self.ranks[at] @ self.arms.rows)
             score = self.aipw(Below.like(self.arms, below, name), method)
             alpha, q = score.fitted
             alpha = alpha / np.average(alpha, -1, w, keepdims=True)
             # What the outcome's fit adds to the weighted share of the rows below the cut.
             augmentation = np.average((1 - alpha) * q, -1, w).mean(axis=1)
-            cdfs = self._cdfs(alpha.mean(axis=1)) + augmentation[:, None]
-            missed, cuts = cdfs[[0, 1], cuts] - tau, np.array([rank_at(f, tau) for f in cdfs])
-            psi = alpha * ((self.ranks <= cuts[:, None, None]) - q) + q - tau
+            cdfs = self._cdfs(alpha, augmentation)
+            missed = np.average(alpha * below, -1, w).mean(axis=1) + augmentation - tau
+            at = self._rows_at(cdfs, tau)
+            psi = alpha * ((self.ranks <= self.ranks[at, None, None]) - q) + q - tau
             errors = (
                 np.sqrt(self.vcov.covariance(psi.mean(axis=1)[:, None])[0].diagonal()) / w.sum()
             )
             if (abs(missed) < errors).all():
                 break
-        each = [sparsity(self.sorted, cdf, tau, error) for cdf, error in zip(cdfs, errors)]
+        each = [
+            sparsity(y[own], f, tau, error) for own, f, error in zip(self.in_order, cdfs, errors)
+        ]
         slopes = np.array([slope for slope, _ in each]) * [-1, 1]
         rows = -np.tensordot(slopes, psi, 1)[None] / w.sum()
         masses = [value for _, values in each for value in values]
@@ -93,16 +96,20 @@ class Quantiles(Weighted):
         steps = np.zeros(rows.shape[:2]) if masses else rows @ w
         effect = replace(
             score.solved(),
-            params=np.diff(self.sorted[cuts]) + (steps - steps.mean()),
+            params=np.diff(y[at]) + (steps - steps.mean()),
             rows=rows,
             estimator_weights=(slopes @ alpha.mean(axis=1) * w / w.sum())[None],
         )
         return Solved(score, effect, masses)
 
-    def _cdfs(self, weights: Array) -> Array:
-        """Return each arm's weighted share of the rows up to each rank."""
-        running = (self.design.w * weights)[:, self.order].cumsum(axis=1)
-        return running / running[:, -1:]
+    def _cdfs(self, weights: Array, shifts: Array) -> list[Array]:
+        """Return each arm's weighted share up to each of its own rows, in order, plus a shift."""
+        weights = self.design.w * weights.mean(axis=1)
+        each = zip(weights, self.in_order, shifts)
+        return [w[own].cumsum() / w.sum() + shift for w, own, shift in each]
+
+    def _rows_at(self, cdfs: list[Array], tau: float) -> Array:
+        return np.array([own[rank_at(cdf, tau)] for own, cdf in zip(self.in_order, cdfs)])
 
     @property
     def score(self) -> AIPW:

@@ -64,18 +64,21 @@ class Influence:
 
 
 def stack(records: Sequence[Influence]) -> Influence:
-    """Return several estimates from the same rows, weights and replicates as one record."""
+    """Return several estimates from the same rows, weights and replicates as one record.
+
+    It has no floor for rare events, which belongs to a single outcome.
+    """
     z, v = _mean_leverage(records)
     return Influence(
         np.concatenate([each.params for each in records]),
-        np.concatenate([each.rows for each in records]),
+        np.concatenate([each.inflation**0.5 * each.rows for each in records]),
         records[0].vcov,
         records[0].splits,
         np.concatenate([each.estimator_weights for each in records]),
         z,
         v,
         records[0].jackknife,
-        max(each.inflation for each in records),
+        noise=max(each.noise for each in records),
         adjustments=tuple({a.name: a for each in records for a in each.adjustments}.values()),
     )
 

@@ -43,7 +43,7 @@ def read_dependence(keywords: Keywords, sample: Sample, default: Sequence[Factor
         )
     if keywords.spatial:
         lat, lon = (sample.table[name].read(sample.rows, numeric=True) for name in keywords.spatial)
-        places = on_globe(keywords.spatial, lat, lon, keywords.distance)
+        places = on_globe(keywords.spatial, lat, lon, keywords.distance, unit)
         return Dependence(places.blocks, (), time, places)
     if keywords.cluster is not None:
         clusters = [factor(name) for name in keywords.cluster]

@@ -59,7 +59,7 @@ def read_keywords(
 ) -> Keywords:
     _check_hac(hac, cluster, time, unit)
 
-    def column(value: Any, keyword: str) -> str | None:
+    def column(value: Any, keyword: str, unnamed: str = "") -> str | None:
         if value is None:
             return None
         if isinstance(value, list | tuple) and 0 < len(value) < min(table.n, 4):
@@ -80,7 +80,7 @@ def read_keywords(
             absent = next((p for p in re.split("[:^]", str(value)) if not table.find(p)), value)
             raise table.unknown(str(absent).strip(), f", which {keyword}= names")
         name = getattr(value, "name", None)
-        name = name if isinstance(name, str) and name else keyword
+        name = name if isinstance(name, str) and name else unnamed or keyword
         if isinstance(value, pd.Series) and name in table.labels:
             own = table.series(name)
             if as_series(value, name).equals(own):  # df.g means what "g" means
@@ -112,7 +112,9 @@ def read_keywords(
     order = table.time, table.unit, hac
     coordinates = [] if spatial is None else listed(spatial, 2)
     _check_spatial(coordinates, distance, bool(clusters) or hac is not None)
-    where = tuple(filter(None, map(column, coordinates, ("spatial[0]", "spatial[1]"))))
+    where = tuple(
+        filter(None, map(column, coordinates, ["spatial"] * 2, ["latitude", "longitude"]))
+    )
     weighting = column(weights, "weights")
     return Keywords(clusters, weighting, (*absorbed,), *order, *scale, where, float(distance or 0))
 

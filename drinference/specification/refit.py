@@ -28,7 +28,9 @@ class Source:
         # Other rows or clusters call for their own count of knots.
         keywords = {name: value for name, value in self.keywords.items() if name != "doublings"}
         if changes.keys() & DEPENDENCE:
-            keywords |= dict.fromkeys([*DEPENDENCE, "distance"])
+            keywords |= dict.fromkeys(DEPENDENCE)
+            if "spatial" not in changes:
+                keywords["distance"] = None
         for name, value in changes.items():
             keywords[name] = encoder.widened(value) if name in ("cluster", "time") else value
         if not encoder.formula:

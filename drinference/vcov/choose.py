@@ -16,7 +16,7 @@ def vcov_of(design: Design, effects: FixedEffects, in_sample: bool = False) -> V
     if design.time and design.serial:
         return TimeSeries(design, effects, design.time, lost)
     if design.places:
-        return Spatial(design, effects, design.places, lost)
+        return Spatial(design, effects, design.places, lost, as_published=in_sample)
     if len(design.clusters) == 2:
         return TwoWayClusters(design, effects, lost)
     if design.clusters:

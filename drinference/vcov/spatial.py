@@ -20,7 +20,9 @@ MOST_PAIRS = 5e9  # of places to compare, which take about ten seconds
 MOST_IN_REACH = 0.5  # of all pairs of rows
 
 
-def on_globe(names: tuple[str, ...], lat: Array, lon: Array, distance: float) -> Places:
+def on_globe(
+    names: tuple[str, ...], lat: Array, lon: Array, distance: float, unit: Factor | None
+) -> Places:
     """Return the distinct places. The folds keep them in blocks about twice the distance wide."""
     for name, degrees, most in (names[0], lat, 90), (names[1], lon, 360):
         if not isinstance(degrees, np.ndarray) or abs(degrees).max() > most:
@@ -37,7 +39,15 @@ def on_globe(names: tuple[str, ...], lat: Array, lon: Array, distance: float) ->
     codes = _pairs(lat, lon)
     points = np.empty((codes.max() + 1, 3))
     points[codes] = np.c_[np.cos(lat) * np.cos(lon), np.cos(lat) * np.sin(lon), np.sin(lat)]
-    return Places(codes, distance, blocks, Neighbours(points, distance))
+    neighbours = Neighbours(points, distance)
+    if unit:
+        homes = codes[np.unique(unit.codes, return_index=True)[1]][unit.codes]
+        if np.einsum("ij,ij->i", points[codes], points[homes]).min() < neighbours.least_cosine:
+            raise DataError(
+                f"Some units of {unit.name} move over {distance:g} km, so spatial= would take "
+                "their own rows to be independent. Give each unit one place, or use cluster=."
+            )
+    return Places(codes, distance, blocks, neighbours)
 
 
 def _pairs(first: Array, second: Array) -> Array:
@@ -107,36 +117,38 @@ class Spatial(Vcov):
     distant clusters is C / (C - 1). Leverage and degrees of freedom are measured in the blocks.
     """
 
-    name, df = "spatial", np.inf
+    name = "spatial"
 
     def __init__(
-        self, design: Design, effects: FixedEffects, places: Places, absorbed_share: float = 0
+        self,
+        design: Design,
+        effects: FixedEffects,
+        places: Places,
+        absorbed_share: float,
+        as_published: bool,
     ) -> None:
         self.blocks = Clusters(design, effects, places.blocks, absorbed_share)
         super().__init__(design.w, self.blocks.absorbed_share)
         self.description = f"Conley's, for rows within {places.distance:g} km of each other"
-        self.count, self.places = self.blocks.count, places
+        self.count, self.df, self.places = self.blocks.count, self.blocks.df, places
+        self.least = 0 if as_published else 1
         self._by_place = sparse.csc_array(
             (np.ones(design.n), places.codes, np.arange(design.n + 1))
         )
-
-    @property
-    def small_df(self) -> float:
-        return self.blocks.df
 
     @property
     def for_screening(self) -> Vcov:
         return self.blocks
 
     def meat(self, rows: Array, by_count: bool) -> Array:
-        return self._scatter(self.weights * rows, by_count, least=0)
+        return self._scatter(self.weights * rows, by_count)
 
     def jackknife(self, influence: Array, z: Array, v: Array) -> Array:
         owner, other = self.blocks.codes, np.zeros(self.blocks.codes.max() + 1)
         changes = self.blocks.without_each(self.weights * influence, z, v, owner, other)
-        return self._scatter(changes, by_count=True, least=1) / (1 - self.absorbed_share)
+        return self._scatter(changes, by_count=True) / (1 - self.absorbed_share)
 
-    def _scatter(self, scores: Array, by_count: bool, least: float) -> Array:
+    def _scatter(self, scores: Array, by_count: bool) -> Array:
         (k, replicates, n), centred = scores.shape, scores - scores.mean(axis=-1, keepdims=True)
         # One more column counts the pairs in the same pass.
         sums = self._by_place @ np.c_[centred.reshape(-1, n).T, np.full(n, 1 / n)]
@@ -145,7 +157,7 @@ class Spatial(Vcov):
             raise _too_far(self.places.distance)
         own, half = (x[:, :-1].T.reshape(k, replicates, -1).swapaxes(0, 1) for x in (sums, halves))
         products = own @ half.swapaxes(1, 2)
-        meat = _positive(products + products.swapaxes(1, 2), own @ own.swapaxes(1, 2), least)
+        meat = _positive(products + products.swapaxes(1, 2), own @ own.swapaxes(1, 2), self.least)
         return meat / (1 - in_reach) if by_count else meat
 
     def effective_df(self, omega: Array) -> float:
