@@ -7,6 +7,7 @@ from typing import Any
 
 import narwhals as nw
 import pandas as pd
+import pyarrow as pa
 
 from ..errors import DataError, OptionError
 
@@ -19,6 +20,8 @@ def is_expression(value: Any) -> bool:
 
 
 def from_arrow(column: Any) -> pd.Series:
+    if pa.types.is_dictionary(kind := column.type):  # older pyarrow converts only signed codes
+        column = column.cast(pa.dictionary(pa.int32(), kind.value_type, kind.ordered))
     return column.to_pandas(integer_object_nulls=True)  # floats would merge large ids
 
 

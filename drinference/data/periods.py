@@ -87,7 +87,7 @@ def read_clock(name: str, times: pd.Index) -> Clock:
     lengths = np.diff(clock.numbers(times))
     in_days = isinstance(times, pd.DatetimeIndex) or times.dtype == "period[D]"
     if in_days and abs(lengths.min() - 1) < LEEWAY and lengths.sum() > 14:
-        clock = Clock(name, week=tuple(np.isin(range(7), times.day_of_week)))
+        clock = Clock(name, week=tuple(np.isin(range(7), times.day_of_week).tolist()))
         lengths = np.diff(clock.numbers(times))
     usual = np.quantile(lengths, 0.5, method="lower")
     clock = clock._replace(period=lengths[abs(lengths / usual - 1) <= LEEWAY].mean())
