@@ -63,6 +63,7 @@ class Workers:
         # numpy work takes the threads that BLAS would have had, unless the user has chosen.
         blas = max((pool["num_threads"] for pool in _blas().info()), default=1)
         self.threads = blas if n_jobs is None else min(effective_n_jobs(n_jobs), cpu_count())
+        self.scratch: dict[Any, Any] | None = None  # results that one job's stages share
         self._bar: Any = None
         self._stages_begun = 0
 
@@ -82,6 +83,15 @@ class Workers:
                 yield
             finally:
                 self._bar = None
+
+    @contextmanager
+    def sharing(self) -> Iterator[None]:
+        """Keep a `scratch` for one job, so that the results do not hold its memory."""
+        self.scratch = {}
+        try:
+            yield
+        finally:
+            self.scratch = None
 
     def begin(self, stage: str) -> None:
         if self._bar is not None:

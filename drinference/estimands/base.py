@@ -1,9 +1,10 @@
 """What an estimand must say, and what it may add."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Callable
 from dataclasses import replace
-from functools import cached_property
-from typing import Any
+from functools import cached_property, wraps
+from typing import Any, TypeVar
 
 import numpy as np
 import pandas as pd
@@ -18,6 +19,21 @@ from .learner_fit import LearnerFit
 from .setup import Setup, Tools
 
 TITLES = {"dml": "Standard DML (dml)", "dr": "Doubly robust (dr)"}
+Owner = TypeVar("Owner", bound="Estimand")
+Found = TypeVar("Found")
+
+
+def once_by_method(work: Callable[[Owner, str], Found]) -> Callable[[Owner, str], Found]:
+    """Keep what an estimand works out for each method, since tests and checks ask for it again."""
+
+    @wraps(work)
+    def kept(self: Owner, method: str) -> Found:
+        if (key := (work.__name__, method)) not in self._found:
+            with single_threaded_blas():
+                self._found[key] = work(self, method)
+        return self._found[key]
+
+    return kept
 
 
 class Estimand(ABC):
@@ -41,6 +57,7 @@ class Estimand(ABC):
         self.observed, self.design, self.options = observed, design, options
         self.task, self.vcov, self.learners = setup
         self._estimates: dict[tuple[Any, ...], Estimate] = {}
+        self._found: dict[tuple[str, str], Any] = {}
 
     @abstractmethod
     def influence(self, method: str) -> Influence:

@@ -15,10 +15,10 @@ from ..folds import Folds
 from ..inference import Influence, estimated, stack
 from ..options import Options
 from ..vcov import Vcov
-from ..workers import single_threaded_blas
 from .average.arms import Arms, read_arms
 from .average.scores import AIPW
 from .average.weighted import Weighted
+from .base import once_by_method
 from .learner_fit import LearnerFit, by_split
 from .setup import Tools, set_up
 from .variation import VARYING, Variation
@@ -42,27 +42,27 @@ class Late(Weighted):
         seen = replace(self.task.design, treatments=design.instruments, instruments=None)
         self.outcomes = Arms(replace(self.task, design=seen), *self.learners, offered)
         self.uptake = Uptake.like(self.outcomes, 1.0 * taken, design.treatments.names[0])
-        self._scores: dict[str, tuple[AIPW, AIPW]] = {}
 
+    @once_by_method
     def scores(self, method: str) -> tuple[AIPW, AIPW]:
         """Return the equations of the reduced form and of the first stage."""
-        if method not in self._scores:
-            with single_threaded_blas():
-                pair = self.aipw(self.outcomes, method), self.aipw(self.uptake, method)
-            self._scores[method] = pair
-        return self._scores[method]
+        return self.aipw(self.outcomes, method), self.aipw(self.uptake, method)
+
+    @once_by_method
+    def solved(self, method: str) -> list[Influence]:
+        return [score.solved() for score in self.scores(method)]
 
     @property
     def score(self) -> AIPW:
         return self.scores(self.options.method)[0]
 
     def effects(self, method: str) -> tuple[Influence, Influence]:
-        reduced, first = (score.solved() for score in self.scores(method))
+        reduced, first = self.solved(method)
         # How the instrument's own effect varies says nothing of the treatment's.
         kept = tuple(step for step in reduced.adjustments if step.name != VARYING)
         return replace(reduced, adjustments=kept), replace(first, inflation=reduced.inflation)
 
-    @cached_property
+    @property
     def _effects(self) -> tuple[Influence, Influence]:
         return self.effects(self.options.method)
 
@@ -86,7 +86,7 @@ class Late(Weighted):
     @cached_property
     def first_stage(self) -> tuple[float, float]:
         """The instrument's effect on the treatment, and its standard error."""
-        found = estimated(self.scores(self.options.method)[1].solved())
+        found = estimated(self.solved(self.options.method)[1])
         return found.params[0], found.cov[0, 0] ** 0.5
 
     @cached_property

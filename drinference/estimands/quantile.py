@@ -18,10 +18,10 @@ from ..folds import Folds
 from ..inference import Influence, stack
 from ..options import Options
 from ..vcov import Vcov
-from ..workers import single_threaded_blas
 from .average.arms import Arms, read_arms
 from .average.scores import AIPW
 from .average.weighted import Weighted
+from .base import once_by_method
 from .learner_fit import LearnerFit
 from .setup import Tools, set_up
 
@@ -55,13 +55,10 @@ class Quantiles(Weighted):
         ranked = replace(design, y=self.ranks / design.n)
         self.ready(design, by_quantile(design, self.taus), options, set_up(ranked, options, tools))
         self.arms = Arms(self.task, *self.learners, rows)
-        self._solved: dict[str, list[Solved]] = {}
 
+    @once_by_method
     def solved(self, method: str) -> list[Solved]:
-        if method not in self._solved:
-            with single_threaded_blas():
-                self._solved[method] = [self._solve(tau, method) for tau in self.taus]
-        return self._solved[method]
+        return [self._solve(tau, method) for tau in self.taus]
 
     def influence(self, method: str) -> Influence:
         return stack([each.effect for each in self.solved(method)])

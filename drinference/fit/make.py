@@ -33,8 +33,9 @@ def fitted_estimands(
 
 
 def _fitted(design: Design, options: Options, tools: Tools) -> Estimand:
-    estimand = estimand_for(options)(design, options, tools)
-    estimand.estimate_by(options.method, options)  # now, while the bar shows
+    with tools.workers.sharing():
+        estimand = estimand_for(options)(design, options, tools)
+        estimand.estimate_by(options.method, options)  # now, while the bar shows
     return estimand
 
 

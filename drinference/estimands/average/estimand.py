@@ -5,7 +5,7 @@ from functools import cached_property
 from ...design import Array, Design
 from ...inference import Influence
 from ...options import Options
-from ...workers import single_threaded_blas
+from ..base import once_by_method
 from ..learner_fit import LearnerFit
 from ..setup import Tools, set_up
 from .arms import Arms, read_arms
@@ -19,13 +19,10 @@ class Average(Weighted):
         self.heading = "Average Treatment Effect" + (" on the Treated" if self.treated else "")
         self.ready(design, design, options, set_up(design, options, tools))
         self.arms = Arms(self.task, *self.learners, rows)
-        self._scores: dict[str, AIPW] = {}
 
+    @once_by_method
     def score_by(self, method: str) -> AIPW:
-        if method not in self._scores:
-            with single_threaded_blas():
-                self._scores[method] = self.aipw(self.arms, method, self.treated)
-        return self._scores[method]
+        return self.aipw(self.arms, method, self.treated)
 
     @property
     def score(self) -> AIPW:

@@ -14,7 +14,7 @@ from ...inference import Influence
 from ...learners import Additive, Task
 from ...options import Options
 from ...workers import Workers, single_threaded_blas
-from ..base import Estimand
+from ..base import Estimand, once_by_method
 from ..learner_fit import LearnerFit, by_split
 from ..setup import Tools, set_up
 from .corrected import Corrected
@@ -47,7 +47,6 @@ class PartiallyLinear(Estimand):
         self.needs_refits = self.nuisances.needs_refits
         if design.instruments:
             self.classical_label = "2SLS"
-        self._models: dict[str, LinearModel] = {}
         check_possible(self.model, self.estimate)
 
     @staticmethod
@@ -68,12 +67,10 @@ class PartiallyLinear(Estimand):
     def _model(self, method: str) -> LinearModel:
         return allowing_variation(identified(self._score(method)))
 
+    @once_by_method
     def model_by(self, method: str) -> LinearModel:
         """Return a method's estimating equation. All share the learners' fits."""
-        if method not in self._models:
-            with single_threaded_blas():
-                self._models[method] = self._model(method)
-        return self._models[method]
+        return self._model(method)
 
     @property
     def model(self) -> LinearModel:

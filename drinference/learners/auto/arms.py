@@ -83,7 +83,7 @@ def crossfit_arms(
         )
 
     within, own = task.effects.remove(target - target.mean()), slice(len(smoother.penalty), None)
-    passes = Passes(given(dummies), columns, joint, folds)
+    passes = Passes(given(dummies), columns, joint, folds, private=effect)
     betas = passes.coefficients(within[None])
     observed = target - within + passes.predictions(betas)[0]
     # The effect's functions are linear in the dummies, so each arm's is found by setting its own.
@@ -91,7 +91,7 @@ def crossfit_arms(
     effects = [np.zeros_like(observed)]
     for arm in np.eye(len(arms)):
         at_arm = replace(given(np.outer(arm, np.ones(design.n))), effects=task.effects.none())
-        at_arm_passes = Passes(at_arm, columns, alone, folds, passes.layouts)
+        at_arm_passes = Passes(at_arm, columns, alone, folds, passes.layouts, effect)
         effects.append(at_arm_passes.predictions([beta[..., own] for beta in betas])[0])
     return observed + effects - (rows[:, None] * effects).sum(axis=0)
 

@@ -1,7 +1,7 @@
 """Cross-fitting a linear smoother in blocks of rows, so that a large basis is never held."""
 
-from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from collections.abc import Callable, Collection, Iterator
+from dataclasses import dataclass, field
 from functools import cached_property
 from math import ceil
 from typing import Any
@@ -13,7 +13,7 @@ from ...design import Array
 from ...folds import Folds
 from ...folds.folds import Layout
 from ..base import OnRows, Predictor, Task
-from .bases import stacked
+from .bases import Basis, stacked
 from .columns import Columns
 from .solve import whitening
 from .tuning import Smoother
@@ -21,6 +21,7 @@ from .tuning import Smoother
 BLOCK_CELLS = 1_000_000
 GRAM_CELLS = 20_000_000
 KEPT_CELLS = 70_000_000  # a basis of fewer is kept, so that the later passes need not build it
+SHARED_CELLS = 10_000_000  # and one of fewer than this serves the fit's other targets too
 
 
 @dataclass
@@ -33,14 +34,22 @@ class Block:
     levels: Array | None = None  # the fixed effects that these rows have
     dummies: sparse.csr_array | None = None  # of those levels
     effects: Array | None = None  # those effects, for each basis function
+    known: dict[Basis, Array] = field(default_factory=dict)  # from other passes over these rows
+    shared: Collection[Basis] = ()  # the bases to leave there
 
     @cached_property
     def basis(self) -> Array:
-        return stacked(self.smoother.bases, self.columns(self.x))
+        z, bases = self.columns(self.x), self.smoother.bases
+        values = {f: self.known[f] if f in self.known else f(z) for f in bases}
+        self.known.update({f: values[f] for f in self.shared})
+        return np.vstack([values[f] for f in bases])
 
 
 class Passes:
-    """The passes over the data for one smoother. The blocks do not depend on the workers."""
+    """The passes over the data for one smoother. The blocks do not depend on the workers.
+
+    The `private` bases read more than the controls, so no other pass may take their values.
+    """
 
     def __init__(
         self,
@@ -49,6 +58,7 @@ class Passes:
         smoother: Smoother,
         folds: Folds,
         layouts: list[Layout] | None = None,
+        private: Collection[Basis] = (),
     ) -> None:
         self.task, self.columns, self.smoother, self.folds = task, columns, smoother, folds
         self.m = len(smoother.penalty)
@@ -57,6 +67,7 @@ class Passes:
         count = 2 * ceil(n / most / 2) if 2 * n > most else 1  # even, for two threads
         self.spans = np.array_split(self.layouts[0].order, count)
         self._probes, self._squares = np.zeros((0, self.m)), np.zeros(n)
+        self._shared = set(smoother.bases) - set(private) if n * self.m < SHARED_CELLS else ()
         self._kept: dict[int, Block] = {}
         self.effects: Array | None = None
         if (within := task.effects.within) is not None:
@@ -78,6 +89,9 @@ class Passes:
         if (block := self._kept.get(i)) is None:
             local = () if within is None else within.local(rows)
             block = Block(design.controls.values[rows], self.columns, self.smoother, *local)
+            if self._shared and (scratch := self.task.workers.scratch) is not None:
+                block.known = scratch.setdefault(rows.tobytes(), {})
+                block.shared = self._shared
         if design.n * self.m < KEPT_CELLS:
             self._kept[i] = block
         block.effects = None if self.effects is None else self.effects[block.levels]
