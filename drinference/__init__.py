@@ -38,7 +38,7 @@ __all__ = [
     "drplm",
 ]
 
-_ON_FIRST_USE = ("datasets", "simulation")
+_ON_FIRST_USE = ("api", "datasets", "simulation")
 
 
 def __getattr__(name: str) -> ModuleType:

@@ -211,6 +211,16 @@ class Curve:
 
 
 @dataclass(frozen=True)
+class Line:
+    """What a formula with no bar says of its columns, which are the design's treatments."""
+
+    terms: tuple[tuple[str, ...], ...]  # each column's, and an empty one for the intercept
+    estimated: Array  # (k,): whether a column adds anything to those before it
+    mean_weight: float  # as the user gave them, for statsmodels' sums of squares
+    as_controls: "Design | None" = None  # every term as a control, for a search that all share
+
+
+@dataclass(frozen=True)
 class Design:
     """The rows used in a fit. No array here shares memory with the user's data."""
 
@@ -242,7 +252,8 @@ class Design:
     groupings: tuple[Factor, ...] = ()  # `absorb`, and the factors among the controls
     numeric_ids: tuple[int, ...] | None = None  # the controls whose numbers act as labels, if known
     places: Places | None = None
-    parts: tuple["Design", ...] = ()  # with no bar: each group of terms, given the rest
+    line: Line | None = None  # if the formula has no bar
+    parts: tuple["Design", ...] = ()  # its groups of terms that can be learned, each given the rest
 
     @property
     def n(self) -> int:
@@ -289,6 +300,12 @@ class Design:
     def units(self) -> Array:
         """Each row's independent unit."""
         return np.arange(self.n) if self.fold_units is None else self.fold_units.codes
+
+    @property
+    def spanned(self) -> list[str]:
+        """The columns of a line that earlier ones determine, so that their coefficient is 0."""
+        names = self.treatments.names
+        return [n for n, own in zip(names, self.line.estimated) if not own] if self.line else []
 
     @property
     def control_names(self) -> list[str]:

@@ -36,6 +36,30 @@ DATA_KEYWORDS = [
 ]
 KEYWORDS = [*DATA_KEYWORDS, *FIT_KEYWORDS]
 UNSET_IS_NONE = (*DEPENDENCE, "use_t")  # in fit(), None leaves these as they are
+OF_TWIN = [
+    "data",
+    "nobs",
+    "k_constant",
+    "rank",
+    "df_model",
+    "df_resid",
+    "wexog",
+    "wendog",
+    "pinv_wexog",
+    "weights",
+    "whiten",
+    "family",
+    "predict",
+    "loglike",
+    "score",
+    "hessian",
+    "cdf",
+    "pdf",
+    "_get_init_kwds",
+]
+# These steer statsmodels' search for the estimate and what it prints, and change no number.
+OF_SOLVER = ("disp", "maxiter", "start_params", "tol", "full_output", "warn_convergence")
+SOLVERS = ("pinv", "qr", "newton", "bfgs", "lbfgs", "nm", "cg", "ncg", "powell", "IRLS", "irls")
 FROM_STATSMODELS = {
     "groups": 'Write cluster="column".',
     "maxlags": "Write hac=, with the number of lags.",
@@ -200,6 +224,9 @@ class DRPLM(Versioned):
     >>> res = DRPLM(df.wt82_71, df.qsmk, df[["age", "sex"]]).fit()
     """
 
+    discrete = False  # whether results read as those of statsmodels' Logit and Poisson, or its GLM
+    _twin: Any = None
+
     def __init__(self, endog: Any, treatments: Any, controls: Any = None, **keywords: Any) -> None:
         self._build(
             partial(design_from_arrays, endog, treatments, controls), _read(keywords, "DRPLM")
@@ -262,7 +289,20 @@ class DRPLM(Versioned):
 
     def __getstate__(self) -> dict[str, Any]:
         # A pickle holds the rows that were fitted, and not the user's other columns or variables.
-        return vars(self) | {"_source": None}
+        return vars(self) | {"_source": None, "_twin": None}
+
+    def __getattr__(self, name: str) -> Any:
+        """With no bar, give statsmodels' tools what they read of its own models."""
+        if name not in OF_TWIN or not self.design.line:
+            return object.__getattribute__(self, name)
+        if self._twin is None:
+            from .results.twins import twin_model
+
+            family = self._options.family
+            self._twin = twin_model(self.design, self.encoder.index, family, self.discrete)
+            if self._source and isinstance(self._source.data, pd.DataFrame):
+                self._twin.data.frame = self._source.data
+        return getattr(self._twin, name)
 
     def _with(self, changes: dict[str, Any], options: Options) -> "DRPLM":
         """Return the model of the same formula and data, with other keywords about the rows."""
@@ -272,6 +312,7 @@ class DRPLM(Versioned):
                 "hold them. Call drplm() again with these keywords."
             )
         model = copy(self)
+        model._twin = None
         model._source = source = self._source.changed(changes, self.design, self.encoder)
         model.design, model.encoder = source.build(**source.keywords)
         if "subset" not in changes:  # center() and its like see the subset
@@ -322,6 +363,9 @@ class DRPLM(Versioned):
     def _fit(self, earlier: Fit | None, keywords: dict[str, Any]) -> DRPLMResults:
         """Fit with keywords that change those of an `earlier` fit, which is reused if it can be."""
         given = {k: v for k, v in keywords.items() if v is not None or k not in UNSET_IS_NONE}
+        given = {k: v for k, v in given.items() if k not in OF_SOLVER}
+        if given.get("method") in SOLVERS:
+            del given["method"]
         keywords = _read(given, "fit", self._source.keywords if self._source else {})
         about_data, changes = _only(keywords, DATA_KEYWORDS), _only(keywords, FIT_KEYWORDS)
         options = (
@@ -343,7 +387,11 @@ class DRPLM(Versioned):
         else:
             model, fit = model._with_enough_knots(options)
         warn_of_doubts(fit, model.encoder.index)
-        return DRPLMResults(model, fit)
+        if not fit.line:
+            return DRPLMResults(model, fit)
+        from .results.line import LineResults  # it imports much of statsmodels
+
+        return LineResults(model, fit)
 
     def _with_enough_knots(self, options: Options) -> tuple["DRPLM", Fit]:
         model, fit = self, Fit.of(self.design, options)
@@ -373,7 +421,7 @@ class DRPLM(Versioned):
 
     @property
     def exog(self) -> Array:
-        """The treatment columns, which alone have coefficients."""
+        """The columns that have coefficients: the treatments, or with no bar all of the line's."""
         return self.design.treatments.values.copy()
 
     @property

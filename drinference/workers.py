@@ -2,7 +2,7 @@
 
 import sys
 from collections import deque
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import AbstractContextManager, contextmanager
 from functools import cache
@@ -99,6 +99,12 @@ class Workers:
             self._bar.total = max(self._bar.total, self._stages_begun + 1)
             self._bar.update(self._stages_begun - self._bar.n)
             self._stages_begun += 1
+
+    def on_threads(self, function: Callable[[Any], T], items: Sequence[Any]) -> Iterator[T]:
+        """Yield function(item) for each item, in this process whatever joblib's backend is."""
+        if self.threads == 1:
+            return map(function, items)
+        return _on_threads(function, zip(items), self.threads)
 
     def map(
         self,

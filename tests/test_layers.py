@@ -16,7 +16,7 @@ ORDER = [
     *("version", "errors", "design", "options", "numerics", "workers", "datasets"),
     *("data", "fixed_effects", "identify", "folds", "vcov", "formula", "sample", "specification"),
     *("inference", "correction", "learners", "estimands", "fit"),
-    *("checks", "plots", "explain", "results", "scoretest", "model", "simulation"),
+    *("checks", "plots", "explain", "results", "scoretest", "model", "api", "simulation"),
 ]
 # These meet only in the estimands and the fit.
 APART = {"formula", "inference", "correction", "learners"}

@@ -64,6 +64,7 @@ def strength_of(r2_outcome: Any, r2_treatment: Any, rho: float) -> Any:
 
 
 def with_controls(fit: Fit, wanted: str) -> Fit:
+    fit = fit.slopes
     if fit.parts[1:]:
         raise OptionError(
             f"{wanted} needs to know which terms are controls. Put a | after the treatment, as in "

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 import pandas as pd
 
+from ..errors import NotAvailableError
 from ..fit import Fit
 from . import measures
 from .alarms import Tables, alarms
@@ -44,6 +45,9 @@ class Diagnostics(Report):
         `change` each estimate most.
     first_stage
         The strength of the instruments, as a robust F.
+    out_of_fold
+        Each row's `fitted` value by the fits that did not see it, and the `resid` that this leaves.
+        With no bar they are those of the first term's fit.
     """
 
     checks: pd.DataFrame
@@ -59,6 +63,7 @@ class Diagnostics(Report):
     influence: pd.DataFrame
     cluster_influence: pd.DataFrame
     first_stage: pd.DataFrame
+    out_of_fold: pd.DataFrame
 
     def _parts(self) -> list[str]:
         flags = [paragraph(message, "  * ") for message in self.flags["message"]]
@@ -97,7 +102,7 @@ class Diagnostics(Report):
 def diagnose(fit: Fit, index: pd.Index) -> Diagnostics:
     """Measure a fit whose rows have these labels, and check each measure."""
     each, found = [], []
-    for part in fit.parts:
+    for part in fit.slopes.parts:
         tables, bandwidths = _tables(part, index, True), measures.bandwidths(part)
         found += alarms(part, tables)
         tables["correction"] = tables["correction"].join(bandwidths.groupby(level="term").median())
@@ -110,7 +115,17 @@ def diagnose(fit: Fit, index: pd.Index) -> Diagnostics:
     checks = pd.DataFrame(found).set_index(["check", "subject"])
     checks = checks[~checks.index.duplicated() | checks["attention"]] if each[1:] else checks
     flags = checks[checks["attention"]].drop(columns="attention")
-    return Diagnostics(checks.drop(columns="message"), flags, **tables)
+    return Diagnostics(
+        checks.drop(columns="message"), flags, out_of_fold=_out_of_fold(fit.slopes, index), **tables
+    )
+
+
+def _out_of_fold(fit: Fit, index: pd.Index) -> pd.DataFrame:
+    try:
+        resid = fit.estimand.resid
+    except NotAvailableError:
+        return pd.DataFrame(columns=["fitted", "resid"])
+    return pd.DataFrame({"fitted": fit.observed.y - resid, "resid": resid}, index.copy())
 
 
 def needing_attention(fit: Fit, index: pd.Index) -> dict[str, str]:

@@ -6,6 +6,7 @@ from pathlib import Path
 
 import pandas as pd
 
+from ..data.values import shown
 from ..errors import CheckWarning
 from ..fit import Fit
 from .diagnostics import needing_attention
@@ -16,6 +17,12 @@ NO_DOUBT = ("overlap", "splits")
 
 
 def warn_of_doubts(fit: Fit, index: pd.Index) -> None:
+    if spanned := fit.design.spanned:
+        message = (
+            f"Earlier columns determine {shown(spanned)} exactly, so these have no coefficient of "
+            "their own. Each is set to 0, and the columns that determine it take its effect."
+        )
+        warnings.warn(message, CheckWarning, stacklevel=_callers_level())
     for check, message in needing_attention(fit, index).items():
         if check not in NO_DOUBT:
             warnings.warn(message, CheckWarning, stacklevel=_callers_level())

@@ -7,11 +7,12 @@ from .generalised.estimand import Generalised
 from .generalised.families import FAMILIES
 from .late import Late
 from .learner_fit import LearnerFit
+from .line import Line
 from .linear.estimand import PartiallyLinear
 from .quantile import Quantiles
 from .setup import Tools
 
-__all__ = ["FAMILIES", "Estimand", "LearnerFit", "PartiallyLinear", "Tools", "estimand_for"]
+__all__ = ["FAMILIES", "Estimand", "LearnerFit", "Line", "PartiallyLinear", "Tools", "estimand_for"]
 
 BY_NAME: dict[str | None, type[Estimand]] = {
     None: PartiallyLinear,

@@ -86,7 +86,7 @@ class Estimand(ABC):
         """
         name, factors = errors.cov_type, errors.cov_kwds or {}
         jackknife_serves = self.design.dependent and method == "dr" and not factors
-        if name in (None, "robust") or jackknife_serves:
+        if name in (None, "robust", "nonrobust") or jackknife_serves:
             return None
         return NamedCovariance(name, factors, self.task.effects, errors.in_sample)
 

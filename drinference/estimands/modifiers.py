@@ -19,11 +19,17 @@ LEAST_VARIANCE = 0.01  # of the mean, so that rows with no noise do not take all
 
 
 def find_variation(
-    task: Task, vcov: Vcov, a: Array, sides: Sides, weighted: bool
+    task: Task,
+    vcov: Vcov,
+    a: Array,
+    sides: Sides,
+    weighted: bool,
+    candidates: list[Modifier] | None = None,
 ) -> Variation | None:
     """Return how the effect of the columns a, (k, n), varies, or None if it counts as constant.
 
-    `weighted` says whether the estimand's own score counts each row by its trust.
+    `weighted` says whether the estimand's own score counts each row by its trust. Without
+    `candidates`, the controls are searched for some.
     """
     design, w = task.design, vcov.weights
     if len(a) > MOST_COLUMNS or not design.controls.names:
@@ -50,8 +56,10 @@ def find_variation(
 
     kept, clear = passing([baseline])
     known, root = baseline.values[: len(kept)], np.sqrt(trust)
-    if found := find_modifiers(task, root * sides.z, root * residual, known):
-        kept, clear = passing(kept + found)
+    if candidates is None:
+        candidates = find_modifiers(task, root * sides.z, root * residual, known)
+    if candidates:
+        kept, clear = passing(kept + candidates)
     # Where the rows that count for little hold most of the baseline's spread, an effect that
     # follows it would bias the estimate long before a test could show it.
     hidden = np.mean(w * level**2 * sides.trust) < LEAST_TRUST * np.mean(w * sides.trust)

@@ -4,7 +4,7 @@ from collections.abc import Callable
 from numbers import Integral
 from typing import NamedTuple
 
-from ..design import ROW_ORDER, Design
+from ..design import ROW_ORDER, Array, Design
 from ..errors import needs_time
 from ..fixed_effects import FixedEffects
 from ..folds import make_folds, training_sets, with_repeats_together
@@ -25,6 +25,8 @@ class Tools(NamedTuple):
 
     workers: Workers
     make: MakeLearner = make_learner
+    start: Array | None = None  # a family's index, if the terms of a line have one to share
+    settled: bool = False  # whether that is learned, or only the classical one
 
 
 def set_up(

@@ -99,8 +99,9 @@ class Explanation(Report):
 
 
 def explain(whole: Fit, term: str | None) -> Explanation:
-    term = whole.design.treatments.names[position(term, whole.design.treatments.names)]
     fit = whole.part(term)
+    names = whole.slopes.design.treatments.names
+    term = names[position(term, names)]
     if fit.linear("explain()", in_levels=True).design.instruments:
         raise OptionError(
             "explain() splits a gap from OLS, which is not the classical twin of a fit with "

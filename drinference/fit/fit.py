@@ -8,9 +8,9 @@ from typing import Any
 import numpy as np
 
 from .. import inference
-from ..design import Array, Design
+from ..design import Array, Design, Ordering, Regressors
 from ..errors import OptionError
-from ..estimands import Estimand, LearnerFit, PartiallyLinear
+from ..estimands import Estimand, LearnerFit, Line, PartiallyLinear
 from ..inference import Estimate, Freedom
 from ..learners import MakeLearner, make_learner
 from ..options import ABOUT_ERRORS, Options
@@ -20,54 +20,102 @@ from .make import fitted_estimands
 
 
 class Fit:
-    """A formula with a bar has one estimand, and one without has one for each group of terms.
+    """A formula with a bar has one estimand.
 
-    The first stands for the model as a whole.
+    One without has one for each group of terms that is learned, and a `line` that completes them.
     """
 
-    def __init__(self, observed: Design, options: Options, estimands: Sequence[Estimand]) -> None:
-        self.observed, self.estimands, self.estimand = observed, estimands, estimands[0]
+    def __init__(
+        self, options: Options, estimands: Sequence[Estimand], line: Line | None = None
+    ) -> None:
+        self.estimands, self.line, self.estimand = estimands, line, line or estimands[0]
         self.options = replace(options, random_state=self.estimand.options.random_state)
         self.task, self.learners = self.estimand.task, self.estimand.learners
         self.folds, self.effects = self.task.folds, self.task.effects
-        self.design, self.vcov = self.estimand.design, self.estimand.vcov
-        if len(estimands) > 1:
-            self.design, self.vcov = observed, vcov_of(observed, self.effects, options.in_sample)
+        self.observed, self.design = self.estimand.observed, self.estimand.design
+        self.vcov = self.estimand.vcov
+        if estimands[1:] and not line:
+            self.observed = self.design = _side_by_side([each.observed for each in estimands])
+            self.vcov = vcov_of(self.design, self.effects, options.in_sample)
         self._tests: dict[tuple[Any, ...], float] = {}
         self._sets: dict[float, list[tuple[float, float]]] = {}
         self.measured: dict[str, Any] = {}  # kept for the diagnostics, which each summary reads
-        self.estimate = self.estimate_by(options.method)
+        self.with_curves = self._estimate_by(options.method)  # those of a line come last
+        self.estimate = self._without_curves(self.with_curves)
 
     @classmethod
     def of(cls, design: Design, options: Options, make: MakeLearner = make_learner) -> "Fit":
-        return cls(design, options, fitted_estimands(design, options, make))
+        return cls(options, *fitted_estimands(design, options, make))
 
     def with_errors(self, options: Options) -> "Fit":
         """Return this fit under options that differ only in `cov_type`, its factors and `use_t`."""
-        other = Fit(self.observed, options, self.estimands)
+        other = Fit(options, self.estimands, self.line)
         other._tests = self._tests  # none of those changes a score test's statistic
         return other
 
     @cached_property
+    def as_written(self) -> "Fit":
+        """The textbook's fit, with the controls as written and no splitting."""
+        return Fit.of(replace(self.observed, parts=()), self.options.classical)
+
+    @property
     def classical(self) -> Estimate:
-        """The textbook's estimate, with the controls as written and no splitting."""
-        return Fit.of(self.observed, self.options.classical).estimate
+        return self.as_written.estimate
 
     # The parts
+
+    @cached_property
+    def slopes(self) -> "Fit":
+        """The fit of the effects that have learners, which is all that their checks concern."""
+        if not self.estimands:
+            raise OptionError(
+                "No term has a learner here: all enter as written, as the summary says. So there "
+                "is no score test, and no learner to check or to draw."
+            )
+        return Fit(self._errors_for(self.estimands[0]), self.estimands) if self.line else self
 
     @property
     def parts(self) -> list["Fit"]:
         """A fit for each estimand."""
-        return self._parts if len(self.estimands) > 1 else [self]
+        return self._parts if self.line or self.estimands[1:] else [self]
 
     @cached_property
     def _parts(self) -> list["Fit"]:
+        return [Fit(self._errors_for(each), [each]) for each in self.estimands]
+
+    def _errors_for(self, estimand: Estimand) -> Options:
         errors = {name: getattr(self.options, name) for name in ABOUT_ERRORS}
-        return [Fit(e.observed, replace(e.options, **errors), [e]) for e in self.estimands]
+        return replace(estimand.options, **errors)
+
+    @cached_property
+    def slope_columns(self) -> Array:
+        """The positions of the effects, which are all but that of a line's intercept."""
+        values = self.design.treatments.values
+        return (
+            np.flatnonzero(np.ptp(values, axis=0) > 0) if self.line else np.arange(values.shape[1])
+        )
+
+    @property
+    def ordering(self) -> Ordering | None:
+        """The periods of an event study or the quantiles, with their columns among ours."""
+        if not self.line:
+            return self.design.ordering
+        names = self.design.treatments.names
+        for own in (part.design for part in self.parts):
+            if own.ordering and set(own.treatments.names) <= set(names):
+                places = dict(enumerate(map(names.index, own.treatments.names)))
+                columns = tuple(None if j is None else places[j] for j in own.ordering.columns)
+                return replace(own.ordering, columns=columns)
+        return None
 
     def part(self, term: str | None) -> "Fit":
         """Return the part that estimates a term, or the first."""
-        return next((p for p in self.parts if term in p.design.treatments.names), self.parts[0])
+        for part in self.slopes.parts:
+            if term is None or term in part.design.treatments.names:
+                return part
+        if term in self.design.treatments.names:
+            raise OptionError(f"{term} enters as written, so it has no learner to show.")
+        return self.parts[0]
 
     def linear(
         self, wanted: str, term: str | None = None, in_levels: bool = False
@@ -84,9 +132,19 @@ class Fit:
 
     def estimate_by(self, method: str) -> Estimate:
         """Return the estimate of any method, with the same learners and folds."""
-        each = [estimand.estimate_by(method, self.options) for estimand in self.estimands]
+        return self._without_curves(self._estimate_by(method))
+
+    def _without_curves(self, estimate: Estimate) -> Estimate:
+        count, every = len(self.design.treatments.names), len(estimate.params)
+        return estimate if count == every else inference.mapped(estimate, np.eye(count, every))
+
+    def _estimate_by(self, method: str) -> Estimate:
         with single_threaded_blas():
-            estimate = inference.joined(each, self.vcov)
+            if self.line:
+                estimate = self.line.completed(method, self.options)
+            else:
+                each = [estimand.estimate_by(method, self.options) for estimand in self.estimands]
+                estimate = inference.joined(each, self.vcov)
         if (chosen := self.chosen_df(df := estimate.df.max())) != df:
             return replace(estimate, freedom=Freedom(chosen))
         return estimate
@@ -103,10 +161,12 @@ class Fit:
     @property
     def jackknife(self) -> bool:
         named = self.estimand.named_covariance(self.options.method, self.options)
-        return self.allows_for_few_units and not named
+        return self.allows_for_few_units and not named and self.cov_type != "nonrobust"
 
     @cached_property
     def df_resid(self) -> int:
+        if self.line:
+            return self.line.df_resid
         if self.options.in_sample:
             return max(self.design.n - parameters(self.effects, in_sample=True), 1)
         return max(self.design.n - len(self.design.treatments.names) - self.effects.count, 1)
@@ -182,3 +242,10 @@ class Fit:
         design = self.design
         in_sample = design.overidentified and self.folds.count == 1
         return bool(design.instruments) and len(design.treatments.names) == 1 and not in_sample
+
+
+def _side_by_side(parts: Sequence[Design]) -> Design:
+    """Return the design whose treatment columns are those of all the parts."""
+    names = tuple(name for part in parts for name in part.treatments.names)
+    values = np.hstack([part.treatments.values for part in parts])
+    return replace(parts[0], treatments=Regressors.plain(values, names), ordering=None)

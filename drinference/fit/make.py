@@ -3,17 +3,18 @@
 from dataclasses import replace
 
 from ..design import Design
-from ..errors import IdentificationError, OptionError
-from ..estimands import Estimand, Tools, estimand_for
+from ..errors import OptionError
+from ..estimands import Estimand, Line, Tools, estimand_for
 from ..learners import MakeLearner, make_learner
 from ..options import Options, draw_seed
 from ..workers import Workers, single_threaded_blas
+from .line import fitted_line
 
 
 def fitted_estimands(
     design: Design, options: Options, make: MakeLearner = make_learner
-) -> list[Estimand]:
-    """Fit what the options ask for. With no bar, that is once for each group of terms."""
+) -> tuple[list[Estimand], Line | None]:
+    """Fit what the options ask for. With no bar, that is each group of terms, and their line."""
     if design.offset is not None and options.family != "poisson":
         raise OptionError(
             'offset= and exposure= need family="poisson". In a linear model, subtract the offset '
@@ -21,15 +22,17 @@ def fitted_estimands(
         )
     options = replace(options, random_state=draw_seed(options.random_state))
     workers = Workers(options.n_jobs, options.progress)
-    if not design.parts or options.estimand:
-        with single_threaded_blas(), workers.showing(2 * len(design.exogenous.base_names) + 2):
-            return [_fitted(design, options, Tools(workers, make))]
-    found = []
-    with single_threaded_blas(), workers.showing(len(design.parts)):
-        for part in design.parts:
-            workers.begin(f"estimating {part.treatments.names[0]}")
-            found.append(_fitted_or_as_written(part, options))
-    return found
+    if options.estimand and [part.treatments.names for part in design.parts] == [_slopes(design)]:
+        design = design.parts[0]  # a lone term needs no bar
+    if design.line and not options.estimand:
+        with single_threaded_blas(), workers.showing(1):
+            return fitted_line(design, options, workers)
+    with single_threaded_blas(), workers.showing(2 * len(design.exogenous.base_names) + 2):
+        return [_fitted(design, options, Tools(workers, make))], None
+
+
+def _slopes(design: Design) -> tuple[str, ...]:
+    return tuple(name for name in design.treatments.names if name != "Intercept")
 
 
 def _fitted(design: Design, options: Options, tools: Tools) -> Estimand:
@@ -37,13 +40,3 @@ def _fitted(design: Design, options: Options, tools: Tools) -> Estimand:
         estimand = estimand_for(options)(design, options, tools)
         estimand.estimate_by(options.method, options)  # now, while the bar shows
     return estimand
-
-
-def _fitted_or_as_written(part: Design, options: Options) -> Estimand:
-    """Where the other terms determine a term, only their written form can show its effect."""
-    tools = Tools(Workers(options.n_jobs))
-    try:
-        return _fitted(part, options, tools)
-    except IdentificationError:
-        written = replace(options, learner="gam", outcome_learner=None, treatment_learner=None)
-        return _fitted(part, written, tools)

@@ -48,7 +48,7 @@ class Recipe(NamedTuple):
 
     @property
     def name(self) -> str:
-        return ":".join(part.code + part.suffix for part in self.parts)
+        return ":".join(part.code + part.suffix for part in self.parts) or "Intercept"
 
     def write(self, sample: Sample, out: Array) -> bool:
         """Fill `out` with the column, and return whether it varies by more than rounding."""
@@ -70,13 +70,17 @@ def matrix(recipes: Sequence[Recipe], sample: Sample) -> Array:
 
 
 def code_terms(
-    terms: Sequence[Term], sample: Sample, given: Sequence[Term] = (), by_size: bool = False
+    terms: Sequence[Term],
+    sample: Sample,
+    given: Sequence[Term] = (),
+    by_size: bool = False,
+    constant: bool = True,
 ) -> list[Recipe]:
-    """Return the columns of `terms`, leaving out what a constant and the `given` terms span.
+    """Return the columns of `terms`, leaving out what any `constant` and the `given` terms span.
 
     With `by_size`, a factor's levels run from the commonest, so that their labels decide nothing.
     """
-    chosen = choose_blocks(terms, given, sample)
+    chosen = choose_blocks(terms, given, sample, constant)
     for code in (term[0] for term in terms if len(term) == 1 and sample.is_factor(term[0])):
         check_not_identifier(code, sample)
     named = {":".join(term): blocks for term, blocks in chosen.items()}
@@ -100,7 +104,7 @@ def code_terms(
 
 
 def choose_blocks(
-    terms: Sequence[Term], given: Sequence[Term], sample: Sample
+    terms: Sequence[Term], given: Sequence[Term], sample: Sample, constant: bool
 ) -> dict[Term, list[Coding]]:
     """Ask patsy which factors of each term keep all their levels.
 
@@ -120,7 +124,8 @@ def choose_blocks(
         for other in given
     }
     margins |= {frozenset(term) for term in terms if not factors.intersection(term)}
-    margins = {m for m in margins | {frozenset[str]()} if m <= used} - set(map(frozenset, asked))
+    margins |= {frozenset[str]()} if constant else set()
+    margins = {m for m in margins if m <= used} - set(map(frozenset, asked))
     written = [
         patsy.Term([patsy.LookupFactor(code) for code in term]) for term in (*margins, *asked)
     ]

@@ -1,5 +1,6 @@
 """The largest designs that are fitted. Each is checked before its memory is asked for."""
 
+from collections import Counter
 from collections.abc import Mapping, Sequence
 
 from ..design import Smooth
@@ -9,6 +10,7 @@ MAX_COLUMNS = 5_000
 MAX_CELLS = 500_000_000
 MAX_WORK = 5e10  # rows × columns²: one Gram matrix, of which a search needs dozens
 SEARCH_ROWS = 25_000  # about as many as the search looks at
+MAX_LINE_CELLS = 100_000_000  # a line's errors need about eight arrays of that size
 MAX_SPARSE_COLUMNS = 200_000
 MAX_TREATMENTS = 200
 MAX_TREATMENT_CELLS = 25_000_000  # over all the splits, which are five up to 50,000 rows
@@ -45,6 +47,16 @@ def check_treatments(role: str, count: int, n: int) -> None:
         raise DataError(
             f"The formula makes {count:,} {role} columns, and on {n:,} rows the limit is {most}. "
             "Move the terms whose effects are not wanted to the right of the |."
+        )
+
+
+def check_line(terms: Sequence[str], n: int) -> None:
+    """With no bar each dummy has a coefficient, so each is a dense column."""
+    most = int(min(MAX_COLUMNS, MAX_LINE_CELLS / n, (MAX_WORK / n) ** 0.5))
+    if len(terms) > most:
+        raise DataError(
+            f"{described(Counter(terms))}, and with no | on {n:,} rows the limit is {most:,}. Give "
+            "a large factor to absorb=, or put a | after the terms whose effects are wanted."
         )
 
 

@@ -14,7 +14,7 @@ from .syntax import marked, misplaced, nodes
 
 Term = tuple[str, ...]  # the code of each expression in a product, such as ("a", "log(x)")
 MAX_TERMS = 100_000
-NO_CONSTANT = "The model always has a constant. Leave this out, or write | 1 for no controls."
+NO_CONSTANT = "With a | there is always a constant. Leave this out, or write | 1 for no controls."
 SMOOTH = re.compile(r"s\(.*\)")
 OFFSET = re.compile(r"offset\((.*)\)")
 LITERAL = re.compile(r"""Q\((['"])([^'"\\]*)\1\)""")
@@ -53,6 +53,7 @@ class Model:
     smooths: tuple[SmoothTerm, ...] = ()
     every_term: bool = False  # whether it is, or comes from, a formula with no bar
     offsets: tuple[str, ...] = ()  # the code inside each offset()
+    constant: bool = True
 
 
 def identity(term: Term) -> frozenset[str]:
@@ -79,6 +80,19 @@ def summands(node: ParseNode) -> list[tuple[str, ParseNode]]:
         found.append((node.type, node.args[1]))
         node = node.args[0]
     return [("+", node), *reversed(found)]
+
+
+@lru_cache(maxsize=128)
+def constant_apart(tree: ParseNode) -> tuple[ParseNode, bool]:
+    """Return a sum without its 0, 1 and -1, and whether the last of those leaves a constant."""
+    rest, constant = ParseNode("ONE", tree.token, [], tree.origin), True
+    for sign, part in summands(tree):
+        negated = part.type == "-" and len(part.args) == 1
+        if (kind := (part.args[0] if negated else part).type) in ("ZERO", "ONE"):
+            constant = (kind == "ONE") ^ negated ^ (sign == "-")
+        else:
+            rest = ParseNode(sign, tree.token, [rest, part], tree.origin)
+    return rest, constant
 
 
 @lru_cache(maxsize=128)

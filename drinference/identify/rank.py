@@ -28,17 +28,7 @@ def check_identified(design: Design, allow_thin: bool = False) -> None:
         raise IdentificationError(
             f"There are too few rows: {design.n}{lost}. A fit needs at least {2 * MIN_ROWS}."
         )
-    if np.ptp(design.y) == 0:
-        raise IdentificationError(
-            f"The outcome {design.outcome_name} is constant in the rows used, so there is nothing "
-            "to explain. Check subset= and the rows dropped for missing values."
-        )
-    for cluster in (factor for factor in design.clusters if factor.count < MIN_CLUSTERS):
-        raise IdentificationError(
-            f"There are too few clusters: {cluster.name} has {cluster.count}, and a standard error "
-            f"needs at least {MIN_CLUSTERS}. Give cluster= a finer grouping, or for a few long "
-            'series write hac="auto" with time=.'
-        )
+    check_rows(design)
     for role, regressors in roles(design):
         faults = [
             thin_fault(f"The {role} {name}", column, design)
@@ -57,6 +47,21 @@ def check_identified(design: Design, allow_thin: bool = False) -> None:
         fault = rank_fault(design, within, 1)
         if fault:
             raise IdentificationError(fault)
+
+
+def check_rows(design: Design) -> None:
+    """Refuse rows that could show no effect, or no standard error, whatever the terms."""
+    if np.ptp(design.y) == 0:
+        raise IdentificationError(
+            f"The outcome {design.outcome_name} is constant in the rows used, so there is nothing "
+            "to explain. Check subset= and the rows dropped for missing values."
+        )
+    for cluster in (factor for factor in design.clusters if factor.count < MIN_CLUSTERS):
+        raise IdentificationError(
+            f"There are too few clusters: {cluster.name} has {cluster.count}, and a standard error "
+            f"needs at least {MIN_CLUSTERS}. Give cluster= a finer grouping, or for a few long "
+            'series write hac="auto" with time=.'
+        )
 
 
 def without_redundant(design: Design) -> Design:

@@ -7,7 +7,7 @@ from .estimate import Adjustment, Estimate
 from .freedom import Freedom, check_rank, hotelling
 from .influence import Influence, stack
 from .inversion import score_set
-from .joined import joined, score_statistic
+from .joined import joined, mapped, score_statistic
 from .tests import referred, statistic
 
 __all__ = [
@@ -21,6 +21,7 @@ __all__ = [
     "estimated",
     "hotelling",
     "joined",
+    "mapped",
     "moments",
     "pointwise",
     "pool",

@@ -21,7 +21,8 @@ class Freedom:
         """Return those of each row of Rθ̂."""
         if self.vcov is None or self.estimator_weights is None:
             return np.full(len(matrix), self.nominal, dtype=float)
-        return np.array([self.vcov.effective_df(row @ self.estimator_weights) for row in matrix])
+        rows = matrix @ self.estimator_weights
+        return np.array([self.vcov.effective_df(row) if row.any() else 1.0 for row in rows])
 
     def joint(self, matrix: Array) -> tuple[float, float]:
         """Return the factor on χ² / k for some independent rows, and F's denominator df.
@@ -40,7 +41,7 @@ class Freedom:
         k, squares = len(omega), (omega**2).sum(axis=0)
         crowding = (omega * in_unit(squares)) @ omega.T
         thinnest = np.linalg.eigh(crowding)[1][:, -1] @ omega
-        variation = np.trace(crowding) + sum(p @ in_unit(p) for row in omega for p in row * omega)
+        variation = np.trace(crowding) + self.vcov.squared_products(omega)
         factor, most = hotelling(k, min(max(k * (k + 1) / variation, k), self.nominal))
         return factor, min(k * self.vcov.effective_df(thinnest), most)
 

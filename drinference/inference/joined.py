@@ -1,6 +1,7 @@
 """Estimates from the same rows, taken together although their weights and replicates differ."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 from scipy import linalg
@@ -35,6 +36,25 @@ def joined(estimates: Sequence[Estimate], vcov: Vcov) -> Estimate:
         np.concatenate([each.lone for each in estimates]),
         freedom,
         tuple({step.name: step for each in estimates for step in each.adjustments}.values()),
+    )
+
+
+def mapped(estimate: Estimate, matrix: Array) -> Estimate:
+    """Return combinations of the estimates: one for each row of the matrix."""
+    omega, freedom = matrix @ estimate.estimator_weights, estimate.freedom
+    if freedom.estimator_weights is not None:
+        freedom = replace(freedom, estimator_weights=omega)
+    own = matrix != 0
+    return Estimate(
+        matrix @ estimate.params,
+        matrix @ estimate.cov @ matrix.T,
+        estimate.influence @ matrix.T,
+        omega,
+        estimate.split_params @ matrix.T,
+        matrix @ estimate.split_covs @ matrix.T,
+        own @ estimate.lone & (own.sum(axis=1) == 1),
+        freedom,
+        estimate.adjustments,
     )
 
 

@@ -42,6 +42,13 @@ class OnRows(NamedTuple):
     root_w: Array
 
 
+class Modifier(NamedTuple):
+    """Functions of the controls that enter the effect together."""
+
+    names: tuple[str, ...]  # the terms of the formula that they are made of
+    values: Array  # (functions, n)
+
+
 class Findings(NamedTuple):
     """What a learner can say of its own fit. Each serves one of an estimand's adjustments."""
 
@@ -50,6 +57,7 @@ class Findings(NamedTuple):
     misses_detail: bool = False  # whether its fit suggests shapes too fine for it, on both sides
     surface: Surface | None = None
     on_rows: Callable[[Array], OnRows] | None = None
+    modifiers: list[Modifier] | None = None  # of the effect, if its search has looked for them
 
     @classmethod
     def of_stack(cls, members: Sequence["Findings"]) -> "Findings":

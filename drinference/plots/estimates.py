@@ -23,7 +23,8 @@ def plot_compare(
     fit: Fit, compare: Callable[[], pd.DataFrame], term: str | None, ax: Axes | None
 ) -> Axes:
     design = fit.design
-    term = design.treatments.names[position(term, design.treatments.names)]
+    names = [design.treatments.names[j] for j in fit.slope_columns] or [*design.treatments.names]
+    term = names[position(term, names)]
     table = compare()
     if table.index.nlevels > 1:
         table = table.xs(term, level=1)

@@ -42,7 +42,8 @@ def wald_table(
     """Return each estimate with its error, its test against `null` and its Wald interval."""
     check_alpha(alpha)
     critical = critical_value(alpha, df)
-    t = (estimate - null) / se
+    with np.errstate(divide="ignore", invalid="ignore"):  # a line may fit exactly
+        t = (estimate - null) / se
     columns = {
         "estimate": estimate,
         "std_error": se,

@@ -39,19 +39,23 @@ def read_restrictions(hypothesis: Any, design: Design) -> tuple[Array, Array]:
         return np.eye(len(names)), np.zeros(len(names))
     advice = (
         f'Write a string such as "{names[0]} = 0", a matrix R with a column for each of '
-        f"{', '.join(names)}, or a pair (R, q). The intercept and the controls have no column."
+        f"{', '.join(names)}, or a pair (R, q)."
     )
+    if not design.line:
+        advice += " The intercept and the controls have no column."
     if isinstance(hypothesis, Number):
         raise OptionError(f"The hypothesis {hypothesis!r} names no effect. {advice}")
     try:
         constraint = DesignInfo(names).linear_constraint(_plain(hypothesis, names))
     except (PatsyError, IndexError, TypeError, ValueError) as error:
-        if control := _control_named(hypothesis, design):
+        if not design.line and (control := _control_named(hypothesis, design)):
             raise no_coefficient(control, names) from None
         raise OptionError(f"The hypothesis cannot be read: {error}\n{advice}") from None
     matrix, values = constraint.coefs, constraint.constants[:, 0]
     if not (np.isfinite(matrix).all() and np.isfinite(values).all() and matrix.any(axis=1).all()):
         raise OptionError(f"Each restriction needs finite numbers, and an effect. {advice}")
+    for name in (name for name in design.spanned if matrix[:, names.index(name)].any()):
+        raise OptionError(f"Earlier columns determine {name}, so it has no coefficient to test.")
     return matrix, values
 
 

@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterator, Sequence
+from itertools import compress
 
 import numpy as np
 import pandas as pd
@@ -10,24 +11,27 @@ from ..checks.alarms import FIRST_STAGE_F, TEXTBOOK, weak_advice
 from ..checks.diagnostics import needing_attention
 from ..checks.staggered import is_staggered
 from ..data.values import spelt
+from ..errors import DRInferenceError
 from ..estimands.variation import VARYING
 from ..fit import Fit
 from .display import degrees, number
 
 MOST_LISTED = 4
 FEW_DF = 10
+FAR_BELOW = 0.02  # in R-squared
 MOST_CONTROLS = 25
 SAID_ELSEWHERE = ("sample", "first stage")
 
 
 def notes(fit: Fit, index: pd.Index, alpha: float, slim: bool) -> list[str]:
     design, found = fit.design, [*_error_notes(fit)]
-    if design.control_terms:
+    if design.control_terms and not fit.line:
         found.append(f"Controls: {listed(design.control_terms, MOST_CONTROLS)}.")
     if not slim:
         found += _alarms(fit, index)
     found += _no_bar_notes(fit)
-    found += dict.fromkeys(note for estimand in fit.estimands for note in estimand.notes)
+    shown = [fit.line] if fit.line and not fit.line.slopes else fit.estimands
+    found += dict.fromkeys(note for estimand in shown for note in estimand.notes)
     found += [*_curve_notes(fit), *_difference_notes(fit), *_absorbed_notes(fit)]
     found += _adjustment_notes(fit)
     if reasons := [f"{count} ({why})" for why, count in design.dropped.items() if count]:
@@ -36,26 +40,47 @@ def notes(fit: Fit, index: pd.Index, alpha: float, slim: bool) -> list[str]:
 
 
 def _no_bar_notes(fit: Fit) -> Iterator[str]:
-    if len(fit.parts) == 1:
+    if not (line := fit.line):
         return
-    yield (
-        "Each coefficient is a term's slope with the other variables held fixed, in whatever "
-        "shape they enter. With a |, as in y ~ a | x1 + x2, you get fewer, and sooner."
-    )
-    written = (part for part in fit.parts if part.options.learners != fit.options.learners)
-    if names := [name for part in written for name in part.design.treatments.names]:
+    design = fit.design
+    if line.slopes:
         yield (
-            f"The other terms determine {', '.join(names)}, so for these they enter as written, "
-            "as in OLS."
+            "Each coefficient is a term's slope with the other variables held fixed, in whatever "
+            "shape they enter. R-squared and the fitted values are those of the line with these "
+            "slopes."
+        )
+    terms = (":".join(line.columns.terms[j]) for j in line.written if j in fit.slope_columns)
+    if line.slopes and (names := list(dict.fromkeys(terms))):
+        yield (
+            f"These enter as written, as in OLS: {listed(names)}. Nothing is learned for a factor "
+            "with many levels, or for a term that the others determine."
+        )
+    elif not line.slopes and fit.options.learners != ("ols", "ols"):
+        yield f"The terms enter as written, because {line.why_written}."
+    if design.spanned:
+        yield f"Set to 0, because earlier columns determine them: {listed(design.spanned)}."
+    if line.slopes and (ours := line.explained) < (best := _best_line(fit)) - FAR_BELOW:
+        yield (
+            f"The line explains {ours:.3f}, where {line.classical_label}'s explains {best:.3f}. "
+            "That one picks the slopes that fit best as a line, and so lets one term stand in for "
+            "the curves of another. These do not. For a better fit, write the curves, as in s(x) "
+            "or I(x**2). explain() names them."
         )
     if curves := [smooth.name for smooth in fit.design.controls.smooths]:
         yield f"The variables of {', '.join(curves)} are controls, with no coefficient."
 
 
+def _best_line(fit: Fit) -> float:
+    try:
+        return fit.as_written.line.explained if fit.as_written.line else 0
+    except DRInferenceError:
+        return 0
+
+
 def _adjustment_notes(fit: Fit) -> Iterator[str]:
     steps = fit.estimate.adjustments
     for step in (step for step in steps if step.note):
-        if step.name != VARYING or len(fit.parts) == 1:
+        if step.name != VARYING or not fit.line:
             yield step.note
             continue
         varying = (p for p in fit.parts if VARYING in dict(p.estimate.adjustments))
@@ -84,7 +109,9 @@ def _curve_notes(fit: Fit) -> Iterator[str]:
 def _error_notes(fit: Fit) -> Iterator[str]:
     design, df = fit.design, fit.estimate.df
     note = f"Standard errors are {fit.vcov.description}."
-    if fit.allows_for_few_units and not fit.jackknife:
+    if fit.cov_type == "nonrobust":
+        note = "Standard errors assume one variance for all rows, and may be too small."
+    elif fit.allows_for_few_units and not fit.jackknife:
         note += " They are statsmodels' as asked, so they do not allow for few units."
     fewest = min((factor.count for factor in design.clusters), default=TEXTBOOK.clusters)
     if not fit.jackknife:
@@ -92,6 +119,8 @@ def _error_notes(fit: Fit) -> Iterator[str]:
             note += f" With only {fewest} clusters they may be too small."
     elif np.isfinite(df).all():
         each = [f"{degrees(d)} for {name}" for name, d in zip(design.treatments.names, df)]
+        if design.line:
+            each, df = list(compress(each, design.line.estimated)), df[design.line.estimated]
         each_df = (
             ", ".join(each)
             if len(each) <= MOST_LISTED
@@ -128,7 +157,7 @@ def _difference_notes(fit: Fit) -> Iterator[str]:
     if lone := [name for name, alone in zip(design.treatments.names, fit.estimate.lone) if alone]:
         so = "their intervals are wide" if fit.jackknife else "these errors are too small"
         yield f"One cluster or row carries each of these effects, so {so}: {listed(lone)}."
-    if design.ordering and is_staggered(design):
+    if any(part.design.ordering and is_staggered(part.design) for part in fit.parts):
         yield (
             "Units are first treated in different periods, so those treated earlier serve as "
             "controls for later ones. Two-way fixed effects then assume that the effect follows "

@@ -55,10 +55,10 @@ class PlotsMixin:
         if self._fit.design.curves or term is not None:
             each, joint = (self.curve(term=term, alpha=alpha, joint=j) for j in (False, True))
             return plot_curve(self._fit, find_curve(self._fit.design, term), each, joint, level, ax)
-        if ordering := self._fit.design.ordering:
+        if ordering := self._fit.ordering:
             each, joint = (self.tidy(alpha, joint=j) for j in (False, True))
             return plot_event_study(self._fit, ordering, each, joint, level, ax)
-        return plot_effects(self._fit, self.tidy(alpha), level, ax)
+        return plot_effects(self._fit, self.tidy(alpha).iloc[self._fit.slope_columns], level, ax)
 
     def plot_compare(self, term: str | None = None, *, ax: Axes | None = None) -> Axes:
         """Plot each method's estimate and 95% Wald interval, as `compare` gives them.
@@ -207,7 +207,7 @@ class PlotsMixin:
         """
         from ..plots.pvalue import plot_pvalue
 
-        return plot_pvalue(self._fit, alpha, refit, ax)
+        return plot_pvalue(self._fit.slopes, alpha, refit, ax)
 
     def plot_smooth(self, smooth: str | None = None, *, ax: Axes | None = None) -> Axes:
         """Plot the fitted shape of an `s()` among the controls.

@@ -11,12 +11,11 @@ from ..workers import single_threaded_blas
 
 
 class Prediction:
-    """θ̂A + m̂(L), plus any fixed effects, through any link."""
+    """θ̂A + m̂(L), plus any fixed effects and offset."""
 
     def __init__(self, fit: PartiallyLinear) -> None:
         design, self.theta, self.effects = fit.design, fit.estimate.params, fit.task.effects
         target, out = fit.nuisances.net_outcome(self.theta), fit.nuisances.outcome_learner
-        self.mean = fit.mean
         self.treatments: list[Predictor] = []
         with single_threaded_blas():
             self.outcome = out.predictor(
@@ -42,4 +41,4 @@ class Prediction:
         blocks = self.effects.at(new.absorb, new.absorbed, new.controls)
         fitted = new.treatments @ self.theta + self._m(new.controls, next(iter(blocks), None))
         fitted += side_by_side(blocks) @ self.coefficients if blocks else 0
-        return self.mean(fitted + new.offset)
+        return fitted + new.offset

@@ -13,13 +13,15 @@ from statsmodels.iolib.summary import Summary
 from ..checks.arguments import check_alpha
 from ..design import Array, Design
 from ..errors import IdentificationError, LearnerError, NotAvailableError, OptionError
+from ..estimands import FAMILIES
 from ..fit import Fit
 from ..inference import Estimate, pointwise
 from ..sample.rows import as_offset
-from ..specification import Encoder
+from ..specification import Encoder, NewRows
 from . import curves
 from .checks import ChecksMixin
 from .coefficients import Coefficients, two_sided, wald_table
+from .margins import average_slopes
 from .notes import notes
 from .plotting import PlotsMixin
 from .prediction import Prediction
@@ -35,6 +37,7 @@ class Model(Protocol):
 
     design: Design
     encoder: Encoder
+    discrete: bool
 
     def _fit(self, earlier: Fit | None, keywords: dict[str, Any]) -> "DRPLMResults": ...
 
@@ -73,12 +76,12 @@ class DRPLMResults(TestsMixin, ChecksMixin, PlotsMixin, TableHooks, Versioned, R
     @property
     def bse(self) -> pd.Series:
         """The standard errors, which are robust to heteroskedasticity and to any clusters."""
-        return self._by_term(self._fit.estimate.standard_errors)
+        return self._by_term(self._errors(self._fit.estimate))
 
     @property
     def tvalues(self) -> pd.Series:
         """Each effect over its standard error."""
-        return self._by_term(self._fit.estimate.params / self._fit.estimate.standard_errors)
+        return self._by_term(self._table(self._fit.estimate, 0.05)["statistic"].to_numpy())
 
     @property
     def pvalues(self) -> pd.Series:
@@ -220,30 +223,46 @@ class DRPLMResults(TestsMixin, ChecksMixin, PlotsMixin, TableHooks, Versioned, R
 
     @property
     def resid(self) -> pd.Series:
-        """Y - θ̂A - m̂(L), less any fixed effects, out of fold and indexed like the rows used."""
-        return pd.Series(self._fit.estimand.resid, self.model.encoder.index.copy())
+        """The outcome less `predict`, indexed like the rows used."""
+        return self._fit.observed.y - self.predict()
 
     @property
     def fittedvalues(self) -> pd.Series:
-        """The outcome less `resid`."""
-        return self.model.design.y - self.resid
+        """What `predict` gives for the rows used.
+
+        From `api.logit` and `api.poisson` they are log odds and logs, as in statsmodels.
+        """
+        if not self.model.discrete:
+            return self.predict()
+        offset = self._fit.observed.offset
+        return self.predict(which="linear") - (0 if offset is None else offset)
 
     def predict(
-        self, newdata: Any = None, *, exog: Any = None, offset: Any = None, exposure: Any = None
+        self,
+        newdata: Any = None,
+        *,
+        exog: Any = None,
+        offset: Any = None,
+        exposure: Any = None,
+        which: str = "mean",
+        transform: bool = True,
     ) -> pd.Series:
         """Predict the outcome of new rows.
 
         That is θ̂A + m̂(L), plus any fixed effects, with m̂ refitted on all the rows used. With
-        `family` it is the mean that this index gives.
+        no bar it is the line. With `family` it is the mean that this index gives.
 
         Parameters
         ----------
         newdata, exog
-            A frame with the formula's columns, under either name. Without one, this returns
-            `fittedvalues`.
+            A frame with the formula's columns, under either name. The default is the rows used.
         offset, exposure
             For ``family="poisson"``: a number, a column's name or a vector. Without them, new rows
             have an exposure of 1, and the rows fitted keep their own.
+        which
+            ``"mean"``, or ``"linear"`` for the index.
+        transform
+            With no bar, False if the rows hold the line's own columns, as ``model.exog`` does.
 
         Returns
         -------
@@ -263,17 +282,69 @@ class DRPLMResults(TestsMixin, ChecksMixin, PlotsMixin, TableHooks, Versioned, R
             raise OptionError(
                 f'{next(iter(scales))}= scales a count, so it needs family="poisson".'
             )
+        if which not in ("mean", "linear"):
+            raise OptionError(f'which must be "mean" or "linear". It was {which!r}.')
         if newdata is None:
-            means = self.fittedvalues
+            index, labels = self._index.copy(), self.model.encoder.index
             for role, value in scales.items():
-                offsets = as_offset(role, role, self.model._column(value, role))
-                means *= np.exp(offsets - self.model.design.offsets.get(role, 0))
-            return means
-        new = self.model.encoder.encode(newdata, **scales)
-        predictions = np.full(len(new.complete), np.nan)
-        if new.complete.any():
-            predictions[new.complete] = self._prediction(new)
-        return pd.Series(predictions, new.index.copy())
+                index += as_offset(role, role, self.model._column(value, role))
+                index -= self.model.design.offsets.get(role, 0)
+        else:
+            new = self._encoded(newdata, transform, scales)
+            index, labels = np.full(len(new.complete), np.nan), new.index
+            if new.complete.any():
+                index[new.complete] = self._index_at(new)
+        if which == "mean" and self._fit.options.family:
+            index = FAMILIES[self._fit.options.family].mean(index)
+        return pd.Series(index, labels.copy())
+
+    def _encoded(self, newdata: Any, transform: bool, scales: dict[str, Any]) -> NewRows:
+        if transform:
+            return self.model.encoder.encode(newdata, **scales)
+        design = self._fit.design
+        if not design.line or design.controls.names or design.absorb or scales:
+            raise OptionError("transform=False needs a model that is only a line of its columns.")
+        return self.model.encoder.as_given(newdata)
+
+    @cached_property
+    def _index(self) -> Array:
+        """The rows' own predictions, on the scale of the link."""
+        design = self._fit.observed
+        if self._fit.options.estimand:  # these fit no model of all the rows
+            return design.y - self._fit.estimand.resid
+        return self._index_at(NewRows.of(design))
+
+    def _index_at(self, new: NewRows) -> Array:
+        return self._prediction(new)
+
+    def get_margeff(self, at: str = "overall", method: str = "dydx") -> Any:
+        """Return the average marginal effects of a logit or Poisson fit.
+
+        Each is the average slope of the outcome's mean in one column, with the others held fixed.
+
+        Parameters
+        ----------
+        at, method
+            Only ``"overall"`` and ``"dydx"``. A plain line takes all of statsmodels' choices.
+
+        Returns
+        -------
+        MarginalEffects
+            With `margeff`, `margeff_se`, `conf_int()`, `summary()` and `summary_frame()`.
+
+        Examples
+        --------
+        >>> from drinference import datasets, drplm
+        >>> res = drplm("death ~ qsmk | age + sex", datasets.load_nhefs(), family="binomial")
+        >>> res.get_margeff().margeff.shape
+        (1,)
+        """
+        if (at, method) != ("overall", "dydx"):
+            raise OptionError(
+                'This model has only at="overall" and method="dydx". For a change from 0 to 1, '
+                'leave family out and write estimand="ate".'
+            )
+        return average_slopes(self._fit, self._index, self._fit.slope_columns)
 
     def tidy(
         self,
@@ -306,12 +377,12 @@ class DRPLMResults(TestsMixin, ChecksMixin, PlotsMixin, TableHooks, Versioned, R
         """
         check_alpha(alpha)
         fit = self._fit
-        table = self._table(fit.estimate, pointwise(fit.estimate.cov, alpha) if joint else alpha)
+        table = self._table(fit.estimate, self._pointwise(alpha) if joint else alpha)
         if method not in (None, "wald", "score"):
             raise OptionError(f'method must be "wald" or "score". It was {method!r}.')
         if method == "score" or (method is None and fit.inverts_by_default):
-            pieces = fit.score_set(alpha)
-            table["conf_low"], table["conf_high"] = pieces[0][0], pieces[-1][1]
+            pieces, name = fit.slopes.score_set(alpha), fit.slopes.design.treatments.names[0]
+            table.loc[name, ["conf_low", "conf_high"]] = pieces[0][0], pieces[-1][1]
         if exponentiate:
             ratios = ["estimate", "conf_low", "conf_high"]
             table[ratios] = np.exp(table[ratios].clip(upper=700))
@@ -433,6 +504,41 @@ class DRPLMResults(TestsMixin, ChecksMixin, PlotsMixin, TableHooks, Versioned, R
         found = notes(self._fit, self.model.encoder.index, alpha, slim)
         return summarise(self, self._fit, effects, found, yname, title, alpha, slim, exponentiate)
 
+    def summary2(
+        self,
+        yname: str | None = None,
+        xname: Sequence[str] | None = None,
+        title: str | None = None,
+        alpha: float = 0.05,
+        float_format: str = "%.4f",
+    ) -> Any:
+        """Return statsmodels' other summary, whose tables are frames.
+
+        Parameters
+        ----------
+        yname, xname, title, alpha
+            As in `summary`.
+        float_format
+            How the numbers are printed.
+
+        Returns
+        -------
+        Summary
+            With the effects in ``tables[1]``.
+
+        Examples
+        --------
+        >>> from drinference import datasets, drplm
+        >>> res = drplm("wt82_71 ~ qsmk | age + sex + wt71", datasets.load_nhefs())
+        >>> res.summary2().tables[1].shape
+        (1, 6)
+        """
+        from .frames import summary_of_frames
+
+        effects = self.tidy(alpha) if xname is None else self.tidy(alpha).set_axis(list(xname))
+        facts = self.summary(yname, title=title, slim=True).tables[0]
+        return summary_of_frames(facts, effects, "t" if self.use_t else "z", alpha, float_format)
+
     def save(self, fname: Any, remove_data: bool = False) -> None:
         """Pickle the results to a path or an open file, for `load` to read in this version.
 
@@ -463,16 +569,22 @@ class DRPLMResults(TestsMixin, ChecksMixin, PlotsMixin, TableHooks, Versioned, R
         return Prediction(self._fit.linear("predict(newdata)"))
 
     def __getstate__(self) -> dict[str, Any]:
-        # A prediction holds closures, and is made again when it is needed.
-        return {name: value for name, value in vars(self).items() if name != "_prediction"}
+        # The rest holds closures, and is made again when it is needed.
+        return {"model": self.model, "_fit": self._fit}
+
+    def _errors(self, estimate: Estimate) -> Array:
+        line = self._fit.design.line
+        return np.where(line.estimated if line else True, estimate.standard_errors, np.nan)
+
+    def _pointwise(self, alpha: float) -> float:
+        own = self._errors(self._fit.estimate) > 0
+        return pointwise(self._fit.estimate.cov[np.ix_(own, own)], alpha)
 
     def _by_term(self, values: Array) -> pd.Series:
         return Coefficients(values.copy(), self._names)
 
     def _table(self, estimate: Estimate, alpha: float) -> pd.DataFrame:
-        return wald_table(
-            self._names, estimate.params, estimate.standard_errors, estimate.df, alpha
-        )
+        return wald_table(self._names, estimate.params, self._errors(estimate), estimate.df, alpha)
 
     def __repr__(self) -> str:
         return self.summary().as_text()

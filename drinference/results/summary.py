@@ -3,14 +3,16 @@
 import textwrap
 from collections.abc import Sequence
 from itertools import groupby, zip_longest
+from typing import Any
 
 import numpy as np
 import pandas as pd
 from statsmodels.iolib.summary import Summary, summary_return
 from statsmodels.iolib.table import SimpleTable
 
-from ..design import Design, Factor
+from ..design import Factor
 from ..errors import DRInferenceError, OptionError
+from ..estimands import Line
 from ..fit import Fit
 from .coefficients import printed
 from .curves import SHAPES
@@ -55,15 +57,16 @@ def summarise(
     letter, label = "t" if results.use_t else "z", "ratio" if exponentiate else "coef"
     summary = DRPLMSummary()
     summary.tables = [
-        _facts(fit, fit.observed, yname, title or fit.estimand.heading),
+        _facts(results, fit, yname, title or fit.estimand.heading),
         printed(effects, letter, alpha, None, label),
     ]
-    if not slim:
+    if not slim and not fit.line:
         summary.tables.append(_learners(fit))
         try:
             summary.tables.append(_tests(results, fit))
         except OptionError as refusal:
             notes.append(str(refusal))
+    if not slim:
         summary.tables += _classical(fit, effects.index, exponentiate)
     lines = [
         textwrap.fill(f"[{j}] {note}", WIDTH, subsequent_indent="    ")
@@ -73,24 +76,33 @@ def summarise(
     return summary
 
 
-def _facts(fit: Fit, design: Design, yname: str | None, title: str) -> SimpleTable:
-    folds = fit.folds
-    words = {
-        "Dep. Variable:": yname or design.outcome_name,
-        "Method:": fit.estimand.title,
-        "Outcome learner:": fit.learners[0].name,
-        "Treatment learner:": fit.learners[1].name,
+def _facts(results: Any, fit: Fit, yname: str | None, title: str) -> SimpleTable:
+    design, line = fit.observed, fit.line
+    words = {"Dep. Variable:": yname or design.outcome_name, "Method:": fit.estimand.title}
+    counts = {
+        "No. Observations:": str(design.n),
+        "Rows dropped:": str(sum(design.dropped.values())),
+    }
+    if not line or line.slopes:
+        first = line.slopes[0] if line else fit.estimand
+        words["Outcome learner:"], words["Treatment learner:"] = (f.name for f in first.learners)
+        folds = f"{first.task.folds.count} x {first.task.folds.splits}"
+    words |= {
         "Covariance Type:": fit.cov_type,
         "Clusters:": _counted(design.clusters),
         "Fixed effects:": _counted([*design.absorb, *fit.effects.id_factors]),
     }
-    counts = {
-        "  No. Observations:": str(design.n),
-        "  Rows dropped:": str(sum(design.dropped.values())),
-        "  Control columns:": str(len(design.control_names)),
-        "  Folds x splits:": f"{folds.count} x {folds.splits}",
-        "  Weights:": "no" if design.weights is None else "yes",
-    }
+    if line:
+        counts = _fit_of_line(results, line) | counts | {"Df Residuals:": str(fit.df_resid)}
+        words |= {"Folds x splits:": folds} if line.slopes else {}
+        words |= {} if design.weights is None else {"Weights:": "yes"}
+    else:
+        counts["Control columns:"], counts["Folds x splits:"] = (
+            str(len(design.control_names)),
+            folds,
+        )
+        counts["Weights:"] = "no" if design.weights is None else "yes"
+    counts = {f"  {label}": count for label, count in counts.items()}
     # A long fact takes several lines, and an empty one none.
     lines = [
         ("" if j else label, line)
@@ -106,6 +118,20 @@ def _facts(fit: Fit, design: Design, yname: str | None, title: str) -> SimpleTab
     for row in table:
         row[2].datatype = "stub"
     return table
+
+
+def _fit_of_line(results: Any, line: Line) -> dict[str, str]:
+    if line.family:
+        found = {"Deviance explained:": statistic(line.explained)}
+    else:
+        kind = "" if line.has_constant else " (uncentered)"
+        adjusted = 1 - (1 - line.explained) * (line.design.n - line.has_constant) / line.df_resid
+        found = {
+            f"R-squared{kind}:": statistic(line.explained),
+            "Adj. R-squared:": statistic(adjusted),
+        }
+    f, p = results.fvalue, results.f_pvalue
+    return found | {"F-statistic:": number(f, 2), "Prob (F-statistic):": f"{p:#.3g}"}
 
 
 def _counted(factors: Sequence[Factor]) -> str:
@@ -147,10 +173,9 @@ def _tests(results: TestsMixin, fit: Fit) -> SimpleTable:
 
 def _classical(fit: Fit, names: Sequence[str], exponentiate: bool) -> list[SimpleTable]:
     """Return the table of the textbook's estimates, unless it has none, or this fit is those."""
-    if (
-        fit.design.curves
-        or fit.folds.count == 1
-        and not any(each.flexible for each in fit.learners)
+    if fit.design.curves or not any(
+        each.task.folds.count > 1 or any(f.flexible for f in each.learners)
+        for each in (fit.line.slopes if fit.line else fit.estimands)
     ):
         return []
     try:
@@ -160,7 +185,9 @@ def _classical(fit: Fit, names: Sequence[str], exponentiate: bool) -> list[Simpl
     values = np.exp(classical.params) if exponentiate else classical.params
     errors = classical.standard_errors * (values if exponentiate else 1)
     rows = [[name, number(b), number(se, 3)] for name, b, se in zip(names, values, errors)]
-    title = f"{fit.estimand.classical_label}, with the controls as written"
+    title = (
+        f"{fit.estimand.classical_label}, with the {'terms' if fit.line else 'controls'} as written"
+    )
     return [text_table([title, "ratio" if exponentiate else "coef", "std err"], rows)]
 
 

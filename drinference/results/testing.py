@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from ..design import Array
 from ..errors import OptionError
 from ..fit import Fit, hansen_test
 from ..inference import Estimate, Freedom, hotelling
@@ -46,21 +47,29 @@ class TestsMixin:
         >>> bool(res.score_test(3).pvalue > 0.05)
         True
         """
-        values = read_values(value, self._names)
-        statistic, pvalue = self._fit.score_test(values)
-        single, joint = ("z", "chi2") if np.isinf(self._fit.test_df) else ("t", "F")
+        fit = self._fit.slopes
+        names = list(fit.design.treatments.names)
+        values = read_values(value, names)
+        statistic, pvalue = fit.score_test(values)
+        single, joint = ("z", "chi2") if np.isinf(fit.test_df) else ("t", "F")
         return HypothesisTest(
             name=f"Score test ({self._fit.options.method})",
-            null=", ".join(describe(np.eye(len(values)), values, self._names)),
+            null=", ".join(describe(np.eye(len(values)), values, names)),
             distribution=single if len(values) == 1 else joint,
             statistic=np.float64(statistic),
             pvalue=np.float64(pvalue),
             df=len(values),
-            df_denom=hotelling(len(values) if self._fit.hotelling else 1, self._fit.test_df)[1],
+            df_denom=hotelling(len(values) if fit.hotelling else 1, fit.test_df)[1],
         )
 
     def wald_test(
-        self, hypothesis: Any = None, *, use_f: bool | None = None, scalar: bool = True
+        self,
+        hypothesis: Any = None,
+        *,
+        use_f: bool | None = None,
+        scalar: bool = True,
+        r_matrix: Any = None,
+        cov_p: Any = None,
     ) -> HypothesisTest:
         """Test linear restrictions on the effects, all at once.
 
@@ -68,11 +77,13 @@ class TestsMixin:
         ----------
         hypothesis
             A string such as ``"a1 = a2, a3 = 1"``, a list of strings, a matrix R for Rθ = 0, or a
-            pair (R, q). The default is that the effects are zero.
+            pair (R, q). The default is that all but any intercept are zero.
         use_f
             True for F, and False for χ². The default is F if `use_t`.
         scalar
             False wraps the statistic in a 1 × 1 array, as statsmodels once did.
+        r_matrix, cov_p
+            statsmodels' name for `hypothesis`, and another covariance to test with.
 
         Returns
         -------
@@ -85,9 +96,9 @@ class TestsMixin:
         >>> res.wald_test("qsmk = 3, qsmk:sex = 0").df
         2
         """
-        matrix, values = read_restrictions(hypothesis, self._fit.design)
-        rank = self._fit.rank
-        return wald.joint_test(self._estimate(use_f), matrix, values, self._names, scalar, rank)
+        matrix, values = self._restrictions(hypothesis, r_matrix)
+        estimate, rank = self._estimate(use_f, cov_p), self._fit.rank
+        return wald.joint_test(estimate, matrix, values, self._names, scalar, rank)
 
     def overid_test(self) -> HypothesisTest:
         """Test that all the instruments point to the same effects, by Hansen's J.
@@ -142,7 +153,7 @@ class TestsMixin:
         >>> drplm(events, df, absorb=["nr", "year"]).pretrend_test().df
         3
         """
-        ordering, estimate = self._fit.design.ordering, self._fit.estimate
+        ordering, estimate = self._fit.ordering, self._fit.estimate
         leads = [j for j in ordering.columns[: ordering.start] if j is not None] if ordering else []
         if leads and estimate.lone[leads].all():
             raise OptionError(
@@ -159,12 +170,14 @@ class TestsMixin:
             )
         return replace(self.wald_test(np.eye(len(self._names))[leads]), name="Test of the leads")
 
-    def f_test(self, hypothesis: Any = None) -> HypothesisTest:
+    def f_test(
+        self, hypothesis: Any = None, *, r_matrix: Any = None, cov_p: Any = None
+    ) -> HypothesisTest:
         """Return `wald_test` as an F test.
 
         Parameters
         ----------
-        hypothesis
+        hypothesis, r_matrix, cov_p
             As in `wald_test`.
 
         Returns
@@ -178,18 +191,27 @@ class TestsMixin:
         >>> res.f_test().distribution
         'F'
         """
-        return self.wald_test(hypothesis, use_f=True)
+        return self.wald_test(hypothesis, use_f=True, r_matrix=r_matrix, cov_p=cov_p)
 
-    def t_test(self, hypothesis: Any = None, *, use_t: bool | None = None) -> HypothesisTest:
+    def t_test(
+        self,
+        hypothesis: Any = None,
+        *,
+        use_t: bool | None = None,
+        r_matrix: Any = None,
+        cov_p: Any = None,
+    ) -> HypothesisTest:
         """Test each restriction by itself, and give its estimate, error and interval.
 
         Parameters
         ----------
         hypothesis
             A string such as ``"a1 = a2, a3 = 1"``, a list of strings, a matrix R for Rθ = 0, or a
-            pair (R, q). The default is that the effects are zero.
+            pair (R, q). The default is that all but any intercept are zero.
         use_t
             True for t, and False for the normal. The default is `use_t`.
+        r_matrix, cov_p
+            statsmodels' name for `hypothesis`, and another covariance to test with.
 
         Returns
         -------
@@ -202,8 +224,8 @@ class TestsMixin:
         >>> res = drplm("wt82_71 ~ qsmk + qsmk:sex | age + sex", datasets.load_nhefs())
         >>> among_women = res.t_test("qsmk + qsmk:sex")
         """
-        matrix, values = read_restrictions(hypothesis, self._fit.design)
-        return wald.t_test(self._estimate(use_t), matrix, values, self._names)
+        matrix, values = self._restrictions(hypothesis, r_matrix)
+        return wald.t_test(self._estimate(use_t, cov_p), matrix, values, self._names)
 
     def curve_test(self, shape: str = "flat", term: str | None = None) -> HypothesisTest:
         """Test the shape of a curve, by `wald_test`.
@@ -234,9 +256,18 @@ class TestsMixin:
     def _names(self) -> list[str]:
         return list(self._fit.design.treatments.names)
 
-    def _estimate(self, use_t: bool | None) -> Estimate:
+    def _restrictions(self, hypothesis: Any, r_matrix: Any) -> tuple[Array, Array]:
+        hypothesis = r_matrix if hypothesis is None else hypothesis
+        if hypothesis is None and self._fit.line:
+            hypothesis = self._fit.line.all_slopes()
+        return read_restrictions(hypothesis, self._fit.design)
+
+    def _estimate(self, use_t: bool | None, cov: Any = None) -> Estimate:
+        estimate = self._fit.estimate
+        if cov is not None:
+            if np.shape(cov) != estimate.cov.shape:
+                raise OptionError(f"cov_p must have the shape {estimate.cov.shape}.")
+            estimate = replace(estimate, cov=np.array(cov, dtype=float))
         if use_t in (None, self.use_t):
-            return self._fit.estimate
-        return replace(
-            self._fit.estimate, freedom=Freedom(self.df_resid_inference if use_t else np.inf)
-        )
+            return estimate
+        return replace(estimate, freedom=Freedom(self.df_resid_inference if use_t else np.inf))

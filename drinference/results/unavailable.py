@@ -3,6 +3,7 @@
 import difflib
 from typing import Any
 
+from ..data.values import shown
 from ..errors import NoCoefficientError, NotAvailableError
 
 _REASONS = {
@@ -15,7 +16,7 @@ _REASONS = {
         "summary() and diagnostics() give each learner's out-of-fold R-squared."
     ),
     "ssr mse_resid scale resid_pearson wresid": (
-        "No common error variance is assumed. resid holds the out-of-fold residuals, and "
+        "No common error variance is assumed. resid holds the residuals, and "
         "summary() gives each learner's root mean squared error."
     ),
     "fvalue f_pvalue df_model compare_f_test": (
@@ -41,11 +42,6 @@ _REASONS = {
         "Only the treatment columns have coefficients. Name the contrasts in t_test() or "
         "wald_test(), or call wald_test() with no argument to test all the effects at once."
     ),
-    "get_margeff": (
-        "For the average change in the outcome, leave family out, or for a treatment with arms "
-        'write estimand="ate".'
-    ),
-    "summary2": "Use summary() to print, and tidy() for the coefficients as a DataFrame.",
     "remove_data": (
         "Score tests and predictions refit the learners, so the results need their data. To keep "
         "only the numbers, save tidy() and cov_params()."
@@ -55,8 +51,18 @@ _REASONS = {
 REASONS = {name: reason for names, reason in _REASONS.items() for name in names.split()}
 
 
+LINE_REASONS = {name: REASONS[name] for name in ("remove_data", "fit_regularized")} | dict.fromkeys(
+    ("el_test", "conf_int_el"), "It would test least squares' slopes, and not these. Use t_test()."
+)
+FITTED_BY_LEARNERS = (
+    " The intercept and any controls are fitted by the learners. To estimate a control's effect, "
+    "move it left of |."
+)
+
+
 def not_available(name: str) -> NotAvailableError:
-    return NotAvailableError(f"These results have no {name}. {REASONS[name]}")
+    advice = "" if name in LINE_REASONS else " A formula with no | gives a line that has it."
+    return NotAvailableError(f"These results have no {name}. {REASONS[name]}{advice}")
 
 
 def no_coefficient(label: Any, names: list[str]) -> NoCoefficientError:
@@ -65,6 +71,6 @@ def no_coefficient(label: Any, names: list[str]) -> NoCoefficientError:
     return NoCoefficientError(
         f"There is no coefficient for {label!r}. "
         + (f"Did you mean {nearest[0]!r}? " if nearest else "")
-        + f"Only the treatment columns have one: {', '.join(names)}. The intercept and the "
-        "controls are fitted by the learners. To estimate a control's effect, move it left of |."
+        + f"These have one: {shown(names, 30)}."
+        + ("" if "Intercept" in names else FITTED_BY_LEARNERS)
     )

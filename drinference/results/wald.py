@@ -35,7 +35,7 @@ def joint_test(
 ) -> HypothesisTest:
     """Test all rows at once by W = (Rθ̂ - q)'(RVR')⁻¹(Rθ̂ - q): as χ², or as F with finite df."""
     # In units of each effect's own error, variances of very different sizes lose no rank.
-    se = estimate.standard_errors
+    se = estimate.standard_errors + (estimate.standard_errors == 0)
     rows, targets = _independent(matrix * se, values)
     check_rank(len(rows), rank)
     gap = rows @ (estimate.params / se) - targets

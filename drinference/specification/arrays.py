@@ -46,12 +46,16 @@ def design_from_arrays(
                 name += "_"
             data[name] = vector
             terms[role].append((name,))
+    # A column of ones, and no controls, is how statsmodels' own OLS(y, X) is called.
+    ones = any(np.ndim(v) == 1 and np.all(np.asarray(v) == 1) for _, v in given["treatments"])
     model = Model(
         terms["endog"][0][0],
         tuple(terms["treatments"]),
         tuple(terms["controls"]),
         tuple(terms["instruments"]),
     )
+    if ones and controls is None and instruments is None:
+        model = Model(model.outcome, (), model.treatments, every_term=True, constant=False)
     table, subset = Table(data), subset(data) if callable(subset) else subset
     keywords = read_keywords(table, **about_rows)
     return assemble(None, model, table, keywords, EvalEnvironment([]), subset, missing, family)

@@ -1,6 +1,7 @@
 """The steps from a formula and data to a checked design."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from contextlib import suppress
 from dataclasses import replace
 from typing import Any
 
@@ -10,16 +11,17 @@ from patsy import EvalEnvironment
 from ..data.frames import is_expression
 from ..data.table import Table
 from ..data.values import check_fill, shown
-from ..design import Design, Factor, Regressors
-from ..errors import OptionError
+from ..design import Design, Factor
+from ..errors import DataError, FormulaError, IdentificationError, OptionError
 from ..formula.arms import unordered_arms
+from ..formula.coding import Recipe
 from ..formula.expressions import Expression
-from ..formula.limits import check_groups, check_treatments
+from ..formula.limits import check_groups
 from ..formula.outcome import read_outcome
 from ..formula.reach import depends_on_other_rows
 from ..formula.sample import Sample
-from ..formula.terms import Model, expressions_of
-from ..identify import check_identified, without_redundant
+from ..formula.terms import Model, distinct, expressions_of
+from ..identify import check_identified, check_rows, without_redundant
 from ..sample.absorb import fixed_effects
 from ..sample.default_cluster import candidates, default_cluster
 from ..sample.dependence import Dependence, check_one_series, read_dependence
@@ -30,8 +32,9 @@ from .controls import Built, build_controls
 from .curves import place_knots
 from .differences import find_differences, written_factors
 from .encoder import Encoder
-from .grouped import by_group
-from .regressors import Coded, build_regressors
+from .grouped import by_group, with_coefficients
+from .line import with_line
+from .regressors import build_regressors
 from .roles import read_model
 
 
@@ -93,24 +96,23 @@ def assemble(
         read_weights(table, keywords.weights, sample.positions) if keywords.weights else None,
         doublings,
     )
-    models, omitted = by_group(model, absorb, sample) if model.every_term else ([model], ())
-    check_groups(len(models), len(model.controls), sample.n)
 
-    def coded(default: Sequence[Factor]) -> tuple[Design, Coded, Built]:
+    def coded(default: Sequence[Factor]) -> tuple[Design, list[Recipe], Built]:
         dependence = read_dependence(keywords, sample, default)
-        each = [code_model(m, keywords, absorb, dependence, sample, dropped, env) for m in models]
-        design, treated, built = each[0]
-        return whole([part for part, *_ in each]) if each[1:] else design, treated, built
+
+        def code(own: Model) -> tuple[Design, list[Recipe], Built]:
+            return code_model(own, keywords, absorb, dependence, sample, dropped, env)
+
+        return code_line(model, code, absorb, keywords, sample) if model.every_term else code(model)
 
     # The clusters decide which controls are removed exactly, so another choice is coded afresh.
     clusters = candidates(effects, sample) if keywords.leaves_cluster_open else []
-    design, treated, built = coded(clusters[:1])
+    design, treatments, built = coded(clusters[:1])
     if clusters[1:] and (best := default_cluster(design, clusters, family)) is not clusters[0]:
-        design, treated, built = coded([best])
-    for part in design.parts or [design]:
-        check_identified(part, allow_thin=model.every_term)
-    design = replace(design, omitted=omitted + design.omitted)
-    recipes = [*treated.recipes, *built.recipes, *(r.recipe for r in built.absorbed_recipes)]
+        design, treatments, built = coded([best])
+    if not design.line:
+        check_identified(design)
+    recipes = [*treatments, *built.recipes, *(r.recipe for r in built.absorbed_recipes)]
     needed = [
         *expressions_of(recipe.term for recipe in recipes),
         *(code for each in (*effects, *left_out) for code in each.expressions),
@@ -123,7 +125,7 @@ def assemble(
         sample.positions,
         expressions={code: sample.expressions[code] for code in needed},
         levels={code: sample.labels(code).levels for code in needed if sample.is_factor(code)},
-        treatments=tuple(treated.recipes),
+        treatments=tuple(treatments),
         controls=tuple(built.recipes),
         absorbed=tuple(built.absorbed_recipes),
         absorb={each: factor.levels for each, factor in effects.items()},
@@ -143,7 +145,7 @@ def code_model(
     sample: Sample,
     dropped: dict[str, int],
     env: EvalEnvironment,
-) -> tuple[Design, Coded, Built]:
+) -> tuple[Design, list[Recipe], Built]:
     """Return a model's design, with the recipes of its treatments and of its controls."""
     table, rows = sample.table, sample.positions
     y, outcome_name = read_outcome(model, sample)
@@ -188,24 +190,46 @@ def code_model(
         unordered_arms=unordered_arms(model.treatments, sample),
     )
     check_fill_values(design)
-    return without_redundant(design), treated, built
+    return without_redundant(design), treated.recipes, built
 
 
-def whole(parts: list[Design]) -> Design:
-    """Return the design whose treatment columns are those of all the parts."""
-    names = tuple(name for part in parts for name in part.treatments.names)
-    check_treatments("treatment", len(names), parts[0].n)
-    values, controls = np.hstack([part.treatments.values for part in parts]), parts[0].controls
-    return replace(
-        parts[0],
-        treatments=Regressors.plain(values, names),
-        controls=controls.select([j for smooth in controls.smooths for j in smooth.columns]),
-        absorbed=parts[0].absorbed.select([]),
-        omitted=tuple(name for part in parts for name in part.omitted),
-        as_written=(),
-        ordering=None,
-        parts=tuple(parts),
-    )
+def code_line(
+    model: Model,
+    code: Callable[[Model], tuple[Design, list[Recipe], Built]],
+    absorb: tuple[Factor, ...],
+    keywords: Keywords,
+    sample: Sample,
+) -> tuple[Design, list[Recipe], Built]:
+    """Return the same for a formula with no bar, whose only controls are those inside s()."""
+    terms, absorbed = with_coefficients(model, absorb, sample)
+    models = by_group(model, terms, absorbed, sample)
+    check_groups(len(models), len(model.controls), sample.n)
+    curved = distinct(term for smooth in model.smooths for term in smooth.lines)
+    design, _, built = code(replace(model, controls=curved))
+    check_rows(design)
+    given = sample.table[keywords.weights].read(sample.positions, True) if keywords.weights else 1
+    design = replace(design, absorbed=design.absorbed.select([]))
+    design, recipes = with_line(design, model, terms, sample, float(np.mean(given)))
+    check_fill_values(design)
+    parts = []
+    for own in models:
+        # A group that could not stand alone left of a | still has its least-squares coefficients.
+        with suppress(IdentificationError, FormulaError, DataError):
+            check_identified(part := code(own)[0], allow_thin=True)
+            parts.append(part)
+    if parts[1:]:
+        whole = code(
+            replace(model, controls=tuple(t for t in model.controls if t not in absorbed))
+        )[0]
+        unseen = [
+            j for j, name in enumerate(whole.absorbed.names) if name not in whole.controls.names
+        ]
+        whole = replace(whole, absorbed=whole.absorbed.select(unseen))
+        assert design.line is not None
+        design = replace(design, line=replace(design.line, as_controls=whole))
+    omitted = (*(":".join(term) for term in absorbed), *design.omitted)
+    design = replace(design, parts=tuple(parts), omitted=omitted)
+    return design, recipes, built._replace(absorbed_recipes=[])
 
 
 def check_fill_values(design: Design) -> None:

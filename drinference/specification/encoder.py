@@ -9,7 +9,7 @@ from scipy import sparse
 
 from ..data.table import Table, aligned
 from ..data.values import count, shown
-from ..design import Array, Factor
+from ..design import Array, Design, Factor
 from ..errors import DataError, FormulaError
 from ..formula.cells import SparseRecipe, absorbed_matrix
 from ..formula.coding import Recipe, matrix
@@ -31,6 +31,15 @@ class NewRows:
     offset: Array
     index: pd.Index
     complete: Array
+
+    @classmethod
+    def of(cls, design: Design) -> "NewRows":
+        """Return the rows that were fitted."""
+        offset = np.zeros(design.n) if design.offset is None else design.offset
+        columns = design.treatments.values, design.controls.values, design.absorbed.values
+        return cls(
+            *columns, design.absorb, offset, pd.RangeIndex(design.n), np.ones(design.n, bool)
+        )
 
 
 @dataclass(frozen=True)
@@ -115,6 +124,18 @@ class Encoder:
         offset = sum(read_offsets(sample, self.offsets, **names).values(), np.zeros(sample.n))
         return NewRows(treatments, controls, absorbed, absorb, offset, index, complete)
 
+    def as_given(self, columns: Any) -> NewRows:
+        """Return rows that already hold the treatment columns, in their order."""
+        values = np.array(columns, dtype=float, ndmin=2)
+        values = values.T if len(self.treatments) == 1 == len(values) else values
+        if values.shape[1:] != (len(self.treatments),):
+            names = shown([recipe.name for recipe in self.treatments])
+            raise DataError(f"The rows have shape {values.shape}, but need the columns {names}.")
+        n = len(values)
+        index = columns.index if isinstance(columns, pd.DataFrame) else pd.RangeIndex(n)
+        nothing = values[:, :0], sparse.csc_array((n, 0)), ()
+        return NewRows(values, *nothing, np.zeros(n), index, np.ones(n, dtype=bool))
+
     @staticmethod
     def column(table: Table, role: str, value: Any) -> str:
         if isinstance(value, str):
@@ -122,6 +143,13 @@ class Encoder:
         return table.add(role, value if np.ndim(value) else np.full(table.n, value), f"{role}=")
 
     def named(self, newdata: Any) -> Any:
+        needed = {name for expression in self.expressions.values() for name in expression.variables}
+        if (
+            isinstance(newdata, pd.Series)
+            and needed == {newdata.name}
+            and newdata.name not in newdata
+        ):
+            return newdata.to_frame()
         if isinstance(newdata, pd.Series):  # one row, as df.iloc[0] or df.mean() gives
             return newdata.to_frame().T
         if isinstance(newdata, dict):  # a scalar holds for every row

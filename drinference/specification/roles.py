@@ -13,6 +13,7 @@ from ..formula.syntax import instrument_tree, marked, split
 from ..formula.terms import (
     Model,
     Term,
+    constant_apart,
     expand,
     expressions_of,
     has_dot,
@@ -37,6 +38,7 @@ def read_model(
     subset: Any = None,
 ) -> tuple[Model, Table, Keywords]:
     left, middle, right = split(formula)
+    right, constant = constant_apart(right) if middle is None else (right, True)
     texts = None if has_dot(right) else _texts(formula, instruments, *about_rows.values())
     table = Table(data, texts, subset)
     keywords = read_keywords(table, **about_rows)
@@ -79,7 +81,9 @@ def read_model(
         controls = expand(right, tuple(name for name in table.labels if name not in used))
     controls, offsets = offsets_apart(controls)
     controls, smooths = unfold(controls)
-    model = Model(outcome, treatments, controls, exogenous, smooths, middle is None, offsets)
+    model = Model(
+        outcome, treatments, controls, exogenous, smooths, middle is None, offsets, constant
+    )
     return model, table, keywords
 
 

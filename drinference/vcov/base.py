@@ -61,6 +61,10 @@ class Vcov(ABC):
     def unit_sums(self, squares: Array) -> Array:
         """Give each row the sum of `squares` in its unit."""
 
+    def squared_products(self, omega: Array) -> float:
+        """Add up the squares of each unit's products of every two rows of omega."""
+        return sum(p @ self.unit_sums(p) for row in omega for p in row * omega)
+
 
 def slope_of(z: Array, v: Array, weights: Array) -> Array:
     """Return Σ w z v' over the rows, averaged over the parts: (replicates, k, k)."""

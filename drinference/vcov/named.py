@@ -20,9 +20,15 @@ def parameters(effects: FixedEffects, in_sample: bool) -> int:
 
 class NamedCovariance:
     def __init__(
-        self, name: str, keywords: Mapping[str, Any], effects: FixedEffects, in_sample: bool
+        self,
+        name: str,
+        keywords: Mapping[str, Any],
+        effects: FixedEffects,
+        in_sample: bool,
+        constant: bool = True,
     ) -> None:
         self.name, self.effects, self.in_sample = name, effects, in_sample
+        self.constant = constant
         # statsmodels corrects clusters and group sums unless told not to, and HAC only if told to.
         usual = {"HC1": True, "cluster": True, "hac-groupsum": "cluster"}.get(name, False)
         self.correction = keywords.get("use_correction", usual)
@@ -43,6 +49,8 @@ class NamedCovariance:
         return vcov.meat(influence, by_count=False) * n / spare
 
     def _other_leverage(self, vcov: Vcov) -> Array | float:
+        if not self.constant:
+            return 0
         if self.in_sample:
             return control_leverage(self.effects)
         return vcov.absorbed_share + 1 / len(vcov.weights)
@@ -56,4 +64,6 @@ class NamedCovariance:
             if any(constant_within(cluster.codes, factor.codes) for cluster in design.clusters)
         ]
         least = len(design.treatments.names) + 1
-        return max(parameters(self.effects, self.in_sample) - sum(inside), least)
+        return max(parameters(self.effects, self.in_sample) - sum(inside), least) - (
+            not self.constant
+        )

@@ -36,3 +36,6 @@ class IndependentRows(Vcov):
 
     def unit_sums(self, squares: Array) -> Array:
         return squares
+
+    def squared_products(self, omega: Array) -> float:
+        return float(np.sum((omega**2).sum(axis=0) ** 2))

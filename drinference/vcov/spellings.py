@@ -11,21 +11,14 @@ from ..errors import OptionError
 # Each type's name as statsmodels reports it, and the entries of `cov_kwds` that it reads.
 FACTORS = ("use_correction", "df_correction")
 TYPES = {
-    **{name.lower(): (name, ()) for name in ("HC0", "HC1", "HC2", "HC3", "robust")},
+    **{name.lower(): (name, ()) for name in ("HC0", "HC1", "HC2", "HC3", "robust", "nonrobust")},
     "cluster": ("cluster", ("groups", *FACTORS)),
     "hac": ("HAC", ("maxlags", "kernel", "use_correction")),
     "hac-groupsum": ("hac-groupsum", ("maxlags", "time", "kernel", *FACTORS)),
     "nw-groupsum": ("hac-groupsum", ("maxlags", "time", "kernel", *FACTORS)),
 }
 OURS = {"groups": "cluster", "maxlags": "hac", "time": "time", "use_t": "use_t"}
-REFUSED = {
-    "nonrobust": (
-        "It assumes one variance for all rows. But a learner's errors are larger in some rows than "
-        "in others, even where the noise is not, so that interval would be too short. Leave "
-        "cov_type out."
-    ),
-    "hac-panel": 'Write cluster="unit", which allows any serial correlation within a unit.',
-}
+REFUSED = {"hac-panel": 'Write cluster="unit", which allows any serial correlation within a unit.'}
 
 
 def translated(keywords: dict[str, Any], earlier: Mapping[str, Any]) -> dict[str, Any]:
@@ -84,6 +77,12 @@ def check_named(name: str | None, design: Design) -> None:
     """Refuse a type that the rows, as the other keywords describe them, do not allow."""
     if name and design.places:
         raise OptionError(f"spatial= and cov_type={name!r} both say what the errors are. Give one.")
+    if name == "nonrobust" and not design.line:
+        raise OptionError(
+            "cov_type='nonrobust' is not offered with a |. It assumes one variance for all rows. "
+            "But a learner's errors are larger in some rows than in others, even where the noise "
+            "is not, so that interval would be too short. Leave cov_type out."
+        )
     if name == "cluster" and not design.clusters:
         raise OptionError('cov_type="cluster" needs cov_kwds={"groups": ...}, or cluster=.')
     time = design.time

@@ -29,7 +29,7 @@ def read_arms(design: Design, estimand: str, two: bool = False, role: str = "tre
         "absorb=, since a unit seen in one arm has no effect to average": design.absorb,
         "a product of controls, which leaves no overlap": design.as_written,
     }
-    if design.parts:
+    if design.line:
         raise OptionError(f"{asked} needs a | after the treatment, as in y ~ a | x1 + x2.")
     if columns.modifier is not None:
         raise OptionError(

@@ -7,12 +7,11 @@ import numpy as np
 from scipy.special import softmax
 
 from ...design import Array, Design
-from ...errors import IdentificationError, LearnerError, OptionError
+from ...errors import IdentificationError, OptionError
 from ...fixed_effects import find_ids, written_blocks
 from ...folds import with_repeats_together
 from ...inference import Influence
 from ...learners import Task, finds_ids
-from ...numerics.newton import towards
 from ...options import CLASSICAL, Options
 from ...workers import Workers
 from ..base import Estimand
@@ -23,14 +22,11 @@ from ..linear.model import LinearModel
 from ..setup import Tools
 from .families import FAMILIES
 
-CLASSICAL_STEPS, LEARNED_STEPS = 30, 8
+CLASSICAL_STEPS = 30
 ROWS_A_COLUMN = 20  # with fewer, the controls as written would overfit the starting point
 LEAST_ROWS_A_COLUMN = 5  # with fewer, they would separate a logit's rows by their number alone
 VANISHED = 1e8  # in the variance of an effect: the floor under the weights stops it near 1e12
-LEAST_GAIN = 0.03  # in the deviance: a learner chooses anew at each step, and never quite stops
 NEAR = 0.3  # in the index: one Newton step from so near leaves under 0.05
-# A logit's θ is too large by about the share that its fixed effects are of the rows.
-MOST_EFFECTS, FEW_EFFECTS, MOST_BIAS = 0.1, 50, 0.5
 
 
 def _may_differ(options: Options) -> bool:
@@ -76,8 +72,10 @@ class Generalised(Step):
         self.family.check(design)
         self._tools = Tools(Workers(options.n_jobs))  # each step has learners of its own
         self.observed = observed = self._with_ids(design)
-        self.index = self._learned(self._start())
-        super().__init__(self._working(self.index), options, Tools(tools.workers))
+        self.index = self._start() if tools.start is None else tools.start
+        if not tools.settled or observed.numeric_ids:
+            self.index, tools = self._learned(self.index), Tools(tools.workers)
+        super().__init__(self._working(self.index), options, tools)
         self.observed, self.needs_refits = observed, True
         self._check_effects(self, np.max(abs(self.estimate.params) / self.estimate.standard_errors))
 
@@ -101,17 +99,12 @@ class Generalised(Step):
         )
         return [note, *super().notes]
 
-    def mean(self, index: Array) -> Array:
-        return self.family.mean(index)
-
     def _working(self, index: Array) -> Design:
         return self.family.working(self.observed, index, robust=_may_differ(self.options))
 
     def _stepped(self, step: PartiallyLinear, index: Array, theta: Array) -> Array:
         """Return the index that a working fit gives, at some θ."""
-        offset = 0 if self.observed.offset is None else self.observed.offset
-        goal = step.design.y - step.residual_at(theta) + offset
-        return self.family.bounded(self.observed, towards(index, goal))
+        return self.family.stepped(self.observed, index, step.design.y - step.residual_at(theta))
 
     def _start(self) -> Array:
         """Return the index of the generalised linear model, which also shows any separation."""
@@ -146,12 +139,8 @@ class Generalised(Step):
         raise self._separation(moves.argmax(), "the regressors")
 
     def _separation(self, column: np.intp, culprit: str) -> IdentificationError:
-        design = self.observed
-        return IdentificationError(
-            f"The {self.family.ratio} of {design.treatments.names[column]} has no finite estimate, "
-            f"because of separation: some values of {culprit} go with only one value of "
-            f"{design.outcome_name}. Merge or drop such levels, or leave family out."
-        )
+        name = self.observed.treatments.names[column]
+        return self.family.separation(self.observed, name, culprit)
 
     def _with_ids(self, design: Design) -> Design:
         """Find the numbers that act as labels once, since a working outcome is too noisy for it."""
@@ -166,33 +155,17 @@ class Generalised(Step):
         """Step until the learners' fit settles, with θ free or `held` at a value."""
         once = 1 if isinstance(self.options.folds, int) else self.options.repeats
         options = replace(self.options, method="dml", repeats=once)
-        least = np.inf  # the first index is fitted in sample, so its deviance is no yardstick
-        for _ in range(LEARNED_STEPS):
+
+        def goal(index: Array) -> Array:
             step = PartiallyLinear(self._working(index), options, self._tools)
             self._check_effects(step)
-            new = self._stepped(step, index, step.estimate.params if held is None else held)
-            if (deviance := self.family.deviance(self.observed, new)) > (1 - LEAST_GAIN) * least:
-                return (index + new) / 2  # two fits that are as good differ by their noise
-            index, least = new, deviance
-        raise LearnerError(
-            f"The {self.family.name} fit did not converge in {LEARNED_STEPS} steps: the learner "
-            f"keeps moving towards a fit of {self.observed.outcome_name} with no error, as under "
-            'separation. Use fewer controls or learner="gam", or leave family out.'
-        )
+            return step.design.y - step.residual_at(step.estimate.params if held is None else held)
+
+        return self.family.settled(self.observed, index, goal)
 
     def _check_effects(self, step: PartiallyLinear, z: float = 0) -> None:
-        count = step.task.effects.count
-        share = count / step.design.n
-        biased = share > MOST_EFFECTS or count > FEW_EFFECTS and share * z > MOST_BIAS
-        if self.family.name == "binomial" and biased:
-            names = ", ".join(list(dict.fromkeys(filter(None, step.task.effects.names)))[:3])
-            raise IdentificationError(
-                f"A logit with {count:,} fixed effects or rare levels ({names}), for "
-                f"{1 / share:.0f} rows each, overstates the effect by about {share:.0%}, however "
-                "many rows there are. "
-                'Leave family out for a risk difference, or write family="poisson" for '
-                "their ratio."
-            )
+        effects = step.task.effects
+        self.family.check_effects(effects.names, effects.count, step.design.n, z)
 
     def null_score(self, value: Array, refit: bool) -> Influence:
         if not refit:
@@ -205,4 +178,6 @@ class Generalised(Step):
 
     @cached_property
     def resid(self) -> Array:
-        return self.observed.y - self.mean(self._stepped(self, self.index, self.estimate.params))
+        return self.observed.y - self.family.mean(
+            self._stepped(self, self.index, self.estimate.params)
+        )

@@ -9,7 +9,7 @@ is wrong and g is right, because an error in r only rescales W given L. For the 
 weights in proportion to μ̂(1 - μ) given L, which |Y - μ̂| / 2 is in expectation.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -17,11 +17,15 @@ import numpy as np
 from scipy.special import expit, logit, xlogy
 
 from ...design import Array, Design
-from ...errors import DataError, OptionError
-from ...numerics.newton import logit_step
+from ...errors import DataError, IdentificationError, LearnerError, OptionError
+from ...numerics.newton import logit_step, towards
 
 LEAST_WEIGHT = 1e-12  # of the mean: rows that a fixed effect fits exactly then drop out
 FARTHEST = 36  # from the index of the mean outcome: expit() rounds to 1 beyond it
+LEARNED_STEPS = 8
+LEAST_GAIN = 0.03  # in the deviance: a learner chooses anew at each step, and never quite stops
+# A logit's θ is too large by about the share that its fixed effects are of the rows.
+MOST_EFFECTS, FEW_EFFECTS, MOST_BIAS = 0.1, 50, 0.5
 
 
 class Family(NamedTuple):
@@ -54,6 +58,31 @@ class Family(NamedTuple):
                 "a time at risk, write exposure=."
             )
 
+    def check_effects(self, names: Sequence[str], count: int, n: int, z: float = 0) -> None:
+        """Refuse a logit with so many fixed effects that they bias an effect of z errors."""
+        share = count / n
+        biased = share > MOST_EFFECTS or count > FEW_EFFECTS and share * z > MOST_BIAS
+        if self.name == "binomial" and biased:
+            listed = ", ".join(list(dict.fromkeys(filter(None, names)))[:3])
+            raise IdentificationError(
+                f"A logit with {count:,} fixed effects or rare levels ({listed}), for "
+                f"{1 / share:.0f} rows each, overstates the effect by about {share:.0%}, however "
+                "many rows there are. "
+                'Leave family out for a risk difference, or write family="poisson" for '
+                "their ratio."
+            )
+
+    def separation(self, design: Design, name: str, culprit: str) -> IdentificationError:
+        return IdentificationError(
+            f"The {self.ratio} of {name} has no finite estimate, because of separation: some "
+            f"values of {culprit} go with only one value of {design.outcome_name}. Merge or drop "
+            "such levels, or leave family out."
+        )
+
+    def variance(self, index: Array) -> Array:
+        """Return the outcome's variance, which is also the slope of its mean in the index."""
+        return self.mean(index) * (1 if np.isinf(self.most) else expit(-index))
+
     def start(self, design: Design) -> Array:
         """Return the index of a model with only a constant and any offset."""
         offset = np.zeros(design.n) if design.offset is None else design.offset
@@ -79,6 +108,25 @@ class Family(NamedTuple):
         centre = self.link(design.w @ design.y / design.n)
         high = np.log(10 * design.y.max()) if np.isinf(self.most) else FARTHEST
         return index.clip(centre - FARTHEST, high)
+
+    def stepped(self, design: Design, index: Array, goal: Array) -> Array:
+        """Return the index after Newton's step to a fit of the working outcome."""
+        offset = 0 if design.offset is None else design.offset
+        return self.bounded(design, towards(index, goal + offset))
+
+    def settled(self, design: Design, index: Array, goal: Callable[[Array], Array]) -> Array:
+        """Step until a learner's fit settles. `goal` gives that fit at an index."""
+        least = np.inf  # the first index is fitted in sample, so its deviance is no yardstick
+        for _ in range(LEARNED_STEPS):
+            new = self.stepped(design, index, goal(index))
+            if (deviance := self.deviance(design, new)) > (1 - LEAST_GAIN) * least:
+                return (index + new) / 2  # two fits that are as good differ by their noise
+            index, least = new, deviance
+        raise LearnerError(
+            f"The {self.name} fit did not converge in {LEARNED_STEPS} steps: the learner keeps "
+            f"moving towards a fit of {design.outcome_name} with no error, as under separation. "
+            'Use fewer controls or learner="gam", or leave family out.'
+        )
 
     def deviance(self, design: Design, index: Array) -> float:
         y, mean = design.y, self.mean(index)

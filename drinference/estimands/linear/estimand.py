@@ -90,10 +90,6 @@ class PartiallyLinear(Estimand):
     def linear(self, wanted: str, in_levels: bool = False) -> "PartiallyLinear":
         return self
 
-    def mean(self, index: Array) -> Array:
-        """Return the outcome's mean at some values of θ'A + m(L)."""
-        return index
-
     @cached_property
     def residuals(self) -> Residuals:
         """The residuals of each split, at its own estimate."""

@@ -43,7 +43,10 @@ def allowing_variation(model: LinearModel) -> LinearModel:
         if strengths.min() < STRONG:
             return model
     columns, sides = whitening @ design.treatments.values.T, _sides(fits, folds, whitening)
-    variation = find_variation(fits.task, model.vcov, columns, sides, weighted=True)
+    seen = fits.outcome_learner.findings.modifiers
+    variation = find_variation(
+        fits.task, model.vcov, columns, sides, weighted=True, candidates=seen
+    )
     return Varying(model, variation, whitening) if variation else model
 
 

@@ -62,9 +62,9 @@ class Auto(SmoothingLearner):
         return other
 
     def _search(self, outcome: Array) -> None:
-        task, sample, controls, base = self.task, self.sample, self.task.design.controls, self.base
+        sample, controls, base = self.sample, self.task.design.controls, self.base
         self.outcome = outcome
-        selection = self._select(base, targets := self._targets())
+        selection = self._select(base, self._targets())
         remainder = Remainder(selection.model, selection.r)
         self.free: list[Basis] = [*base, selection.basis]
         ridge = self._add_ridge(remainder) if self.wide else Findings()
@@ -78,16 +78,19 @@ class Auto(SmoothingLearner):
             remainder.offer("kernel", [kernel], expected=is_joint(selection))
         self.members = {" + ".join(["selection", *remainder.names]): 1.0}
         self.smoother = remainder.smoother(self.free)
-        self.findings = Findings(
-            sample.per_unit(self.free) + ridge.parameters_per_unit,
-            ridge.shrinkage,
-            is_detailed(selection, targets[:-1], remainder.size("kernel")),
-            main_surface(selection, remainder.size("kernel")),
-            partial(on_rows, task, sample.columns, self.smoother),
-        )
+        self._conclude(selection, remainder, ridge)
         # Free of a penalty, a few dozen terms would separate the arms of a logistic fit.
         shapes = [[basis] for basis in self.smoother.bases[1:] if len(basis(sample.z[:, :1]))]
         self.logit_model = BasisModel([constant], shapes)
+
+    def _conclude(self, selection: Selection, remainder: Remainder, ridge: Findings) -> None:
+        self.findings = Findings(
+            self.sample.per_unit(self.free) + ridge.parameters_per_unit,
+            ridge.shrinkage,
+            is_detailed(selection, selection.given[:-1], remainder.size("kernel")),
+            main_surface(selection, remainder.size("kernel")),
+            partial(on_rows, self.task, self.sample.columns, self.smoother),
+        )
 
     def choose(self, y: Array) -> Smoother:
         return self.smoother

@@ -5,12 +5,11 @@ default learner's forward selection finds τ's terms, as in the R-learner of Nie
 """
 
 from dataclasses import replace
-from typing import NamedTuple
 
 import numpy as np
 
 from ...design import Array
-from ..base import Task
+from ..base import Modifier, Task
 from ..smoothers.bases import Basis, Lines, constant
 from ..smoothers.sample import TuningSample
 from .proposals import Proposer
@@ -19,13 +18,6 @@ from .terms import evaluate
 
 ROUNDS = 3
 MOST_FUNCTIONS = 16  # each is then held on all the rows
-
-
-class Modifier(NamedTuple):
-    """Functions of the controls that enter the effect together."""
-
-    names: tuple[str, ...]  # the terms of the formula that they are made of
-    values: Array  # (functions, n)
 
 
 def find_modifiers(task: Task, z: Array, residual: Array, known: Array) -> list[Modifier]:

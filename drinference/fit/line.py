@@ -1,0 +1,86 @@
+"""The fits behind a formula with no bar: a slope for each group of terms, and then their line."""
+
+from dataclasses import replace
+from typing import Any
+
+from ..design import Array, Design
+from ..errors import IdentificationError
+from ..estimands import FAMILIES, Estimand, Line, Tools, estimand_for
+from ..fixed_effects import FixedEffects
+from ..folds import make_folds, with_repeats_together
+from ..learners import Survey, Task
+from ..options import Options
+from ..workers import Workers
+
+LEAST_ROWS, ROWS_A_CONTROL = 30, 5
+LEAST_SHARING = 3  # groups: a survey is itself a search
+ROWS_FOR_THREADS = 2000  # with fewer, the time goes to Python, which runs one thread at once
+STRAIGHT: dict[str, Any] = {"learner": "ols", "outcome_learner": None, "treatment_learner": None}
+NO_SLOPES = "no term can move while the others are held fixed"
+
+
+def fitted_line(design: Design, options: Options, workers: Workers) -> tuple[list[Estimand], Line]:
+    """The groups are fitted even where the line is least squares', for their tests and checks."""
+    written = _why_written(design, options)
+    own = replace(options, folds=1, repeats=1, **STRAIGHT) if written else options
+    shared = Tools(workers)
+    if options.family and design.parts:
+        straight = Line(design, options.classical, [], "").fitted.eta
+        shared = shared._replace(start=straight)
+    if _can_share(design, own):
+        shared = _surveyed(design, own, shared)
+
+    def fitted(part: Design) -> Estimand | None:
+        try:
+            tools = shared._replace(workers=Workers(1 if threads else options.n_jobs))
+            estimand = estimand_for(own)(part, own, tools)
+            estimand.estimate_by(own.method, own)
+        except IdentificationError:  # only the other terms' written form can then show its effect
+            return None
+        return estimand
+
+    workers.begin("estimating each term")
+    threads = design.n >= ROWS_FOR_THREADS and own.learners == ("auto", "auto")
+    each = workers.on_threads(fitted, design.parts) if threads else map(fitted, design.parts)
+    slopes = list(filter(None, each))
+    return slopes, Line(design, options, [] if written else slopes, written or NO_SLOPES)
+
+
+def _why_written(design: Design, options: Options) -> str:
+    """Say why the line is that of least squares, if it is."""
+    if options.learners == ("ols", "ols") and options.in_sample and options.method == "dml":
+        return "the settings ask for that"
+    columns = max((len(part.controls.names) for part in design.parts), default=0)
+    if design.n < max(LEAST_ROWS, ROWS_A_CONTROL * columns) and options.learners == ("auto",) * 2:
+        return "the rows are too few to learn from"
+    return "no other variable has a shape to learn" if design.parts and not columns else ""
+
+
+def _can_share(design: Design, options: Options) -> bool:
+    default = options.learners == ("auto", "auto") and options.method != "published"
+    return default and len(design.parts) >= LEAST_SHARING and not design.controls.smooths
+
+
+def _surveyed(design: Design, options: Options, tools: Tools) -> Tools:
+    """Search the outcome on all the terms. With a family, that also gives the working outcome."""
+    assert design.line is not None and design.line.as_controls is not None
+    whole = with_repeats_together(design.line.as_controls)
+    folds = make_folds(whole, 5, 1, options.random_state)
+
+    def survey(working: Design) -> Survey:
+        effects = FixedEffects(working, search=False)
+        return Survey(Task(working, effects, folds, options.random_state, tools.workers))
+
+    if not options.family:
+        return tools._replace(make=survey(whole).learner)
+    family = FAMILIES[options.family]
+
+    def goal(index: Array) -> Array:
+        learner = survey(working := family.working(whole, index, robust=False))
+        fit = learner.crossfit(working.y, working.outcome_name, folds).predictions[0]
+        return working.y - learner.task.effects.remove(working.y) + fit
+
+    assert tools.start is not None
+    index = family.settled(whole, tools.start, goal)
+    last = survey(family.working(whole, index, robust=False))
+    return tools._replace(make=last.learner, start=index, settled=True)
