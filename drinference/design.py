@@ -255,6 +255,13 @@ class Design:
     line: Line | None = None  # if the formula has no bar
     parts: tuple["Design", ...] = ()  # its groups of terms that can be learned, each given the rest
 
+    @staticmethod
+    def side_by_side(parts: Sequence["Design"]) -> "Design":
+        """Return the design whose treatment columns are those of all the parts."""
+        names = tuple(name for part in parts for name in part.treatments.names)
+        values = np.hstack([part.treatments.values for part in parts])
+        return replace(parts[0], treatments=Regressors.plain(values, names), ordering=None)
+
     @property
     def n(self) -> int:
         return len(self.y)

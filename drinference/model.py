@@ -411,6 +411,16 @@ class DRPLM(Versioned):
             values = self.encoder.align(self.encoder.widened(values), f"{keyword}=")
         return np.broadcast_to(values, self.design.n).astype(float)
 
+    def _frame(self) -> pd.DataFrame:
+        """Return the formula's variables in the rows used."""
+        if self._source is None or self._source.data is None:
+            raise OptionError(
+                "This needs the formula's data, which arrays and pickles do not hold."
+            )
+        table = Table(self._source.data, names := self.encoder.variables)
+        columns = {name: table.series(name).iloc[self.design.rows] for name in names}
+        return pd.DataFrame({name: c.reset_index(drop=True) for name, c in columns.items()})
+
     @property
     def formula(self) -> str | None:
         return self.encoder.formula

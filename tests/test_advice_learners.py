@@ -157,7 +157,6 @@ def test_advice_to_give_a_keyword_with_the_data(df):
     ("name", "advice", "follow"),
     [
         ("HC1_se", "fit(cov_type=...)", lambda res: res.fit(cov_type="HC1").params["a"]),
-        ("summary2", "tidy()", lambda res: res.tidy().estimate["a"]),
         ("remove_data", "save tidy()", lambda res: res.tidy().estimate["a"]),
         ("t_test_pairwise", "t_test()", lambda res: float(res.t_test("a").effect)),
         ("fvalue", "f_test()", lambda res: res.f_test().fvalue ** 0.5 * res.bse["a"]),

@@ -11,11 +11,10 @@ from drawn import LABELLED, draw
 from matplotlib import pyplot
 from numpy.testing import assert_allclose
 
-from drinference import DRInferenceError, DRPLMResults
+from drinference import DRInferenceError
 
 # Names that suggest a role, to be dealt to columns that have another.
 MISLEADING = ["year", "time", "date", "id", "unit", "treated", "post", "lag0", *"abcdefghijkt"]
-PUBLIC = [name for name in dir(DRPLMResults) if not name.startswith("_")]
 
 
 def outcome(fit):
@@ -59,7 +58,8 @@ def test_every_public_method_works_or_raises_one_of_our_errors(seed):
     except DRInferenceError:
         pytest.skip("This design is refused.")
     arguments = {"save": [io.BytesIO()], "predict": [df], "load": [io.BytesIO(pickle.dumps(res))]}
-    for name in PUBLIC:
+    arguments |= {"t_test_pairwise": ["job"], "info_criteria": ["aic"], "get_prediction": [df]}
+    for name in (name for name in dir(res) if not name.startswith("_")):
         with contextlib.suppress(DRInferenceError):
             value = getattr(res, name)
             assert str(value(*arguments.get(name, [])) if inspect.ismethod(value) else value)

@@ -12,7 +12,7 @@ from ordinary import fit
 from scipy.special import expit
 
 from drinference import DataError, IdentificationError, LearnerError, OptionError, drplm
-from drinference.estimands.generalised import estimand as link
+from drinference.estimands.generalised import families as link
 
 FAMILIES = {"poisson": sm.families.Poisson(), "binomial": sm.families.Binomial()}
 

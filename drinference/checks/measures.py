@@ -24,16 +24,19 @@ def stack_weights(fit: Fit) -> pd.DataFrame:
 def overlap(fit: Fit) -> pd.DataFrame:
     design, w = fit.design, fit.design.w
     information = _by_unit(design, _information(fit))
-    frame = pd.DataFrame({"share_left": fit.estimand.share_left}, _terms(fit))
-    frame["effective_units"] = information.sum(axis=1) ** 2 / (information**2).sum(axis=1)
-    frame[["p_min", "p_max", "near_certain"]] = np.nan
+    names, chances = design.treatments.names, np.full((3, len(information)), np.nan)
     for learned, values in [] if design.instruments else learned_columns(fit):
         p = probability(fit, values, learned)
-        if p is not None and learned.variable in frame.index:
+        if p is not None and learned.variable in names:
             overall = np.mean(w * (values == values.max()))
             certain = p * (1 - p) < NEAR_CERTAIN * overall * (1 - overall)
-            frame.loc[learned.variable, "p_min":] = p.min(), p.max(), np.mean(w * certain)
-    return frame
+            chances[:, names.index(learned.variable)] = p.min(), p.max(), np.mean(w * certain)
+    columns = {
+        "share_left": fit.estimand.share_left,
+        "effective_units": information.sum(axis=1) ** 2 / (information**2).sum(axis=1),
+        **dict(zip(("p_min", "p_max", "near_certain"), chances)),
+    }
+    return pd.DataFrame(columns, _terms(fit))
 
 
 def balance(fit: Fit) -> pd.DataFrame:
@@ -66,11 +69,12 @@ def bandwidths(fit: Fit) -> pd.DataFrame:
 
 
 def splits(fit: Fit) -> pd.DataFrame:
-    thetas = pd.DataFrame(fit.estimate.split_params, columns=_terms(fit))
-    frame = thetas.agg(["count", "min", "max", "std"]).T.astype({"count": int})
+    thetas = fit.estimate.split_params
+    spread = thetas.std(axis=0, ddof=1) if len(thetas) > 1 else np.nan
     # The error within a split is the yardstick, since the reported one grows with this noise.
     within = np.sqrt(np.diag(fit.estimate.split_covs.mean(axis=0)))
-    return frame.assign(std_se=frame["std"] / within)
+    columns = {"count": len(thetas), "min": thetas.min(axis=0), "max": thetas.max(axis=0)}
+    return pd.DataFrame(columns | {"std": spread, "std_se": spread / within}, _terms(fit))
 
 
 def first_stage(fit: Fit) -> pd.DataFrame:
@@ -96,12 +100,21 @@ def _influential(fit: Fit, influence: Array, mass: Array, labels: pd.Index) -> p
     """Return the units whose removal moves θ most: by -influence / (1 - leverage), as in OLS."""
     leverage = mass / mass.sum(axis=1, keepdims=True)
     change = -influence / np.maximum(1 - leverage, 1e-12)
-    frames = {}
-    for j, (term, error) in enumerate(zip(_terms(fit), fit.estimate.standard_errors)):
-        top = pd.Series(abs(change[j])).nlargest(MOST_INFLUENTIAL).index.to_numpy()
-        columns = {"change": change[j], "change_se": change[j] / error, "leverage": leverage[j]}
-        frames[term] = pd.DataFrame({c: x[top] for c, x in columns.items()}, labels[top])
-    return pd.concat(frames, names=["term", labels.name])
+    count = min(MOST_INFLUENTIAL, change.shape[1])
+    top = np.array([_largest(abs(row), count) for row in change])
+    terms, units = np.repeat(range(len(top)), count), top.ravel()
+    columns = {
+        "change": change[terms, units],
+        "change_se": change[terms, units] / fit.estimate.standard_errors[terms],
+        "leverage": leverage[terms, units],
+    }
+    return pd.DataFrame(columns, pd.MultiIndex.from_arrays([_terms(fit)[terms], labels[units]]))
+
+
+def _largest(values: Array, count: int) -> Array:
+    """Return the positions of the largest values, the first of equals first."""
+    places = np.flatnonzero(values >= np.partition(values, -count)[-count])
+    return places[np.argsort(-values[places], kind="stable")[:count]]
 
 
 def _information(fit: Fit) -> Array:

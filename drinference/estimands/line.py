@@ -40,6 +40,7 @@ class Solution(NamedTuple):
     coefficients: Array
     columns: Array  # (n, k), net of any fixed effects
     omega: Array  # (k, n): the coefficients are omega @ the working outcome
+    unseen: Array  # (k, m): and any curves' penalty leaves an error like this @ noise
     residual: Array
     eta: Array  # the index: the fitted values, on the scale of any link
 
@@ -159,16 +160,18 @@ class Line(Estimand):
         columns, net = effects.remove(columns.T).T, effects.remove(target)
         prior = np.pad(penalty, [(0, 0), (columns.shape[1] - len(penalty), 0)])
         q, r = linalg.qr(np.vstack([columns * root[:, None], prior]), mode="economic")
-        omega = linalg.solve_triangular(r, q[: working.n].T) * root if len(r) else columns.T
+        omega, unseen = np.hsplit(linalg.solve_triangular(r, q.T) if len(r) else q.T, [working.n])
+        omega = omega * root
         coefficients = omega @ net
         residual = net - columns @ coefficients
         index = working.y - residual
-        return Solution(working, effects, coefficients, columns, omega, residual, index)
+        return Solution(working, effects, coefficients, columns, omega, unseen, residual, index)
 
     def _choose_curves(self, working: Design, effects: FixedEffects, target: Array) -> Curves:
         task = replace(self.task, design=working, effects=effects)
-        beside = self.design.treatments.values[:, self.written]
-        return Curves(task, target, beside, straight=self.options.learners[0] == "ols")
+        return Curves(
+            task, target, self.design.treatments.values, straight=self.options.learners[0] == "ols"
+        )
 
     def influence(self, method: str) -> Influence:
         fit, jackknife = self.solution(method), method == "dr"
@@ -192,7 +195,9 @@ class Line(Estimand):
             jackknife,
             inflation,
             noise,
-            events_of(fit.working.y, noise) if len(self.written) and not self.slopes else None,
+            events_of(fit.working.y, noise)
+            if k > 1 and not (self.slopes or self._curves)
+            else None,
         )
 
     def named_covariance(self, method: str, errors: Options) -> NamedCovariance | None:
@@ -224,10 +229,11 @@ class Line(Estimand):
 
     def _own_estimate(self, method: str, errors: Options) -> Estimate:
         own, fit = self.estimate_by(method, errors), self.solution(method)
-        if not self.slopes and own.freedom.estimator_weights is None:  # the textbook's, as it is
-            return own
         noise = float(fit.working.w @ fit.residual**2) / self.df_resid
-        return replace(own, cov=floored_where_unseen(own.cov, fit.omega, noise))
+        cov = own.cov + noise * fit.unseen @ fit.unseen.T
+        if self.slopes or own.freedom.estimator_weights is not None:  # or else it is the textbook's
+            cov = floored_where_unseen(cov, np.hstack([fit.omega, fit.unseen]), noise)
+        return replace(own, cov=cov)
 
     def _from_rest(self, fit: Solution) -> Array:
         """Return the matrix that takes the rest's coefficients to the line's and the curves'."""

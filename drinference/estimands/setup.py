@@ -26,7 +26,8 @@ class Tools(NamedTuple):
     workers: Workers
     make: MakeLearner = make_learner
     start: Array | None = None  # a family's index, if the terms of a line have one to share
-    settled: bool = False  # whether that is learned, or only the classical one
+    learned: bool = False  # whether that is out of fold, or only the classical one
+    settled: bool = False  # whether it needs no more steps
 
 
 def set_up(

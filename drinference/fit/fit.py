@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from .. import inference
-from ..design import Array, Design, Ordering, Regressors
+from ..design import Array, Design, Ordering
 from ..errors import OptionError
 from ..estimands import Estimand, LearnerFit, Line, PartiallyLinear
 from ..inference import Estimate, Freedom
@@ -35,7 +35,7 @@ class Fit:
         self.observed, self.design = self.estimand.observed, self.estimand.design
         self.vcov = self.estimand.vcov
         if estimands[1:] and not line:
-            self.observed = self.design = _side_by_side([each.observed for each in estimands])
+            self.observed = self.design = Design.side_by_side([each.observed for each in estimands])
             self.vcov = vcov_of(self.design, self.effects, options.in_sample)
         self._tests: dict[tuple[Any, ...], float] = {}
         self._sets: dict[float, list[tuple[float, float]]] = {}
@@ -242,10 +242,3 @@ class Fit:
         design = self.design
         in_sample = design.overidentified and self.folds.count == 1
         return bool(design.instruments) and len(design.treatments.names) == 1 and not in_sample
-
-
-def _side_by_side(parts: Sequence[Design]) -> Design:
-    """Return the design whose treatment columns are those of all the parts."""
-    names = tuple(name for part in parts for name in part.treatments.names)
-    values = np.hstack([part.treatments.values for part in parts])
-    return replace(parts[0], treatments=Regressors.plain(values, names), ordering=None)

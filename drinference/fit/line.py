@@ -23,16 +23,18 @@ def fitted_line(design: Design, options: Options, workers: Workers) -> tuple[lis
     """The groups are fitted even where the line is least squares', for their tests and checks."""
     written = _why_written(design, options)
     own = replace(options, folds=1, repeats=1, **STRAIGHT) if written else options
-    shared = Tools(workers)
-    if options.family and design.parts:
-        straight = Line(design, options.classical, [], "").fitted.eta
-        shared = shared._replace(start=straight)
-    if _can_share(design, own):
-        shared = _surveyed(design, own, shared)
+    start = Line(design, options.classical, [], "").fitted.eta if options.family else None
+    survey, index = _surveyed(design, own, start, workers)
+    served = {id(part) for part in design.parts if survey and survey.serves(part)}
 
     def fitted(part: Design) -> Estimand | None:
+        tools = Tools(Workers(1 if threads else options.n_jobs), start=start)
+        if survey and id(part) in served:
+            tools = tools._replace(make=survey.learner, start=index, settled=True)
+        elif survey and options.family == "binomial":
+            # Not for counts: where they are skewed, a search does not recover from the survey's.
+            tools = tools._replace(start=index, learned=True)
         try:
-            tools = shared._replace(workers=Workers(1 if threads else options.n_jobs))
             estimand = estimand_for(own)(part, own, tools)
             estimand.estimate_by(own.method, own)
         except IdentificationError:  # only the other terms' written form can then show its effect
@@ -56,31 +58,32 @@ def _why_written(design: Design, options: Options) -> str:
     return "no other variable has a shape to learn" if design.parts and not columns else ""
 
 
-def _can_share(design: Design, options: Options) -> bool:
+def _surveyed(
+    design: Design, options: Options, index: Any, workers: Workers
+) -> tuple[Survey | None, Array | None]:
+    """Search the outcome on all the terms, if they can share that. A family's index improves."""
+    assert design.line is not None
     default = options.learners == ("auto", "auto") and options.method != "published"
-    return default and len(design.parts) >= LEAST_SHARING and not design.controls.smooths
-
-
-def _surveyed(design: Design, options: Options, tools: Tools) -> Tools:
-    """Search the outcome on all the terms. With a family, that also gives the working outcome."""
-    assert design.line is not None and design.line.as_controls is not None
-    whole = with_repeats_together(design.line.as_controls)
+    whole, few = design.line.as_controls, len(design.parts) < LEAST_SHARING
+    if whole is None or few or not default or design.controls.smooths:
+        return None, index
+    whole = with_repeats_together(whole)
     folds = make_folds(whole, 5, 1, options.random_state)
 
-    def survey(working: Design) -> Survey:
+    def task(working: Design) -> Task:
         effects = FixedEffects(working, search=False)
-        return Survey(Task(working, effects, folds, options.random_state, tools.workers))
+        return Task(working, effects, folds, options.random_state, workers)
 
+    if not Survey.suits(task(whole)):
+        return None, index
     if not options.family:
-        return tools._replace(make=survey(whole).learner)
+        return Survey(task(whole)), None
     family = FAMILIES[options.family]
 
     def goal(index: Array) -> Array:
-        learner = survey(working := family.working(whole, index, robust=False))
-        fit = learner.crossfit(working.y, working.outcome_name, folds).predictions[0]
-        return working.y - learner.task.effects.remove(working.y) + fit
+        survey = Survey(task(working := family.working(whole, index, robust=False)))
+        fit = survey.crossfit(working.y, working.outcome_name, folds).predictions[0]
+        return working.y - survey.task.effects.remove(working.y) + fit
 
-    assert tools.start is not None
-    index = family.settled(whole, tools.start, goal)
-    last = survey(family.working(whole, index, robust=False))
-    return tools._replace(make=last.learner, start=index, settled=True)
+    index = family.settled(whole, index, goal)
+    return Survey(task(family.working(whole, index, robust=False))), index

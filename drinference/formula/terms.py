@@ -14,7 +14,9 @@ from .syntax import marked, misplaced, nodes
 
 Term = tuple[str, ...]  # the code of each expression in a product, such as ("a", "log(x)")
 MAX_TERMS = 100_000
-NO_CONSTANT = "With a | there is always a constant. Leave this out, or write | 1 for no controls."
+NO_CONSTANT = (
+    "A model with a | always has a constant. Leave this out, or write | 1 for no controls."
+)
 SMOOTH = re.compile(r"s\(.*\)")
 OFFSET = re.compile(r"offset\((.*)\)")
 LITERAL = re.compile(r"""Q\((['"])([^'"\\]*)\1\)""")

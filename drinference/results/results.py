@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from functools import cached_property
+from importlib.util import find_spec
 from typing import Any, NoReturn, Protocol
 
 import numpy as np
@@ -42,6 +43,8 @@ class Model(Protocol):
     def _fit(self, earlier: Fit | None, keywords: dict[str, Any]) -> "DRPLMResults": ...
 
     def _column(self, values: Any, keyword: str) -> Array: ...
+
+    def _frame(self) -> pd.DataFrame: ...
 
 
 class DRPLMResults(TestsMixin, ChecksMixin, PlotsMixin, TableHooks, Versioned, ResultsWrapper):
@@ -538,6 +541,29 @@ class DRPLMResults(TestsMixin, ChecksMixin, PlotsMixin, TableHooks, Versioned, R
         effects = self.tidy(alpha) if xname is None else self.tidy(alpha).set_axis(list(xname))
         facts = self.summary(yname, title=title, slim=True).tables[0]
         return summary_of_frames(facts, effects, "t" if self.use_t else "z", alpha, float_format)
+
+    def to_marginaleffects(self) -> Any:
+        """Return the results as a model that the marginaleffects package takes.
+
+        With a bar only the effects have standard errors, so it offers only the treatments'
+        slopes and comparisons, and with `family` they are on the scale of the link.
+
+        Returns
+        -------
+        ModelAbstract
+
+        Examples
+        --------
+        >>> from drinference import datasets, drplm
+        >>> res = drplm("wt82_71 ~ qsmk + qsmk:age | age + sex", datasets.load_nhefs())
+        >>> from marginaleffects import avg_slopes  # doctest: +SKIP
+        >>> avg_slopes(res.to_marginaleffects(), variables="qsmk", by="sex")  # doctest: +SKIP
+        """
+        if not find_spec("marginaleffects"):
+            raise NotAvailableError("This needs another package: pip install marginaleffects.")
+        from .marginaleffects import Effects
+
+        return Effects(self, self._fit, self.model.encoder, self.model._frame())
 
     def save(self, fname: Any, remove_data: bool = False) -> None:
         """Pickle the results to a path or an open file, for `load` to read in this version.

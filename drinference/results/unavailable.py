@@ -3,7 +3,6 @@
 import difflib
 from typing import Any
 
-from ..data.values import shown
 from ..errors import NoCoefficientError, NotAvailableError
 
 _REASONS = {
@@ -54,8 +53,9 @@ REASONS = {name: reason for names, reason in _REASONS.items() for name in names.
 LINE_REASONS = {name: REASONS[name] for name in ("remove_data", "fit_regularized")} | dict.fromkeys(
     ("el_test", "conf_int_el"), "It would test least squares' slopes, and not these. Use t_test()."
 )
+MOST_NAMED = 30
 FITTED_BY_LEARNERS = (
-    " The intercept and any controls are fitted by the learners. To estimate a control's effect, "
+    " The intercept and the controls are fitted by the learners. To estimate a control's effect, "
     "move it left of |."
 )
 
@@ -71,6 +71,7 @@ def no_coefficient(label: Any, names: list[str]) -> NoCoefficientError:
     return NoCoefficientError(
         f"There is no coefficient for {label!r}. "
         + (f"Did you mean {nearest[0]!r}? " if nearest else "")
-        + f"These have one: {shown(names, 30)}."
+        + ("These have one: " if "Intercept" in names else "Only the treatment columns have one: ")
+        + f"{', '.join(names[:MOST_NAMED])}{', ...' * (len(names) > MOST_NAMED)}."
         + ("" if "Intercept" in names else FITTED_BY_LEARNERS)
     )

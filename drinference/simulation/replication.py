@@ -74,15 +74,20 @@ class Replication:
     def design(self) -> Design:
         return DRPLM.from_formula(self.draw.formula, self.data, **self.draw.keywords).design
 
+    @cached_property
+    def effects(self) -> Design:
+        """The design whose columns have a truth, which a line's intercept has not."""
+        return Design.side_by_side(self.design.parts) if self.design.line else self.design
+
     def measure(self, learner: str, method: str) -> list[Row]:
         """Return `MEASURED` for each treatment column."""
         if method in self.plan.rivals:
             estimate, std_error = map(np.atleast_1d, self.plan.rivals[method](self.data))
             return self._rows(estimate, std_error, ndtri(1 - self.plan.alpha / 2))
         if method == "oracle":
-            fit: Fit | Oracle = Oracle(self.draw, self.design, self.truth)
+            fit: Fit | Oracle = Oracle(self.draw, self.effects, self.truth)
         else:
-            fit = self._fit(learner, method)
+            fit = self._fit(learner, method).slopes
         result = fit.estimate
         critical = critical_value(self.plan.alpha, result.df)
 
@@ -121,7 +126,7 @@ class Replication:
         if not np.isfinite([estimate, std_error]).all():
             raise FloatingPointError("The estimate or its standard error is not finite.")
         rows = []
-        names, errors = self.design.treatments.names, estimate - self.truth
+        names, errors = self.effects.treatments.names, estimate - self.truth
         for term, error, se, half in zip(names, errors, std_error, critical * std_error):
             wald = 2 * half, float(abs(error) <= half)
             rows.append(

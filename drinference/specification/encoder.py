@@ -67,6 +67,11 @@ class Encoder:
         index = pd.RangeIndex(self.n_given) if self.given_index is None else self.given_index
         return index if np.array_equal(self.rows, np.arange(self.n_given)) else index[self.rows]
 
+    @property
+    def variables(self) -> list[str]:
+        """The columns of the data that new rows must have."""
+        return list(dict.fromkeys(v for each in self.expressions.values() for v in each.variables))
+
     def align(self, vector: Any, what: str) -> Array:
         """Return the entries of a user's per-row vector that belong to the rows used."""
         labelled = isinstance(vector, pd.Series) and self.given_index is not None
@@ -99,7 +104,7 @@ class Encoder:
                 "the fitted ones were. Use center() or standardize(), which remember the data "
                 "fitted, or store it as a column."
             )
-        texts = [name for expression in self.expressions.values() for name in expression.variables]
+        texts = self.variables
         table = Table(
             self.named(newdata), texts + [v for v in scales.values() if isinstance(v, str)]
         )
@@ -143,7 +148,7 @@ class Encoder:
         return table.add(role, value if np.ndim(value) else np.full(table.n, value), f"{role}=")
 
     def named(self, newdata: Any) -> Any:
-        needed = {name for expression in self.expressions.values() for name in expression.variables}
+        needed = set(self.variables)
         if (
             isinstance(newdata, pd.Series)
             and needed == {newdata.name}

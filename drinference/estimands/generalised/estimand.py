@@ -74,7 +74,10 @@ class Generalised(Step):
         self.observed = observed = self._with_ids(design)
         self.index = self._start() if tools.start is None else tools.start
         if not tools.settled or observed.numeric_ids:
-            self.index, tools = self._learned(self.index), Tools(tools.workers)
+            self.index, tools = (
+                self._learned(self.index, learned=tools.learned),
+                Tools(tools.workers),
+            )
         super().__init__(self._working(self.index), options, tools)
         self.observed, self.needs_refits = observed, True
         self._check_effects(self, np.max(abs(self.estimate.params) / self.estimate.standard_errors))
@@ -151,7 +154,7 @@ class Generalised(Step):
         codes = find_ids(steady, written_blocks(design))
         return replace(design, numeric_ids=tuple(each.column for each in codes))
 
-    def _learned(self, index: Array, held: Array | None = None) -> Array:
+    def _learned(self, index: Array, held: Array | None = None, learned: bool = False) -> Array:
         """Step until the learners' fit settles, with θ free or `held` at a value."""
         once = 1 if isinstance(self.options.folds, int) else self.options.repeats
         options = replace(self.options, method="dml", repeats=once)
@@ -161,7 +164,7 @@ class Generalised(Step):
             self._check_effects(step)
             return step.design.y - step.residual_at(step.estimate.params if held is None else held)
 
-        return self.family.settled(self.observed, index, goal)
+        return self.family.settled(self.observed, index, goal, learned)
 
     def _check_effects(self, step: PartiallyLinear, z: float = 0) -> None:
         effects = step.task.effects

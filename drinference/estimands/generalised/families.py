@@ -114,9 +114,12 @@ class Family(NamedTuple):
         offset = 0 if design.offset is None else design.offset
         return self.bounded(design, towards(index, goal + offset))
 
-    def settled(self, design: Design, index: Array, goal: Callable[[Array], Array]) -> Array:
+    def settled(
+        self, design: Design, index: Array, goal: Callable[[Array], Array], learned: bool = False
+    ) -> Array:
         """Step until a learner's fit settles. `goal` gives that fit at an index."""
-        least = np.inf  # the first index is fitted in sample, so its deviance is no yardstick
+        # Unless the first index is `learned`, it is fitted in sample, and is no yardstick.
+        least = self.deviance(design, index) if learned else np.inf
         for _ in range(LEARNED_STEPS):
             new = self.stepped(design, index, goal(index))
             if (deviance := self.deviance(design, new)) > (1 - LEAST_GAIN) * least:

@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from ...design import Array, Design, Regressors
-from ...learners import Auto, Learner
+from ...learners import Learner
 from ...learners.stack import Stack
 from .nuisances import Residuals
 
@@ -16,7 +16,7 @@ from .nuisances import Residuals
 def may_leave_patterns(learners: Sequence[Learner]) -> bool:
     """Say whether some learner is flexible, and none is the default."""
     members = (each.members.values() if isinstance(each, Stack) else [each] for each in learners)
-    has_default = any(isinstance(member, Auto) for each in members for member in each)
+    has_default = any(member.name == "auto" for each in members for member in each)
     return not has_default and any(each.flexible for each in learners)
 
 

@@ -4,18 +4,20 @@ What reaches θ is the product of the two sides' errors. With one basis for both
 side shows is removed from both, and the fit of Y - θA is that of Y less θ times that of A.
 """
 
+from collections.abc import Sequence
 from copy import copy
 from functools import partial
 
 import numpy as np
 
-from ...design import Array
+from ...design import Array, Controls
 from ...folds import Folds
 from ...numerics.axes import find_axes
 from ...numerics.splines import Splines, quantile_knots
 from ..base import Findings, Task
 from ..smoothers.bases import Basis, ColumnSplines, Kernel, Lines, constant
 from ..smoothers.blocks import on_rows
+from ..smoothers.sample import TuningSample
 from ..smoothers.smoothing import SmoothingLearner
 from ..smoothers.tuning import BasisModel, Smoother, tuned
 from ..smoothers.written import written_model
@@ -38,6 +40,19 @@ MOST_SHAPED = 30  # columns in an index or the kernel
 CENTRES_PER_ROOT_N, LEAST_CENTRES, MOST_CENTRES, KERNEL_CELLS = 6, 40, 250, 3e6
 
 
+def free_lines(sample: TuningSample, controls: Controls) -> tuple[Sequence[int], bool]:
+    """Return the columns whose lines take no penalty, and whether that is all of them.
+
+    Lines cost a degree of freedom each and no bias, so all are free unless they are many. The
+    dummies of a factor stay free even then: shrinking them would leave its confounding.
+    """
+    every = range(sample.columns.p)
+    dummies = controls.dummies if sample.are_few(every, lambda units: units / 2 - 1) else ()
+    others = sorted(set(every) - set(dummies))
+    few = sample.are_few(others, lambda units: max(units / 20, min(10, units / 5)))
+    return every if few else dummies, few
+
+
 class Auto(SmoothingLearner):
     linear = True
     logit_undersmoothing = 4.0
@@ -45,13 +60,9 @@ class Auto(SmoothingLearner):
     def __init__(self, task: Task) -> None:
         super().__init__(task, "auto")
         sample, controls = self.sample, task.design.controls
-        self.p = p = sample.columns.p
-        # Lines cost a degree of freedom each and no bias, so all are free unless they are many.
-        # The dummies of a factor stay free even then: shrinking them would leave its confounding.
-        dummies = controls.dummies if sample.are_few(range(p), lambda units: units / 2 - 1) else ()
-        others = sorted(set(range(p)) - set(dummies))
-        self.wide = not sample.are_few(others, lambda units: max(units / 20, min(10, units / 5)))
-        lines = [*(dummies if self.wide else range(p)), *sample.columns.excess.values()]
+        self.p = sample.columns.p
+        free, every = free_lines(sample, controls)
+        self.wide, lines = not every, [*free, *sample.columns.excess.values()]
         self.base: list[Basis] = [constant, Lines(lines)]
         self._search(task.design.y)
 
@@ -62,9 +73,9 @@ class Auto(SmoothingLearner):
         return other
 
     def _search(self, outcome: Array) -> None:
-        sample, controls, base = self.sample, self.task.design.controls, self.base
+        task, sample, controls, base = self.task, self.sample, self.task.design.controls, self.base
         self.outcome = outcome
-        selection = self._select(base, self._targets())
+        selection = self._select(base, targets := self._targets())
         remainder = Remainder(selection.model, selection.r)
         self.free: list[Basis] = [*base, selection.basis]
         ridge = self._add_ridge(remainder) if self.wide else Findings()
@@ -78,19 +89,16 @@ class Auto(SmoothingLearner):
             remainder.offer("kernel", [kernel], expected=is_joint(selection))
         self.members = {" + ".join(["selection", *remainder.names]): 1.0}
         self.smoother = remainder.smoother(self.free)
-        self._conclude(selection, remainder, ridge)
+        self.findings = Findings(
+            sample.per_unit(self.free) + ridge.parameters_per_unit,
+            ridge.shrinkage,
+            is_detailed(selection, targets[:-1], remainder.size("kernel")),
+            main_surface(selection, remainder.size("kernel")),
+            partial(on_rows, task, sample.columns, self.smoother),
+        )
         # Free of a penalty, a few dozen terms would separate the arms of a logistic fit.
         shapes = [[basis] for basis in self.smoother.bases[1:] if len(basis(sample.z[:, :1]))]
         self.logit_model = BasisModel([constant], shapes)
-
-    def _conclude(self, selection: Selection, remainder: Remainder, ridge: Findings) -> None:
-        self.findings = Findings(
-            self.sample.per_unit(self.free) + ridge.parameters_per_unit,
-            ridge.shrinkage,
-            is_detailed(selection, selection.given[:-1], remainder.size("kernel")),
-            main_surface(selection, remainder.size("kernel")),
-            partial(on_rows, self.task, self.sample.columns, self.smoother),
-        )
 
     def choose(self, y: Array) -> Smoother:
         return self.smoother

@@ -36,8 +36,7 @@ class Selection:
     def __init__(
         self, propose: Proposer, base: Sequence[Basis], targets: Array, most: int | None = None
     ) -> None:
-        self.propose, self.sample = propose, propose.sample
-        self.given = self.targets = targets
+        self.propose, self.sample, self.targets = propose, propose.sample, targets
         self.base = self.sample.clean(stacked(base, self.sample.z))
         most = most or int(np.clip(CELLS / self.sample.n_all, FEWER_FUNCTIONS, MOST_FUNCTIONS))
         room = min(self.sample.dof // ROWS_PER_FUNCTION, most)

@@ -1,113 +1,153 @@
 """One search for all the terms of a formula with no bar.
 
-The outcome is searched once, on every column. A term's learner then takes the shapes that do not
-involve the term itself, and adds those of a fixed list that the term needs. What both sides still
-miss biases its slope by about √(share × misses) standard errors, times their correlation: `share`
-is the part of the term's variance that the list explains, and `misses` the outcome's χ² that no
-shared shape can hold. Where that is not small, the term gets a search of its own.
+The outcome is searched once, on every column. A term's learner is then least squares on the lines
+and on the shapes found that do not involve the term itself. That misses shapes which are faint in
+both the term and the outcome, so it serves only where a quick look at many more shapes shows no
+sign that any confound the term. Any other term gets a search of its own.
 """
 
+from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from itertools import combinations
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
+from scipy import linalg
 
-from ...design import Array
+from ...design import Array, Design
+from ...folds import Folds
 from ..base import Findings, Learner, Modifier, Task
-from ..smoothers.bases import Basis, Lines, constant, stacked
+from ..smoothers.bases import Basis, Lines, constant
+from ..smoothers.blocks import Passes
+from ..smoothers.sample import TuningSample
 from ..smoothers.smoothing import SmoothingLearner
-from ..smoothers.solve import whitening
-from ..smoothers.tuning import Smoother
-from .dense import Dense
-from .learner import MOST_SHAPED, Auto
-from .ridges import Remainder
+from ..smoothers.solve import submatrix, whitening
+from ..smoothers.tuning import BasisModel, Smoother, tuned
+from .learner import MOST_SHAPED, ROUNDS, Auto, free_lines
+from .proposals import Proposer
 from .scan import MIN_ROWS
-from .selection import PRICE, Selection
+from .selection import Selection
 from .terms import Product, Shape, Terms, evaluate, width
 
-UNSEEN = 10  # in χ²: what a shape can hold and still be missed by the search
-MOST_RISK = 2.0  # of share × misses. `studies/lines.py` measures it
-KNOTS = (0.1, 0.3, 0.5, 0.7, 0.9)
-MOST_ADDED, ROWS_PER_ADDED = 20, 15
+# In standard errors: how far the shapes found may move a slope, and then those listed. Either may
+# move it further by luck, up to so many times that. `studies/lines.py` measures what these allow.
+MOST_MOVED, FOUND_LUCK = 1.0, 2.5
+MOST_LEFT, LISTED_LUCK = 0.35, 1.5
+MOST_CURVED = 0.25  # of what lines leave of a term: beyond it the others may determine the term
+KNOTS = (0.15, 0.5, 0.85)
 
 
-class Survey(Auto):
-    """The default learner of the outcome, with every term of the formula among its controls."""
+class Regression(NamedTuple):
+    """The outcome on some treatments, given some functions of the controls."""
 
-    def _targets(self) -> Array:
-        return self.sample.target(self.outcome)[None]
+    left: Array  # the products of their residuals, with the outcome last
+    df: int
 
-    def _add_ridge(self, remainder: Remainder) -> Findings:
-        remainder.offer("ridge", [Dense(self.sample).basis], expected=True)
-        return Findings()
+    @property
+    def spread(self) -> Array:
+        return self.left[:-1, :-1] / self.df
 
-    def _conclude(self, selection: Selection, remainder: Remainder, ridge: Findings) -> None:
-        sample, p = self.sample, self.p
-        self.found = [part for part in selection.rows if _columns(part) <= set(range(p))]
-        in_indices = sum(gain.sum() for term, gain in selection.gains if max(_columns(term)) >= p)
-        in_ridges = np.sum(selection.r**2) - np.sum(remainder.r**2)
-        # A fit that spends k functions on a rough shape misses detail in proportion to k.
-        held = sum(map(width, self.found)) + in_indices + in_ridges
-        self.misses = UNSEEN + held * sample.n_all / sample.n
-        self.shares = not self.wide and selection.propose.shapeable.sum() <= MOST_SHAPED
-        self.listed = [] if not self.shares else _list(selection)
-        self.listed = [part for part in self.listed if part not in self.found]
-        shapes = evaluate([*self.found, *self.listed], sample.z[:p], {})
-        self._functions = sample.clean(np.vstack([constant(sample.z), sample.z, shapes]))
-        self._gram = self._functions @ self._functions.T
+    @property
+    def slopes(self) -> Array:
+        return np.linalg.solve(self.left[:-1, :-1], self.left[:-1, -1])
+
+    @property
+    def noise(self) -> float:
+        return float(self.left[-1, -1] - self.slopes @ self.left[:-1, -1]) / self.df
+
+    def gap(self, other: "Regression") -> float:
+        """Return the mean square of the gap between the slopes, in these standard errors."""
+        gap = other.slopes - self.slopes
+        return float(gap @ self.left[:-1, :-1] @ gap) / self.noise / len(gap)
+
+
+class Survey(SmoothingLearner):
+    """Least squares on the shapes that the outcome shows, with every term among the controls."""
+
+    linear = True
+
+    def __init__(self, task: Task) -> None:
+        super().__init__(task, "auto")
+        sample, p = self.sample, self.sample.columns.p
+        lines: list[Basis] = [constant, Lines(range(len(sample.z)))]
+        propose = Proposer(sample, has_lines=True)
+        selection = Selection(propose, lines, sample.target(task.design.y)[None])
+        selection.grow(1, interacting=0)
+        selection.grow(1, p, surfaces=False)
+        selection.grow(ROUNDS, p)
+        selection.settle()
+        self.found = list(selection.rows)
+        self.listed = [part for part in _list(propose) if part not in self.found]
+        self.smoother = _least_squares(sample, [*lines, selection.basis])
+        listed = Terms(tuple(self.listed), selection.indices)
+        self._all = _least_squares(sample, [*self.smoother.bases, listed])
+
+    @cached_property
+    def _gram(self) -> Array:
+        """The products of the lines, the shapes found and listed, and the outcome, in all rows."""
+        design, whole = self.task.design, Folds.none(self.task.design.n)
+        y = self._centred(design.y[None])[1]
+        return Passes(self.task, self.sample.columns, self._all, whole).gram(y / y.std())
+
+    @staticmethod
+    def suits(task: Task) -> bool:
+        """Say whether the columns are so few that their lines are free, and all pairs listed.
+
+        With clusters, the quick look would mistake their luck for confounding and the reverse.
+        """
+        if task.design.fold_units:
+            return False
+        sample = TuningSample(task)
+        return sample.shapeable.sum() <= MOST_SHAPED and free_lines(sample, task.design.controls)[1]
+
+    def choose(self, y: Array) -> Smoother:
+        return self.smoother
+
+    def serves(self, group: Design) -> bool:
+        """Say whether a group of the terms can do without a search of its own."""
+        every = self.task.design.controls
+        own = [j for j, term in enumerate(every.terms) if term in group.treatment_terms]
+        if group.as_written or not own or not {*group.controls.names} <= {*every.names}:
+            return False
+        return not self._may_confound(own, {*map(every.names.index, group.controls.names)})
 
     def learner(self, choice: Any, task: Task) -> Learner:
-        """Return the default learner for one group of the terms."""
-        names, own, effects = self.task.design.controls.names, task.design, task.effects
-        same_rows = own.fold_units is self.task.design.fold_units
-        plain = not (effects.ids or effects.curves or effects.directions.size or own.as_written)
-        if self.shares and same_rows and plain and {*own.controls.names} <= {*names}:
-            places = [names.index(name) for name in own.controls.names]
-            added, share = self._added(own.treatments.values.T, set(places))
-            if share * self.misses < MOST_RISK:
-                return Shared(task, self, places, added)
-        return Auto(task)
+        """Return the learner of a group that it serves, unless that has found units in its rows."""
+        effects = task.effects
+        if task.design.fold_units or effects.ids or effects.curves or effects.directions.size:
+            return Auto(task)
+        names = self.task.design.controls.names
+        return Shared(task, self, [names.index(name) for name in task.design.controls.names])
 
-    def _added(self, treatments: Array, controls: set[int]) -> tuple[list[Product], float]:
-        """Return the listed shapes that some treatments need, and the share that those explain."""
-        sample, start = self.sample, 1 + len(self.sample.z)
-        lines = [*controls, *(e for j, e in sample.columns.excess.items() if j in controls)]
-        shared = np.repeat([_columns(f) <= controls for f in self.found], [*map(width, self.found)])
-        base = np.r_[0, 1 + np.array(lines, int), start + np.flatnonzero(shared)]
-        offered = [j for j, part in enumerate(self.listed) if _columns(part) <= controls]
-        pool = start + len(shared) + np.array(offered, int)
+    def _may_confound(self, treatments: list[int], controls: set[int]) -> bool:
+        """Say whether shapes of the controls move the treatments' slopes, or all but fix them."""
+        sample, excess = self.sample, self.sample.columns.excess
+        shapes = [*self.found, *self.listed]
+        owner = np.repeat(range(len(shapes)), [*map(width, shapes)])
+        usable = np.array([_columns(part) <= controls for part in shapes], dtype=bool)[owner]
+        lines = 1 + np.array([-1, *controls, *(excess[j] for j in controls & excess.keys())])
+        found = 1 + len(sample.z) + np.flatnonzero(usable & (owner < len(self.found)))
+        every = 1 + len(sample.z) + np.flatnonzero(usable)
+        gram, n, targets = self._gram, sample.n_all, np.r_[1 + np.array(treatments), -1]
+        rows = n - self.task.effects.count
 
-        # The targets are taken net of the base, with the outcome last and net of the treatments.
-        targets = np.array([sample.target(each) for each in (*treatments, self.outcome)])
-        axes = whitening(self._gram[np.ix_(base, base)], sample.n)
-        r = targets - targets @ self._functions[base].T @ axes.T @ axes @ self._functions[base]
-        r = whitening(r @ r.T, sample.n) @ r
-        overlap = axes @ self._gram[np.ix_(base, pool)]
-        gram = self._gram[np.ix_(pool, pool)] - overlap.T @ overlap
-        sizes, products = self._gram[pool, pool], (self._functions @ r.T)[pool]
-        # Rows in clusters count for fewer.
-        effect = 1 if sample.units is None else np.sum(sample.by_cluster(r) ** 2, axis=1).clip(1)
-        units = np.broadcast_to((sample.dof - len(axes)) / effect, len(r))
+        def regression(more: Array) -> Regression:
+            columns = np.r_[lines, more]
+            axes = whitening(submatrix(gram, columns), n)
+            fitted = axes @ gram[np.ix_(columns, targets)]
+            return Regression(submatrix(gram, targets) - fitted.T @ fitted, rows - len(axes))
 
-        chosen, explained = list[int](), np.zeros(len(r))
-        price = 2 * np.log(len(pool) + 1) + len(r) + PRICE
-        for _ in range(min(MOST_ADDED, sample.dof // ROWS_PER_ADDED, len(pool))):
-            gains = products**2 / (gram.diagonal() + 1e-6 * sizes + 1e-12)[:, None]
-            if (chi2 := gains @ (units / (1.001 - explained)))[j := int(chi2.argmax())] < price:
-                break
-            chosen, explained = [*chosen, offered[j]], explained + gains[j]
-            slopes = gram[j] / gram[j, j]
-            products, gram = (
-                products - np.outer(slopes, products[j]),
-                gram - np.outer(slopes, gram[j]),
-            )
-        # Shapes too faint to choose may add up, beyond two standard errors of their χ².
-        rest = whitening(gram / np.sqrt(np.outer(sizes, sizes) + 1e-300), 1e4)
-        faint = np.sum((rest @ (products / np.sqrt(sizes + 1e-300)[:, None])) ** 2, axis=0)
-        luck = (1 - explained) * (len(rest) + 2 * (2 * len(rest)) ** 0.5) / units
-        shares = explained + np.maximum(faint - luck, 0)
-        return [self.listed[j] for j in chosen], float(shares[:-1].max(initial=0))
+        straight, shaped, rich = map(regression, (found[:0], found, every))
+        if rich.df < rows / 4 or np.linalg.eigvalsh(rich.left)[0] < 1e-9 * n:
+            return True
+        if linalg.eigvalsh(rich.spread, straight.spread)[0] < 1 - MOST_CURVED:
+            return True
+        # Shapes that only the outcome follows move a slope too, by this much in mean square.
+        found_luck, listed_luck = straight.noise / shaped.noise - 1, shaped.df / rich.df - 1
+        if shaped.gap(straight) > max(MOST_MOVED**2, FOUND_LUCK**2 * found_luck):
+            return True
+        return shaped.gap(rich) > max(MOST_LEFT**2, LISTED_LUCK**2 * listed_luck)
 
     def modifiers(self, task: Task, places: list[int]) -> list[Modifier]:
         """Return the shapes that multiply a group's own columns in the outcome."""
@@ -126,18 +166,21 @@ def _columns(part: Product) -> set[int]:
     return {shape.variable for shape in part}
 
 
-def _list(selection: Selection) -> list[Product]:
+def _least_squares(sample: TuningSample, bases: Sequence[Basis]) -> Smoother:
+    return tuned(sample, BasisModel(bases), sample.w)
+
+
+def _list(propose: Proposer) -> list[Product]:
     """Return a square, kinks and a step at each end for each column, and each pair's product."""
-    propose, shapes = selection.propose, []
-    p = selection.indices.shape[1]
-    for j in np.flatnonzero(propose.curvable[:p]).tolist():
+    shapes = []
+    for j in np.flatnonzero(propose.curvable).tolist():
         x, values = propose.x[j], propose.distinct[j]
         knots = np.unique(np.quantile(x, KNOTS))
         shapes += [Shape(j, "kink", float(k)) for k in knots if values[0] < k < values[-1]]
         ends = (values[:2].mean(), values[-2:].mean())
         steps = (k for k in ends if min(np.sum(x < k), np.sum(x > k)) >= MIN_ROWS)
         shapes += [Shape(j, "square"), *(Shape(j, "step", float(k)) for k in steps)]
-    lines = [Shape(j, "line") for j in np.flatnonzero(propose.shapeable[:p]).tolist()]
+    lines = [Shape(j, "line") for j in np.flatnonzero(propose.shapeable).tolist()]
     return [*zip(shapes), *combinations(lines, 2)]
 
 
@@ -159,17 +202,12 @@ class Shared(SmoothingLearner):
 
     linear = True
 
-    def __init__(self, task: Task, survey: Survey, places: list[int], added: list[Product]) -> None:
+    def __init__(self, task: Task, survey: Survey, places: list[int]) -> None:
         super().__init__(task, "auto")
-        shapes = [*(part for part in survey.found if _columns(part) <= set(places)), *added]
-        bases: list[Basis] = [constant, Lines(range(len(self.sample.z)))]
-        if shapes:
-            bases.append(Among(Terms(tuple(shapes), np.empty((0, survey.p))), places))
-        size = len(stacked(bases, self.sample.z[:, :1]))
-        self.smoother, self.members = (
-            Smoother(tuple(bases), np.zeros((size, size))),
-            {"survey": 1.0},
-        )
+        shapes = tuple(part for part in survey.found if _columns(part) <= set(places))
+        among = Among(Terms(shapes, np.empty((0, survey.sample.columns.p))), places)
+        bases: list[Basis] = [constant, Lines(range(len(self.sample.z))), among]
+        self.smoother, self.members = _least_squares(self.sample, bases), {"selection": 1.0}
         found = Findings(self.sample.per_unit(bases))
         self.findings = found._replace(modifiers=survey.modifiers(task, places))
 

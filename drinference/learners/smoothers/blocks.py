@@ -112,6 +112,10 @@ class Passes:
                 grams[cell] += part
         return grams
 
+    def gram(self, y: Array) -> Array:
+        """Return the Gram matrix of the basis and the targets in all the rows."""
+        return self._grams(y, self.layouts[0]).sum(axis=0)
+
     def crossfit(self, y: Array, signs: Array | None = None) -> tuple[Array, Array]:
         """Return out-of-fold predictions of y, (targets, splits * copies, n).
 
