@@ -90,7 +90,7 @@ def glm(formula: str, data: Any, subset: Any = None, *, family: Any = None, **ke
             DRInferenceWarning,
             stacklevel=2,
         )
-        keywords.setdefault("eval_env", EvalEnvironment.capture(1))
+        keywords.setdefault("eval_env", 2)  # one frame beyond its default, which would be ours
         return __getattr__("glm")(formula, data, subset, family=family, **keywords)
     if "var_weights" in keywords and "weights" not in keywords:
         keywords["weights"] = keywords.pop("var_weights")

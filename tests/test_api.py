@@ -74,14 +74,16 @@ def test_under_the_classical_settings_every_attribute_is_that_of_statsmodels(see
             **errors, **{"disp": 0} if kind in ("logit", "poisson") else {}
         )
         assert list(ours.params.index) == list(theirs.params.index)
+        if ours.bse.hasnans:  # statsmodels then spreads an effect over the columns that share it
+            return assert_allclose(ours.predict(), theirs.predict(), 1e-4)
         for name in OF_ALL + OF_KIND[kind]:
-            if name == "fvalue" and not (theirs.df_model and ours.df_model < 29):
-                continue
+            if name == "fvalue" and (np.isnan(theirs.fvalue) or ours.df_model >= 29):
+                continue  # it has none for dummies with no intercept, or we for too few clusters
             assert_allclose(getattr(ours, name), getattr(theirs, name), 1e-5, 1e-7, err_msg=name)
         same = theirs.use_t == ours.use_t
         new = {"exposure": df.pos} if "exposure" in keywords else {}
         assert_allclose(ours.predict(df, **new), theirs.predict(df, **new), 1e-5, 1e-7)
-        frames = (each.get_prediction().summary_frame() for each in (ours, theirs))
+        frames = (each.get_prediction(df, **new).summary_frame() for each in (ours, theirs))
         first, second = (frame.iloc[:, : None if same else 2] for frame in frames)
         assert list(first) == list(second)
         assert_allclose(first, second, 1e-5, 1e-7)

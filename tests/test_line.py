@@ -154,7 +154,7 @@ def test_the_dummies_of_clusters_do_not_borrow_their_zero_sums():
     df = panel()
     res, alone = (drplm("y ~ d + C(firm)", df, cluster=each) for each in ("firm", False))
     assert (res.bse[1:-1] / alone.bse[1:-1]).min() > 0.6
-    assert "These enter as written, as in OLS: C(firm)" in notes(res) or "as written" in notes(res)
+    assert "The terms enter as written" in notes(res)
 
 
 @pytest.mark.parametrize("n", [4, 9, 29])

@@ -230,10 +230,12 @@ class Line(Estimand):
     def _own_estimate(self, method: str, errors: Options) -> Estimate:
         own, fit = self.estimate_by(method, errors), self.solution(method)
         noise = float(fit.working.w @ fit.residual**2) / self.df_resid
-        cov = own.cov + noise * fit.unseen @ fit.unseen.T
-        if self.slopes or own.freedom.estimator_weights is not None:  # or else it is the textbook's
-            cov = floored_where_unseen(cov, np.hstack([fit.omega, fit.unseen]), noise)
-        return replace(own, cov=cov)
+        prior = noise * fit.unseen @ fit.unseen.T
+        if not self.slopes and own.freedom.estimator_weights is None:  # the textbook's, as it is
+            return replace(own, cov=own.cov + prior)
+        plain = self.vcov.covariance(own.influence.T[:, None] / self.vcov.weights)[0] + prior
+        omega = np.hstack([fit.omega, fit.unseen])
+        return replace(own, cov=floored_where_unseen(own.cov + prior, plain, omega, noise))
 
     def _from_rest(self, fit: Solution) -> Array:
         """Return the matrix that takes the rest's coefficients to the line's and the curves'."""

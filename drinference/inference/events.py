@@ -30,14 +30,14 @@ def events_of(y: Array, noise: float) -> Events | None:
     return Events(min(float(np.mean(events**2)), noise / share / (1 - share)), noise)
 
 
-def floored_where_unseen(cov: Array, omega: Array, noise: float) -> Array:
+def floored_where_unseen(cov: Array, sandwich: Array, omega: Array, noise: float) -> Array:
     """Give the pooled noise to each direction in which no unit's sum can show its own.
 
     A dummy for a cluster makes that cluster's residuals add up to zero, whatever its noise.
     """
     scale = np.linalg.norm(omega, axis=1)
     root, outer = linalg.qr((omega / scale[:, None]).T, mode="raw")[1], np.outer(scale, scale)
-    whitened = linalg.solve_triangular(root, cov / outer, trans="T")
+    whitened = linalg.solve_triangular(root, sandwich / outer, trans="T")
     variances, axes = linalg.eigh(linalg.solve_triangular(root, whitened.T, trans="T"))
     back = root.T @ axes[:, variances < 1e-6 * noise]
     return cov + noise * back @ back.T * outer

@@ -11,7 +11,13 @@ import patsy
 from statsmodels.discrete.discrete_model import Logit, Poisson
 from statsmodels.genmod import families
 from statsmodels.genmod.generalized_linear_model import GLM
-from statsmodels.regression.linear_model import OLS, WLS
+from statsmodels.regression.linear_model import (
+    OLS,
+    WLS,
+    OLSResults,
+    RegressionResults,
+    RegressionResultsWrapper,
+)
 
 from ..design import Array, Design
 from ..fit import Fit
@@ -69,7 +75,7 @@ def twin_results(fit: Fit, index: pd.Index, discrete: bool) -> Any:
         params, cov = np.r_[params, 1], np.pad(cov, (0, 1))
     model = twin_model(design, index, fit.options.family, discrete, more)
     model.df_resid = float(line.df_resid)
-    model.df_model = float(design.n - line.df_resid - line.has_constant)
+    model.df_model = float(design.n - line.df_resid - (line.has_constant or bool(line.family)))
     if fit.options.family:
         with warnings.catch_warnings():  # it takes no step, and says so
             warnings.simplefilter("ignore")
@@ -77,8 +83,10 @@ def twin_results(fit: Fit, index: pd.Index, discrete: bool) -> Any:
                 params, method="bfgs", maxiter=0, disp=0, skip_hessian=True, **_no_irls(model)
             )
     else:
-        twin = model.fit()
-        model.__class__ = _moved(type(model), params - twin._results.params)
+        kind, unscaled = type(model), model.pinv_wexog @ model.pinv_wexog.T
+        results = OLSResults if kind is OLS else RegressionResults
+        twin = RegressionResultsWrapper(results(model, params, unscaled))
+        model.__class__ = _moved(kind, params - model.pinv_wexog @ model.wendog)
     inner = twin._results
     inner.params, inner.cov_params_default, inner._cache = params, cov, {}
     return twin
