@@ -10,6 +10,7 @@ from typing import Any
 from patsy import EvalEnvironment
 
 from .errors import DRInferenceWarning
+from .formula.syntax import split
 from .model import DRPLM
 from .options import FAMILIES, read_family
 
@@ -35,7 +36,7 @@ def ols(formula: str, data: Any, subset: Any = None, **keywords: Any) -> DRPLM:
     >>> list(res.params.index)
     ['Intercept', 'educ', 'exper']
     """
-    return _model(formula, data, subset, keywords)
+    return _model("ols", formula, data, subset, keywords)
 
 
 def wls(
@@ -59,7 +60,7 @@ def wls(
     >>> res = smf.wls("nettfa ~ inc + age", data=df, weights=1 / df.inc).fit()
     """
     equal = isinstance(weights, int | float) and weights == 1
-    return _model(formula, data, subset, keywords | {"weights": None if equal else weights})
+    return _model("wls", formula, data, subset, keywords | {"weights": None if equal else weights})
 
 
 def glm(formula: str, data: Any, subset: Any = None, *, family: Any = None, **keywords: Any) -> Any:
@@ -71,7 +72,8 @@ def glm(formula: str, data: Any, subset: Any = None, *, family: Any = None, **ke
         As in `drplm`. `var_weights` is another name for `weights`.
     family
         Gaussian, binomial or Poisson, with its usual link. Any other gives statsmodels' own model,
-        and a warning that says so.
+        and a warning that says so. As there, the event of a binomial outcome in words is its first
+        level, and that of a boolean one is False.
 
     Returns
     -------
@@ -82,19 +84,24 @@ def glm(formula: str, data: Any, subset: Any = None, *, family: Any = None, **ke
     >>> from drinference import api as smf, datasets
     >>> res = smf.glm("death ~ qsmk + age", datasets.load_nhefs(), family="binomial").fit()
     """
-    if hasattr(family, "link") and read_family(family) not in (None, *FAMILIES):
-        link = type(family.link).__name__
-        warnings.warn(
-            f"Nothing is learned for {type(family).__name__} with the link {link}, so this is "
-            "statsmodels' own model, with the terms as written.",
-            DRInferenceWarning,
-            stacklevel=2,
-        )
+    if unlearned := _unlearned(formula, family, keywords):
+        message = f"Nothing is learned with {unlearned}, so this is statsmodels' own model."
+        warnings.warn(message, DRInferenceWarning, stacklevel=2)
         keywords.setdefault("eval_env", 2)  # one frame beyond its default, which would be ours
         return __getattr__("glm")(formula, data, subset, family=family, **keywords)
     if "var_weights" in keywords and "weights" not in keywords:
         keywords["weights"] = keywords.pop("var_weights")
-    return _model(formula, data, subset, keywords | {"family": family})
+    first = {"first_level": True} if read_family(family) == "binomial" else {}
+    return _model("glm", formula, data, subset, keywords | {"family": family} | first)
+
+
+def _unlearned(formula: str, family: Any, keywords: dict[str, Any]) -> str:
+    """Name what only statsmodels can fit, if there is anything."""
+    if hasattr(family, "link") and read_family(family) not in (None, *FAMILIES):
+        return f"the family {type(family).__name__} and the link {type(family.link).__name__}"
+    if keywords.get("freq_weights") is not None:
+        return "freq_weights="
+    return "successes and failures as two outcomes" if split(formula)[0].type == "+" else ""
 
 
 def logit(formula: str, data: Any, subset: Any = None, **keywords: Any) -> DRPLM:
@@ -114,7 +121,7 @@ def logit(formula: str, data: Any, subset: Any = None, **keywords: Any) -> DRPLM
     >>> from drinference import api as smf, datasets
     >>> res = smf.logit("death ~ qsmk + age", datasets.load_nhefs()).fit(disp=0)
     """
-    return _model(formula, data, subset, dict(**keywords, family="binomial"), discrete=True)
+    return _model("logit", formula, data, subset, dict(**keywords, family="binomial"))
 
 
 def poisson(formula: str, data: Any, subset: Any = None, **keywords: Any) -> DRPLM:
@@ -134,15 +141,13 @@ def poisson(formula: str, data: Any, subset: Any = None, **keywords: Any) -> DRP
     >>> from drinference import api as smf, datasets
     >>> res = smf.poisson("smokeintensity ~ sex + age", datasets.load_nhefs()).fit(disp=0)
     """
-    return _model(formula, data, subset, dict(**keywords, family="poisson"), discrete=True)
+    return _model("poisson", formula, data, subset, dict(**keywords, family="poisson"))
 
 
-def _model(
-    formula: str, data: Any, subset: Any, keywords: dict[str, Any], discrete: bool = False
-) -> DRPLM:
+def _model(namesake: str, formula: str, data: Any, subset: Any, keywords: dict[str, Any]) -> DRPLM:
     env = EvalEnvironment.capture(keywords.pop("eval_env", 0), reference=2)
     model = DRPLM.from_formula(formula, data, subset, eval_env=env, **keywords)
-    model.discrete = discrete
+    model.namesake = namesake
     return model
 
 

@@ -167,6 +167,7 @@ class Time:
     steps: Array  # from each period to the next: 1, or more across a gap
     unit: Factor | None = None
     hac: int | str | None = None
+    times: Any = None  # what the user calls each period
 
     @property
     def count(self) -> int:
@@ -217,6 +218,7 @@ class Line:
     terms: tuple[tuple[str, ...], ...]  # each column's, and an empty one for the intercept
     estimated: Array  # (k,): whether a column adds anything to those before it
     mean_weight: float  # as the user gave them, for statsmodels' sums of squares
+    of_arrays: bool = False
     as_controls: "Design | None" = None  # every term as a control, for a search that all share
 
 

@@ -50,6 +50,8 @@ OF_TWIN = [
     "whiten",
     "family",
     "predict",
+    "fit_regularized",
+    "fit_constrained",
     "loglike",
     "score",
     "hessian",
@@ -81,6 +83,7 @@ def drplm(
     method: str = "dr",
     estimand: str | None = None,
     quantiles: Any = None,
+    control: str | None = None,
     family: Any = None,
     folds: Any = 5,
     repeats: int | str = "auto",
@@ -128,9 +131,13 @@ def drplm(
     estimand
         ``"ate"`` for the average effect of each arm, or ``"att"`` for that on the treated.
         ``"late"`` gives that on the compliers with a 0/1 instrument, and ``"quantile"`` the effects
-        on the outcome's quantiles.
+        on the outcome's quantiles. ``"did"`` is a difference in differences, with `unit` and
+        `time`, and ``"att"`` with `absorb` imputes the untreated outcomes. That is the default if
+        units adopt a treatment at different times. Otherwise it is ``"plr"``, the model as written.
     quantiles
         For ``estimand="quantile"``: numbers between 0 and 1. The default is the three quartiles.
+    control
+        For ``estimand="did"``: compare with the ``"not-yet"`` treated, or with the ``"never"``.
     family
         ``"poisson"`` for a log ratio of means, or ``"binomial"`` for a log odds ratio.
     folds
@@ -224,7 +231,7 @@ class DRPLM(Versioned):
     >>> res = DRPLM(df.wt82_71, df.qsmk, df[["age", "sex"]]).fit()
     """
 
-    discrete = False  # whether results read as those of statsmodels' Logit and Poisson, or its GLM
+    namesake = ""  # the function of statsmodels whose results these are to be read as, if any
     _twin: Any = None
 
     def __init__(self, endog: Any, treatments: Any, controls: Any = None, **keywords: Any) -> None:
@@ -240,6 +247,7 @@ class DRPLM(Versioned):
         subset: Any = None,
         *,
         eval_env: int | EvalEnvironment = 0,
+        first_level: bool = False,
         **keywords: Any,
     ) -> "DRPLM":
         """Build a model from a formula, without fitting it.
@@ -250,6 +258,8 @@ class DRPLM(Versioned):
             As in `drplm`.
         eval_env
             Where the formula's own functions are found, as in patsy.
+        first_level
+            Whether an outcome of two labels counts its first as 1, as statsmodels' GLM does.
 
         Returns
         -------
@@ -275,7 +285,11 @@ class DRPLM(Versioned):
         reserved = [name] if isinstance(name, str) else []
         model = cls.__new__(cls)
         model._build(
-            partial(build_design, formula, data, env=env, reserved=reserved), keywords, data
+            partial(
+                build_design, formula, data, env=env, reserved=reserved, first_level=first_level
+            ),
+            keywords,
+            data,
         )
         return model
 
@@ -299,7 +313,7 @@ class DRPLM(Versioned):
             from .results.twins import twin_model
 
             family = self._options.family
-            self._twin = twin_model(self.design, self.encoder.index, family, self.discrete)
+            self._twin = twin_model(self.design, self.encoder.index, family, self.namesake)
             if self._source and isinstance(self._source.data, pd.DataFrame):
                 self._twin.data.frame = self._source.data
         return getattr(self._twin, name)
@@ -334,7 +348,7 @@ class DRPLM(Versioned):
             # A PredefinedSplit labels the rows given, of which some may have been left out.
             changes = changes | {"folds": type(folds)(self.encoder.align(folds.test_fold, "folds"))}
         if changes.get("estimand", options.estimand) != options.estimand:
-            changes = {"quantiles": None} | changes
+            changes = {"quantiles": None, "control": None} | changes
         options = replace(options, **changes)
         if options.in_sample and changes.get("repeats", 1) not in ("auto", 1):
             raise OptionError("repeats= counts the splits of the rows, but folds=1 makes none.")
@@ -366,13 +380,12 @@ class DRPLM(Versioned):
         given = {k: v for k, v in given.items() if k not in OF_SOLVER}
         if given.get("method") in SOLVERS:
             del given["method"]
+        if "scale" in given:  # statsmodels' way to ask for a quasi-likelihood's errors
+            given |= {"cov_type": given.get("cov_type", "nonrobust")}
+            given["cov_kwds"] = {**(given.get("cov_kwds") or {}), "scale": given.pop("scale")}
         keywords = _read(given, "fit", self._source.keywords if self._source else {})
         about_data, changes = _only(keywords, DATA_KEYWORDS), _only(keywords, FIT_KEYWORDS)
-        options = (
-            replace(earlier.options, random_state=earlier.options.random_state)
-            if earlier
-            else self._options
-        )
+        options = earlier.asked if earlier else self._options
         about_data, changes = keeping_independent(about_data, changes, options, self.design)
         family = read_family(changes.get("family", options.family))
         if family != options.family and (

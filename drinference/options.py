@@ -11,7 +11,7 @@ from .errors import OptionError
 
 METHODS = ("plugin", "partialling", "dml", "published", "dr")
 CORRECTED = ("published", "dr")
-ESTIMANDS = ("ate", "att", "late", "quantile")
+ESTIMANDS = ("plr", "ate", "att", "did", "late", "quantile")
 MOST_QUANTILES = 99
 FAMILIES = ("poisson", "binomial")
 ABOUT_ERRORS = ("cov_type", "cov_kwds", "use_t")  # the options that change no estimate
@@ -52,6 +52,7 @@ class Options:
     method: str = "dr"
     estimand: str | None = None
     quantiles: Any = None  # a sorted tuple, once it is read
+    control: str | None = None
     family: str | None = None
     folds: Any = 5
     repeats: int | str = "auto"
@@ -70,12 +71,13 @@ class Options:
         object.__setattr__(self, "family", read_family(self.family))
         if self.quantiles is not None:
             object.__setattr__(self, "quantiles", read_quantiles(self.quantiles, self.estimand))
-        special = self.estimand or self.family
+        special = self.averages or self.family
         rules = {
             "estimand": (
                 self.estimand in (None, *ESTIMANDS),
                 f"None, or one of {_listed(ESTIMANDS)}",
             ),
+            "control": (self.control in (None, "not-yet", "never"), '"not-yet" or "never"'),
             "family": (self.family in (None, *FAMILIES), '"poisson", "binomial" or None'),
             "method": (self.method in METHODS, f"one of {_listed(METHODS)}"),
             "repeats": (
@@ -96,11 +98,13 @@ class Options:
         for name, (holds, allowed) in rules.items():
             if not holds:
                 raise OptionError(f"{name} must be {allowed}. It was {getattr(self, name)!r}.")
-        if self.estimand and self.family:
+        if self.averages and self.family:
             raise OptionError(
                 "An average effect is a difference in means, for any kind of outcome, and family= "
                 "asks for a ratio. Give one of estimand= and family=."
             )
+        if self.control and self.estimand != "did":
+            raise OptionError('control= chooses the comparison units of estimand="did".')
         if special and self.method not in ("dr", "dml"):
             raise OptionError(
                 f'method="{self.method}" is for the linear model. With estimand= or family=, use '
@@ -110,8 +114,17 @@ class Options:
     @property
     def classical(self) -> "Options":
         """The options of the textbook's estimate of the same thing."""
-        kept = ("estimand", "quantiles", "family", "use_t")
+        kept = ("estimand", "quantiles", "control", "family", "use_t")
         return replace(CLASSICAL, **{name: getattr(self, name) for name in kept})
+
+    @property
+    def is_classical(self) -> bool:
+        return self.learners == ("ols", "ols") and self.in_sample and self.method == "dml"
+
+    @property
+    def averages(self) -> bool:
+        """Whether the effect may vary freely, or is a coefficient of the model as written."""
+        return self.estimand not in (None, "plr")
 
     @property
     def learners(self) -> tuple[Any, Any]:

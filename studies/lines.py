@@ -12,7 +12,7 @@ import pandas as pd
 from joblib import Parallel, delayed
 from paired import figures, replicated, write_table
 from samples import Sample, ours
-from scipy.special import expit
+from scipy import special
 
 from drinference import drplm
 
@@ -38,7 +38,7 @@ def linear(kind, n, rng):
     df = pd.DataFrame(x, columns=NEW.columns).assign(g=np.arange(n) % 40, w=rng.uniform(1, 5, n))
     index, noise = 0.2 + x @ SLOPES, rng.normal(size=n)
     if kind == "logit":
-        return df.assign(y=rng.binomial(1, expit(index))), {"family": "binomial"}
+        return df.assign(y=rng.binomial(1, special.expit(index))), {"family": "binomial"}
     if kind == "Poisson":
         return df.assign(y=rng.poisson(np.exp(index))), {"family": "poisson"}
     if kind == "40 clusters":
@@ -52,7 +52,7 @@ def covered(kind, n, seed):
     warnings.simplefilter("ignore")
     df, keywords = linear(kind, n, np.random.default_rng([5, seed]))
     res = drplm("y ~ a + b + c + d", df, **keywords)
-    mean = {"logit": expit, "Poisson": np.exp}.get(kind, np.asarray)(0.2 + NEW @ SLOPES)
+    mean = {"logit": special.expit, "Poisson": np.exp}.get(kind, np.asarray)(0.2 + NEW @ SLOPES)
     low, high = np.vstack([res.conf_int(), res.get_prediction(NEW).conf_int()]).T
     hits = (low < np.r_[0.2, SLOPES, mean]) & (np.r_[0.2, SLOPES, mean] < high)
     return hits[0], hits[1:5].mean(), *hits[5:]

@@ -13,7 +13,7 @@ from numpy.testing import assert_allclose
 from ordinary import holed, panel
 from scipy.special import expit
 
-from drinference import DRInferenceWarning, OptionError, api, drplm
+from drinference import CheckWarning, DRInferenceWarning, OptionError, api, drplm
 
 matplotlib.use("agg")
 CLASSICAL = {"learner": "ols", "folds": 1, "method": "dml"}
@@ -151,3 +151,42 @@ def test_marginaleffects_moves_only_what_has_an_effect():
     )
     with pytest.raises(OptionError, match="x is held fixed"):
         marginaleffects.avg_slopes(res.to_marginaleffects(), variables="x")
+
+
+def test_the_reset_test_has_its_power():
+    df = course.data("wage1")
+    ours, theirs = (module.ols("wage ~ educ + exper", df).fit() for module in (api, smf))
+    tests = [course.diagnostic.linear_reset(res, use_f=True) for res in (ours, theirs)]
+    assert tests[0].statistic == pytest.approx(tests[1].statistic, rel=0.3)
+    df = df.assign(square=ours.fittedvalues**2, cube=ours.fittedvalues**3)
+    wider = api.ols("wage ~ educ + exper + square + cube", df).fit()
+    assert wider.f_test("square, cube").fvalue > 5 and wider.rsquared > ours.rsquared
+
+
+def test_sums_that_would_spoil_a_test_of_two_fits_warn():
+    res = api.ols("lsalary ~ years + gamesyr + bavg + hrunsyr", course.data("mlb1")).fit()
+    with pytest.warns(CheckWarning, match="a test from two fits"):
+        assert res.ssr > 0
+
+
+@pytest.mark.parametrize("outcome", ["arm", "flag"])
+def test_a_binomial_glm_models_the_first_level_as_its_namesake_does(outcome):
+    family = sm.families.Binomial()
+    ours, theirs = (m.glm(f"{outcome} ~ y", panel(), family=family).fit() for m in (api, smf))
+    assert_allclose(ours.params, theirs.params, 1e-6)
+
+
+def test_a_quasi_poisson_and_a_gaussian_glm():
+    df = panel().assign(count=lambda f: (f.pos**2).round())
+    for family, keywords in (sm.families.Poisson(), {"scale": "X2"}), (sm.families.Gaussian(), {}):
+        models = (module.glm("count ~ x", df, family=family) for module in (api, smf))
+        ours, theirs = (model.fit(cov_type="nonrobust", **keywords) for model in models)
+        for name in "bse", "scale", "deviance":
+            assert_allclose(getattr(ours, name), getattr(theirs, name), 1e-5)
+
+
+def test_columns_may_be_written_with_their_frame():
+    df, formula = panel(), "df.y ~ np.log(df['pos']) + df.index"
+    ours, theirs = api.ols(formula, df, **CLASSICAL).fit(), smf.ols(formula, df).fit()
+    pd.testing.assert_series_equal(ours.params, theirs.params, check_series_type=False)
+    assert isinstance(ours.predict(), np.ndarray)

@@ -176,11 +176,11 @@ def test_what_cannot_be_fitted_is_refused():
         drplm("e ~ 1", normal(30)).score_test()
 
 
-def test_arrays_with_a_constant_are_a_line():
+def test_arrays_with_a_constant_are_least_squares():
     df = panel()
     res = DRPLM(df.y, sm.add_constant(df[["d", "x"]])).fit()
     assert list(res.params.index) == ["const", "d", "x"]
-    assert_allclose(res.tidy(), drplm("y ~ d + x", df).tidy())
+    assert_allclose(res.params, smf.ols("y ~ d + x", df).fit().params)
 
 
 def test_leaving_out_a_row_is_measured_from_our_own_slopes():

@@ -117,11 +117,13 @@ def _panel(fit: Fit, tables: Tables) -> Iterator[Check]:
         yield _above("lagged outcome", lag.name, -lag.bias, lag.error / 2, message)
     # More treatment terms than two are leads and lags, whatever their names.
     static = not fit.design.ordering and len(fit.design.treatment_terms) <= 2
+    static = static and not fit.options.averages
     if static and is_staggered(fit.design):
         message = (
             "Units are first treated in different periods, so those treated earlier serve as "
             "controls for later ones. Two-way fixed effects then assume that the effect does not "
-            "change with the time since treatment. An event study relaxes that."
+            "change with the time since treatment. "
+            'estimand="did" does not, nor does "att" with absorb=.'
         )
         yield _above("staggered adoption", fit.design.treatments.names[0], 1, 0, message)
 

@@ -28,7 +28,7 @@ def benchmarks(fit: Fit, benchmark: Benchmark, multiple: float, rule: str) -> pd
     treatment fixed correlates the confounder with the benchmark, which hides some of its strength.
     """
     # Every name is checked before the first refit.
-    kept = {label: _without(fit.design, names) for label, names in _groups(benchmark)}
+    kept = {label: _without(fit.observed, names) for label, names in _groups(benchmark)}
     (sigma2, variance_a), rows = _variances(fit), []
     for label, design in kept.items():
         short = Fit.of(design, fit.options)

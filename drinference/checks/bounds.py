@@ -15,6 +15,7 @@ from scipy.optimize import brentq
 
 from ..design import Array
 from ..errors import OptionError
+from ..estimands import Staggered
 from ..fit import Fit
 from ..inference import moments, pool
 from ..vcov import critical_value
@@ -65,6 +66,11 @@ def strength_of(r2_outcome: Any, r2_treatment: Any, rho: float) -> Any:
 
 def with_controls(fit: Fit, wanted: str) -> Fit:
     fit = fit.slopes
+    if isinstance(fit.estimand, Staggered):
+        raise OptionError(
+            f"{wanted} does not cover imputation. For a breach of parallel trends write "
+            'estimand="did" with unit= and time=, and for hidden confounders estimand="plr".'
+        )
     if fit.parts[1:]:
         raise OptionError(
             f"{wanted} needs to know which terms are controls. Put a | after the treatment, as in "

@@ -155,7 +155,7 @@ def _tables(fit: Fit, index: pd.Index, corrected: bool) -> Tables:
             "balance": measures.balance(fit),
             "leftover": measures.leftover(fit),
             "splits": measures.splits(fit),
-            "influence": measures.influential_rows(fit, index),
+            "influence": measures.influential_rows(fit, fit.estimand.labels(index)),
             "cluster_influence": measures.influential_clusters(fit),
             "first_stage": measures.first_stage(fit),
         }

@@ -14,6 +14,8 @@ from .diagnostics import needing_attention
 PACKAGE = Path(__file__).parents[1]
 # These say whom the estimate describes, and what its standard error already includes.
 NO_DOUBT = ("overlap", "splits")
+POOR_LINE = 0.1  # in R-squared
+ROUGH_SUMS = 2  # in χ²: half of what rejects one restriction
 
 
 def warn_of_doubts(fit: Fit, index: pd.Index) -> None:
@@ -23,8 +25,34 @@ def warn_of_doubts(fit: Fit, index: pd.Index) -> None:
             "their own. Each is set to 0, and the columns that determine it take its effect."
         )
         warnings.warn(message, CheckWarning, stacklevel=_callers_level())
+    if fit.line and fit.line.overruled:
+        message = (
+            f"The other terms leave under 2% of the variance of {', '.join(fit.line.overruled)}, "
+            "so nothing is learned for them. Their slopes rest on straight lines, as in OLS."
+        )
+        warnings.warn(message, CheckWarning, stacklevel=_callers_level())
+    if fit.line and fit.line.explained < fit.best_explained - POOR_LINE:
+        message = (
+            f"The line explains {fit.line.explained:.2f} of the outcome, where the one that fits "
+            f"best explains {fit.best_explained:.2f}. Its slopes are not meant for prediction "
+            "here. summary() says why."
+        )
+        warnings.warn(message, CheckWarning, stacklevel=_callers_level())
     for check, message in needing_attention(fit, index).items():
         if check not in NO_DOUBT:
+            warnings.warn(message, CheckWarning, stacklevel=_callers_level())
+
+
+def warn_unless_best(fit: Fit, name: str) -> None:
+    """A test from two fits' sums takes each to be the best, so say where that is far from true."""
+    if (line := fit.line) and line.slopes:
+        excess = line.df_resid * (fit.best_explained - line.explained) / (1 - fit.best_explained)
+        if excess > ROUGH_SUMS:
+            message = (
+                f"{name} is that of the learned slopes, which are not those that fit best. So a "
+                "test from two fits, by hand or by anova_lm, would be wrong. Use f_test() on the "
+                "larger fit, or compare_f_test() or compare_lr_test()."
+            )
             warnings.warn(message, CheckWarning, stacklevel=_callers_level())
 
 

@@ -1,9 +1,10 @@
 """What an estimand must say, and what it may add."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from functools import cached_property, wraps
+from types import MappingProxyType
 from typing import Any, TypeVar
 
 import numpy as np
@@ -47,6 +48,8 @@ class Estimand(ABC):
     classical_name, classical_label = "aipw", "AIPW by logit and OLS"
     methods: tuple[str, ...] = ("dml", "dr")  # that `compare` shows
     scale = ""  # what the effects are differences in, before the outcome's name
+    left_out: Mapping[str, int] = MappingProxyType({})  # the rows that it cannot use, by reason
+    idle: Sequence[str] = ()  # the control terms that the fixed effects absorb
     needs_refits = False  # whether a test's learners depend on the value tested
 
     @abstractmethod
@@ -108,6 +111,15 @@ class Estimand(ABC):
     # What the summary and the checks show
 
     @property
+    def classical_options(self) -> Options:
+        """Those of the textbook's estimate, which is shown beside this one."""
+        return self.options.classical
+
+    def labels(self, index: pd.Index) -> pd.Index:
+        """Return the labels of the rows of `design`, given those of `observed`."""
+        return index
+
+    @property
     def title(self) -> str:
         return TITLES[self.options.method]
 
@@ -156,5 +168,5 @@ class Estimand(ABC):
         """Return the partially linear model behind the fit, or say why `wanted` has no meaning."""
         raise OptionError(
             f"{wanted} rests on one effect for all rows, but estimand={self.options.estimand!r} "
-            "lets it vary. Use fit(estimand=None) for it."
+            "lets it vary. Use fit(estimand='plr') for it."
         )

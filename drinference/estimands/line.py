@@ -49,6 +49,7 @@ class Line(Estimand):
     """Its own estimates are those of the rest, and `completed` joins them to the slopes."""
 
     heading = "Regression Results"
+    overruled: Sequence[str] = ()  # the terms of which the learners left too little
     classical_name, classical_label = "ols", "OLS"
 
     def __init__(
@@ -225,7 +226,8 @@ class Line(Estimand):
         if errors.cov_type != "nonrobust":
             return estimate
         freedom = Freedom(np.inf if self.family else self.df_resid)
-        return replace(estimate, cov=self.dispersion * self.unscaled(estimate), freedom=freedom)
+        scale = self.dispersion * (self.pearson if errors.cov_kwds else 1)
+        return replace(estimate, cov=scale * self.unscaled(estimate), freedom=freedom)
 
     def _own_estimate(self, method: str, errors: Options) -> Estimate:
         own, fit = self.estimate_by(method, errors), self.solution(method)
@@ -284,6 +286,12 @@ class Line(Estimand):
         if not self.family:
             return float(fit.working.w @ fit.residual**2) / self.df_resid
         return self.design.n / float(self.design.w @ self.family.variance(fit.eta))
+
+    @property
+    def pearson(self) -> float:
+        """How many times the family's own variance the outcome has."""
+        fit = self.fitted
+        return float(fit.working.w @ fit.residual**2) / self.df_resid / self.dispersion
 
     def unscaled(self, estimate: Estimate) -> Array:
         """Return the covariance for a `dispersion` of 1, which for least squares is (X'WX)⁻¹."""

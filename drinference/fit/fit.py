@@ -10,7 +10,7 @@ import numpy as np
 from .. import inference
 from ..design import Array, Design, Ordering
 from ..errors import OptionError
-from ..estimands import Estimand, LearnerFit, Line, PartiallyLinear
+from ..estimands import Estimand, LearnerFit, Line, PartiallyLinear, Staggered
 from ..inference import Estimate, Freedom
 from ..learners import MakeLearner, make_learner
 from ..options import ABOUT_ERRORS, Options
@@ -29,7 +29,9 @@ class Fit:
         self, options: Options, estimands: Sequence[Estimand], line: Line | None = None
     ) -> None:
         self.estimands, self.line, self.estimand = estimands, line, line or estimands[0]
-        self.options = replace(options, random_state=self.estimand.options.random_state)
+        chosen = self.estimand.options
+        self.asked = replace(options, random_state=chosen.random_state)
+        self.options = replace(self.asked, estimand=chosen.estimand)  # a default may have chosen it
         self.task, self.learners = self.estimand.task, self.estimand.learners
         self.folds, self.effects = self.task.folds, self.task.effects
         self.observed, self.design = self.estimand.observed, self.estimand.design
@@ -56,11 +58,17 @@ class Fit:
     @cached_property
     def as_written(self) -> "Fit":
         """The textbook's fit, with the controls as written and no splitting."""
-        return Fit.of(replace(self.observed, parts=()), self.options.classical)
+        return Fit.of(replace(self.observed, parts=()), self.estimand.classical_options)
 
     @property
     def classical(self) -> Estimate:
         return self.as_written.estimate
+
+    @property
+    def best_explained(self) -> float:
+        """What the line of least squares, or of the likelihood, explains."""
+        fit = self.as_written if self.line and self.line.slopes else self
+        return fit.line.explained if fit.line else np.nan
 
     # The parts
 
@@ -108,6 +116,17 @@ class Fit:
                 return replace(own.ordering, columns=columns)
         return None
 
+    @cached_property
+    def events(self) -> tuple[Ordering | None, Estimate]:
+        """The periods of any event study, and the estimate whose columns they name.
+
+        Under staggered adoption, its last column is the average over the treated rows.
+        """
+        if not isinstance(self.estimand, Staggered):
+            return self.ordering, self.estimate
+        ordering, estimate = self.estimand.event_study(self.options)
+        return ordering, self.with_chosen_df(estimate)
+
     def part(self, term: str | None) -> "Fit":
         """Return the part that estimates a term, or the first."""
         for part in self.slopes.parts:
@@ -122,6 +141,14 @@ class Fit:
     ) -> PartiallyLinear:
         """Return the partially linear model behind a term, or say why `wanted` has no meaning."""
         return self.part(term).estimand.linear(wanted, in_levels)
+
+    @property
+    def dropped(self) -> dict[str, int]:
+        return {**self.observed.dropped, **self.estimand.left_out}
+
+    @property
+    def nobs(self) -> int:
+        return self.observed.n - sum(self.estimand.left_out.values())
 
     @property
     def learner_fits(self) -> list[LearnerFit]:
@@ -145,6 +172,9 @@ class Fit:
             else:
                 each = [estimand.estimate_by(method, self.options) for estimand in self.estimands]
                 estimate = inference.joined(each, self.vcov)
+        return self.with_chosen_df(estimate)
+
+    def with_chosen_df(self, estimate: Estimate) -> Estimate:
         if (chosen := self.chosen_df(df := estimate.df.max())) != df:
             return replace(estimate, freedom=Freedom(chosen))
         return estimate

@@ -13,6 +13,7 @@ from ..options import Options
 from ..workers import Workers
 
 LEAST_ROWS, ROWS_A_CONTROL = 30, 5
+LEAST_LEFT = 0.02  # of a term's variance
 LEAST_SHARING = 3  # groups: a survey is itself a search
 ROWS_FOR_THREADS = 2000  # with fewer, the time goes to Python, which runs one thread at once
 STRAIGHT: dict[str, Any] = {"learner": "ols", "outcome_learner": None, "treatment_learner": None}
@@ -45,13 +46,26 @@ def fitted_line(design: Design, options: Options, workers: Workers) -> tuple[lis
     threads = design.n >= ROWS_FOR_THREADS and own.learners == ("auto", "auto")
     each = workers.on_threads(fitted, design.parts) if threads else map(fitted, design.parts)
     slopes = list(filter(None, each))
-    return slopes, Line(design, options, [] if written else slopes, written or NO_SLOPES)
+    if written:
+        return slopes, Line(design, options, [], written)
+    # A slope that rests on next to nothing is noise, which the whole column would multiply.
+    thin = [each for each in slopes if each.share_left.min() < LEAST_LEFT and _is_flexible(each)]
+    slopes = [each for each in slopes if each not in thin]
+    line = Line(design, options, slopes, NO_SLOPES)
+    line.overruled = [term for each in thin for term in each.observed.treatment_terms]
+    return slopes, line
+
+
+def _is_flexible(estimand: Estimand) -> bool:
+    return any(learner.flexible for learner in estimand.learners)
 
 
 def _why_written(design: Design, options: Options) -> str:
     """Say why the line is that of least squares, if it is."""
-    if options.learners == ("ols", "ols") and options.in_sample and options.method == "dml":
+    if options.is_classical:
         return "the settings ask for that"
+    if design.line and design.line.of_arrays:
+        return "arrays with a constant do not say which columns are controls"
     columns = max((len(part.controls.names) for part in design.parts), default=0)
     if design.n < max(LEAST_ROWS, ROWS_A_CONTROL * columns) and options.learners == ("auto",) * 2:
         return "the rows are too few to learn from"

@@ -4,7 +4,7 @@ from dataclasses import replace
 
 from ..design import Design
 from ..errors import OptionError
-from ..estimands import Estimand, Line, Tools, estimand_for
+from ..estimands import Estimand, Line, Tools, estimand_for, is_staggered_adoption
 from ..learners import MakeLearner, make_learner
 from ..options import Options, draw_seed
 from ..workers import Workers, single_threaded_blas
@@ -22,9 +22,11 @@ def fitted_estimands(
         )
     options = replace(options, random_state=draw_seed(options.random_state))
     workers = Workers(options.n_jobs, options.progress)
-    if options.estimand and [part.treatments.names for part in design.parts] == [_slopes(design)]:
+    if options.averages and [part.treatments.names for part in design.parts] == [_slopes(design)]:
         design = design.parts[0]  # a lone term needs no bar
-    if design.line and not options.estimand:
+    if is_staggered_adoption(design, options):
+        options = replace(options, estimand="att")
+    if design.line and not options.averages:
         with single_threaded_blas(), workers.showing(1):
             return fitted_line(design, options, workers)
     with single_threaded_blas(), workers.showing(2 * len(design.exogenous.base_names) + 2):

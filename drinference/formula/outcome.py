@@ -31,7 +31,10 @@ def read_outcome(model: Model, sample: Sample) -> tuple[Array, str]:
                 f"or pick one level, as in I({spelt(name) if name else code} == "
                 f"{shown(levels[-1:])})."
             )
-        part = Part(code, f"[{levels[-1]}]", 1)
+        event = 0 if model.first_level else 1
+        part = Part(code, f"[{levels[min(event, len(levels) - 1)]}]", event)
+    elif model.first_level and sample.is_boolean(code):
+        part = Part(code, "[False]", 0, negated=True)
     elif len(sample.suffixes(code)) != 1:
         raise FormulaError(f"The outcome {code} has several columns. Fit one outcome at a time.")
     recipe = Recipe((code,), (part,))

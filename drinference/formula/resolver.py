@@ -86,9 +86,28 @@ class Resolver(ast.NodeTransformer):
     def visit_Attribute(self, node: ast.Attribute) -> ast.AST:
         if found := self.table.find(ast.unparse(node)):  # a name such as educ.years
             return self.column(found)
+        if column := self.of_frame(node, node.attr):
+            return column
         if isinstance(node.value, ast.Attribute) and node.value.attr in ACCESSORS:
             return step("attribute", f"{node.value.attr}.{node.attr}", self.visit(node.value.value))
         return ast.Attribute(self.owner(node.value), node.attr)
+
+    def visit_Subscript(self, node: ast.Subscript) -> ast.AST:
+        label = node.slice.value if isinstance(node.slice, ast.Constant) else None
+        return self.of_frame(node, label) or self.generic_visit(node)
+
+    def of_frame(self, node: ast.Attribute | ast.Subscript, label: Any) -> ast.Name | None:
+        """Read df.x, df["x"] or df.index, where df is a frame of the caller's."""
+        name = getattr(node.value, "id", "")
+        frame = (
+            None if name in self.local or self.table.find(name) else self.env.namespace.get(name)
+        )
+        if not isinstance(frame, pd.DataFrame) or label not in (*frame.columns, "index"):
+            return None
+        values = frame[label] if label in frame else frame.index.to_series()
+        if (own := self.table.find(str(label))) and self.table.series(own).equals(values):
+            return self.column(own)
+        return self.column(self.table.add(ast.unparse(node), values, ast.unparse(node)))
 
     def visit_Call(self, node: ast.Call) -> ast.AST:
         name = getattr(node.func, "id", None) or getattr(node.func, "attr", "")

@@ -56,6 +56,7 @@ class Model:
     every_term: bool = False  # whether it is, or comes from, a formula with no bar
     offsets: tuple[str, ...] = ()  # the code inside each offset()
     constant: bool = True
+    first_level: bool = False  # whether that of two labels is the outcome's 1
 
 
 def identity(term: Term) -> frozenset[str]:

@@ -64,9 +64,6 @@ def plot_event_study(
     periods = pd.Index(ordering.periods)
     x = periods.to_numpy() if periods.dtype.kind in "iuf" else np.arange(len(periods))
     shown = np.array([j is not None for j in ordering.columns])
-    each, joint = (
-        table.iloc[[j for j in ordering.columns if j is not None]] for table in (each, joint)
-    )
     ax.axhline(0, color="black", linewidth=0.6)
     if 0 < ordering.start < len(x):
         ax.axvline(x[ordering.start - 1 : ordering.start + 1].mean(), color=GREY, linestyle=":")

@@ -4,10 +4,13 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING, Any
 
+from ..errors import OptionError
+
 if TYPE_CHECKING:
     from ..checks.benchmarks import Benchmark
     from ..checks.diagnostics import Diagnostics
     from ..checks.sensitivity import Sensitivity
+    from ..checks.trends import TrendSensitivity
     from ..explain import Explanation
     from ..fit import Fit
 
@@ -48,8 +51,11 @@ class ChecksMixin:
         rule: str = "cinelli-hazlett",
         value: float = 0.0,
         alpha: float = 0.05,
-    ) -> Sensitivity:
+    ) -> Sensitivity | TrendSensitivity:
         """Bound each effect under hidden confounding, and find how much would undo it.
+
+        With ``estimand="did"`` the bounds are for a breach of parallel trends, which is `multiple`
+        times the largest before the start. Only `value` and `alpha` then apply besides.
 
         Parameters
         ----------
@@ -85,6 +91,18 @@ class ChecksMixin:
         from ..checks.bounds import with_controls
         from ..checks.sensitivity import analyse
 
+        if self._fit.options.estimand == "did":
+            from ..checks.trends import analyse_trends
+
+            if (r2_outcome, r2_treatment, rho, benchmark, rule) != (
+                0.03,
+                0.03,
+                1,
+                None,
+                "cinelli-hazlett",
+            ):
+                raise OptionError("For parallel trends, give only multiple=, value= and alpha=.")
+            return analyse_trends(self._fit, multiple, value, alpha)
         fit = with_controls(self._fit, "Sensitivity analysis")
         scenario = r2_outcome, r2_treatment, rho
         return analyse(fit, *scenario, benchmark, multiple, rule, value, alpha)

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from functools import cached_property
 from types import SimpleNamespace
-from typing import Any
+from typing import Any, NoReturn
 
 import numpy as np
 import pandas as pd
@@ -12,6 +12,7 @@ from statsmodels.base.model import LikelihoodModelResults
 from statsmodels.regression.linear_model import PredictionResults, RegressionResultsWrapper
 from statsmodels.stats.contrast import t_test_multi
 
+from ..checks.doubts import warn_unless_best
 from ..design import Array
 from ..errors import NotAvailableError, OptionError
 from ..estimands import Line
@@ -54,6 +55,8 @@ FROM_THE_LINE = [
     "null",
     "family",
     "pred_table",
+    "mle_retvals",
+    "converged",
     "resid_response",
     "resid_deviance",
     "resid_dev",
@@ -88,12 +91,12 @@ class LineResults(DRPLMResults, RegressionResultsWrapper):
 
     @cached_property
     def _twin(self) -> Any:
-        return twin_results(self._fit, self.model.encoder.index, self.model.discrete)
+        return twin_results(self._fit, self.model.encoder.index, self.model.namesake)
 
     @cached_property
     def _written(self) -> Any:
         """statsmodels' results for the same columns, with nothing learned."""
-        return twin_results(self._fit.as_written, self.model.encoder.index, self.model.discrete)
+        return twin_results(self._fit.as_written, self.model.encoder.index, self.model.namesake)
 
     @property
     def _results(self) -> Any:
@@ -120,6 +123,8 @@ class LineResults(DRPLMResults, RegressionResultsWrapper):
             return lambda other, *more, **named: compare(
                 getattr(other, "_written", other), *more, **named
             )
+        if name in ("ssr", "llf"):
+            warn_unless_best(self._fit, name)
         if name in (*FROM_THE_LINE, *FROM_THE_COLUMNS):
             twin = self._twin if name in FROM_THE_LINE else self._whole_twin(name)
             found = getattr(twin, name)
@@ -129,6 +134,11 @@ class LineResults(DRPLMResults, RegressionResultsWrapper):
     def __dir__(self) -> list[str]:
         offered = (n for n in (*FROM_THE_LINE, *FROM_THE_COLUMNS) if n in dir(self._twin._results))
         return sorted({*object.__dir__(self), *offered, *SANDWICHES})
+
+    @property
+    def effects(self) -> NoReturn:  # type: ignore[override]
+        """A line has none, and `anova_lm` would take anything of this name for an array."""
+        raise NotAvailableError("effects() needs a | after the treatment, as in y ~ a | x1 + x2.")
 
     @property
     def fvalue(self) -> float:
@@ -218,7 +228,7 @@ class LineResults(DRPLMResults, RegressionResultsWrapper):
                 "The fixed effects of absorb= have no standard errors, so a prediction has no "
                 "interval. Write the factor as a term, such as C(unit), or use predict()."
             )
-        index = self.predict(exog, transform=transform, which="linear", **scales)
+        index = self._predicted(exog, scales, transform)
         terms, controls = design.treatments.values, design.controls.values
         if exog is not None:
             new = self._encoded(exog, transform, {})
@@ -234,7 +244,7 @@ class LineResults(DRPLMResults, RegressionResultsWrapper):
             return PredictionResults(index.to_numpy(), variance, noise, df, dist, index.index)
         family, eta, rest = line.family, index.to_numpy(), (df, dist, index.index)
         mean, spread = family.mean(eta), variance * family.variance(eta) ** 2
-        if self.model.discrete:
+        if self.model.namesake in ("logit", "poisson"):
             links = family.mean, family.variance
             return PredictionResultsMonotonic(mean, spread, eta, variance**0.5, *links, *rest)
         linear = PredictionResults(eta, variance, 1.0, *rest)

@@ -19,7 +19,7 @@ class Effects(ModelAbstract):
 
     def __init__(self, results: Any, fit: Fit, encoder: Encoder, frame: pd.DataFrame) -> None:
         design, family = fit.design, fit.options.family
-        if fit.options.estimand:
+        if fit.options.averages:
             raise OptionError("This estimand is already an average effect. Read it in tidy().")
         plain = design.line and not (design.controls.names or design.absorb or design.offsets)
         self._encoder, self._mean = encoder, FAMILIES[family].mean if family and plain else None

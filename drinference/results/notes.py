@@ -11,7 +11,6 @@ from ..checks.alarms import FIRST_STAGE_F, TEXTBOOK, weak_advice
 from ..checks.diagnostics import needing_attention
 from ..checks.staggered import is_staggered
 from ..data.values import spelt
-from ..errors import DRInferenceError
 from ..estimands.variation import VARYING
 from ..fit import Fit
 from .display import degrees, number
@@ -25,8 +24,15 @@ SAID_ELSEWHERE = ("sample", "first stage")
 
 def notes(fit: Fit, index: pd.Index, alpha: float, slim: bool) -> list[str]:
     design, found = fit.design, [*_error_notes(fit)]
-    if design.control_terms and not fit.line:
-        found.append(f"Controls: {listed(design.control_terms, MOST_CONTROLS)}.")
+    idle = fit.estimand.idle
+    if not fit.line and (
+        terms := [term for term in fit.observed.control_terms if term not in idle]
+    ):
+        found.append(f"Controls: {listed(terms, MOST_CONTROLS)}.")
+    if idle:
+        found.append(
+            f"The fixed effects absorb these controls, so they do nothing: {listed(idle)}."
+        )
     if not slim:
         found += _alarms(fit, index)
     found += _no_bar_notes(fit)
@@ -34,7 +40,7 @@ def notes(fit: Fit, index: pd.Index, alpha: float, slim: bool) -> list[str]:
     found += dict.fromkeys(note for estimand in shown for note in estimand.notes)
     found += [*_curve_notes(fit), *_difference_notes(fit), *_absorbed_notes(fit)]
     found += _adjustment_notes(fit)
-    if reasons := [f"{count} ({why})" for why, count in design.dropped.items() if count]:
+    if reasons := [f"{count} ({why})" for why, count in fit.dropped.items() if count]:
         found.append(f"Rows dropped: {', '.join(reasons)}.")
     return found + (_instrument_notes(fit, alpha) if design.instruments else [])
 
@@ -53,28 +59,21 @@ def _no_bar_notes(fit: Fit) -> Iterator[str]:
     if line.slopes and (names := list(dict.fromkeys(terms))):
         yield (
             f"These enter as written, as in OLS: {listed(names)}. Nothing is learned for a factor "
-            "with many levels, or for a term that the others determine."
+            "with many levels, or for a term that the others all but determine."
         )
     elif not line.slopes and fit.options.learners != ("ols", "ols"):
         yield f"The terms enter as written, because {line.why_written}."
     if design.spanned:
         yield f"Set to 0, because earlier columns determine them: {listed(design.spanned)}."
-    if line.slopes and (ours := line.explained) < (best := _best_line(fit)) - FAR_BELOW:
+    if line.slopes and (ours := line.explained) < (best := fit.best_explained) - FAR_BELOW:
         yield (
             f"The line explains {ours:.3f}, where {line.classical_label}'s explains {best:.3f}. "
             "That one picks the slopes that fit best as a line, and so lets one term stand in for "
-            "the curves of another. These do not. For a better fit, write the curves, as in s(x) "
-            "or I(x**2). explain() names them."
+            "the curves of another. These do not, and are noisier. For a better fit, write the "
+            "curves, as in s(x) or I(x**2). explain() names them."
         )
     if curves := [smooth.name for smooth in fit.design.controls.smooths]:
         yield f"The variables of {', '.join(curves)} are controls, with no coefficient."
-
-
-def _best_line(fit: Fit) -> float:
-    try:
-        return fit.as_written.line.explained if fit.as_written.line else 0
-    except DRInferenceError:
-        return 0
 
 
 def _adjustment_notes(fit: Fit) -> Iterator[str]:
@@ -161,7 +160,7 @@ def _difference_notes(fit: Fit) -> Iterator[str]:
         yield (
             "Units are first treated in different periods, so those treated earlier serve as "
             "controls for later ones. Two-way fixed effects then assume that the effect follows "
-            "the same path whenever treatment starts."
+            'the same path whenever treatment starts. estimand="did" does not.'
         )
 
 

@@ -4,7 +4,9 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING, Any
 
+from ..estimands import Staggered
 from .curves import find_curve
+from .events import event_table
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -55,8 +57,9 @@ class PlotsMixin:
         if self._fit.design.curves or term is not None:
             each, joint = (self.curve(term=term, alpha=alpha, joint=j) for j in (False, True))
             return plot_curve(self._fit, find_curve(self._fit.design, term), each, joint, level, ax)
-        if ordering := self._fit.ordering:
-            each, joint = (self.tidy(alpha, joint=j) for j in (False, True))
+        staggered = self._fit.estimand if isinstance(self._fit.estimand, Staggered) else None
+        if (staggered is None or staggered.adoption) and (ordering := self._fit.events[0]):
+            each, joint = (event_table(self._fit, alpha, j) for j in (False, True))
             return plot_event_study(self._fit, ordering, each, joint, level, ax)
         return plot_effects(self._fit, self.tidy(alpha).iloc[self._fit.slope_columns], level, ax)
 
@@ -271,6 +274,10 @@ class PlotsMixin:
         from ..checks.bounds import with_controls
         from ..plots.sensitivity import plot_sensitivity
 
+        if self._fit.options.estimand == "did":
+            from ..plots.trends import plot_breaches
+
+            return plot_breaches(self._fit, value, alpha, ax)
         return plot_sensitivity(
             with_controls(self._fit, "plot_sensitivity()"),
             term,

@@ -1,5 +1,6 @@
 """Predictions for new rows, from the learners refitted on all the rows of a fit."""
 
+import numpy as np
 from scipy import sparse
 
 from ..design import Array
@@ -16,6 +17,7 @@ class Prediction:
     def __init__(self, fit: PartiallyLinear) -> None:
         design, self.theta, self.effects = fit.design, fit.estimate.params, fit.task.effects
         target, out = fit.nuisances.net_outcome(self.theta), fit.nuisances.outcome_learner
+        self.trends = fit.trends
         self.treatments: list[Predictor] = []
         with single_threaded_blas():
             self.outcome = out.predictor(
@@ -38,7 +40,10 @@ class Prediction:
         return self.outcome(controls, units) - sum(d_hat)
 
     def __call__(self, new: NewRows) -> Array:
-        blocks = self.effects.at(new.absorb, new.absorbed, new.controls)
-        fitted = new.treatments @ self.theta + self._m(new.controls, next(iter(blocks), None))
+        controls = new.controls
+        if self.trends:
+            controls = np.hstack([controls, self.trends.columns(controls, new.absorb)])
+        blocks = self.effects.at(new.absorb, new.absorbed, controls)
+        fitted = new.treatments @ self.theta + self._m(controls, next(iter(blocks), None))
         fitted += side_by_side(blocks) @ self.coefficients if blocks else 0
         return fitted + new.offset

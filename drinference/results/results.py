@@ -22,6 +22,7 @@ from ..specification import Encoder, NewRows
 from . import curves
 from .checks import ChecksMixin
 from .coefficients import Coefficients, two_sided, wald_table
+from .events import EventsMixin
 from .margins import average_slopes
 from .notes import notes
 from .plotting import PlotsMixin
@@ -38,7 +39,7 @@ class Model(Protocol):
 
     design: Design
     encoder: Encoder
-    discrete: bool
+    namesake: str
 
     def _fit(self, earlier: Fit | None, keywords: dict[str, Any]) -> "DRPLMResults": ...
 
@@ -47,7 +48,9 @@ class Model(Protocol):
     def _frame(self) -> pd.DataFrame: ...
 
 
-class DRPLMResults(TestsMixin, ChecksMixin, PlotsMixin, TableHooks, Versioned, ResultsWrapper):
+class DRPLMResults(
+    TestsMixin, EventsMixin, ChecksMixin, PlotsMixin, TableHooks, Versioned, ResultsWrapper
+):
     """A fitted partially linear model, as `drplm` returns it.
 
     Results print as their summary, and can be pickled. They never change: each attribute is a
@@ -145,7 +148,7 @@ class DRPLMResults(TestsMixin, ChecksMixin, PlotsMixin, TableHooks, Versioned, R
     @property
     def nobs(self) -> int:
         """The number of rows used."""
-        return self._fit.design.n
+        return self._fit.nobs
 
     @property
     def df_resid(self) -> int:
@@ -227,7 +230,7 @@ class DRPLMResults(TestsMixin, ChecksMixin, PlotsMixin, TableHooks, Versioned, R
     @property
     def resid(self) -> pd.Series:
         """The outcome less `predict`, indexed like the rows used."""
-        return self._fit.observed.y - self.predict()
+        return self._fit.observed.y - self._mean(self._predicted())
 
     @property
     def fittedvalues(self) -> pd.Series:
@@ -235,10 +238,10 @@ class DRPLMResults(TestsMixin, ChecksMixin, PlotsMixin, TableHooks, Versioned, R
 
         From `api.logit` and `api.poisson` they are log odds and logs, as in statsmodels.
         """
-        if not self.model.discrete:
-            return self.predict()
+        if self.model.namesake not in ("logit", "poisson"):
+            return self._mean(self._predicted())
         offset = self._fit.observed.offset
-        return self.predict(which="linear") - (0 if offset is None else offset)
+        return self._predicted() - (0 if offset is None else offset)
 
     def predict(
         self,
@@ -249,7 +252,7 @@ class DRPLMResults(TestsMixin, ChecksMixin, PlotsMixin, TableHooks, Versioned, R
         exposure: Any = None,
         which: str = "mean",
         transform: bool = True,
-    ) -> pd.Series:
+    ) -> Any:
         """Predict the outcome of new rows.
 
         That is θ̂A + m̂(L), plus any fixed effects, with m̂ refitted on all the rows used. With
@@ -270,7 +273,7 @@ class DRPLMResults(TestsMixin, ChecksMixin, PlotsMixin, TableHooks, Versioned, R
         Returns
         -------
         Series
-            A row with a missing value gives NaN.
+            A row with a missing value gives NaN. From `api`, the rows used give an array.
 
         Examples
         --------
@@ -280,13 +283,23 @@ class DRPLMResults(TestsMixin, ChecksMixin, PlotsMixin, TableHooks, Versioned, R
         """
         newdata = exog if newdata is None else newdata
         given = {"offset": offset, "exposure": exposure}
-        scales = {role: value for role, value in given.items() if value is not None}
+        if which not in ("mean", "linear"):
+            raise OptionError(f'which must be "mean" or "linear". It was {which!r}.')
+        found = self._predicted(newdata, given, transform)
+        found = self._mean(found) if which == "mean" else found
+        return found.to_numpy(copy=True) if newdata is None and self.model.namesake else found
+
+    def _mean(self, index: pd.Series) -> pd.Series:
+        family = self._fit.options.family
+        return FAMILIES[family].mean(index) if family else index
+
+    def _predicted(self, newdata: Any = None, given: Any = (), transform: bool = True) -> pd.Series:
+        """Return the predictions on the scale of the link."""
+        scales = {role: value for role, value in dict(given).items() if value is not None}
         if scales and self._fit.options.family != "poisson":
             raise OptionError(
                 f'{next(iter(scales))}= scales a count, so it needs family="poisson".'
             )
-        if which not in ("mean", "linear"):
-            raise OptionError(f'which must be "mean" or "linear". It was {which!r}.')
         if newdata is None:
             index, labels = self._index.copy(), self.model.encoder.index
             for role, value in scales.items():
@@ -297,8 +310,6 @@ class DRPLMResults(TestsMixin, ChecksMixin, PlotsMixin, TableHooks, Versioned, R
             index, labels = np.full(len(new.complete), np.nan), new.index
             if new.complete.any():
                 index[new.complete] = self._index_at(new)
-        if which == "mean" and self._fit.options.family:
-            index = FAMILIES[self._fit.options.family].mean(index)
         return pd.Series(index, labels.copy())
 
     def _encoded(self, newdata: Any, transform: bool, scales: dict[str, Any]) -> NewRows:
@@ -313,7 +324,7 @@ class DRPLMResults(TestsMixin, ChecksMixin, PlotsMixin, TableHooks, Versioned, R
     def _index(self) -> Array:
         """The rows' own predictions, on the scale of the link."""
         design = self._fit.observed
-        if self._fit.options.estimand:  # these fit no model of all the rows
+        if self._fit.options.averages:  # these fit no model of all the rows
             return design.y - self._fit.estimand.resid
         return self._index_at(NewRows.of(design))
 

@@ -1,6 +1,7 @@
 """The summary: how the model was fitted, the effects, the learners' fit and both tests."""
 
 import textwrap
+import warnings
 from collections.abc import Sequence
 from itertools import groupby, zip_longest
 from typing import Any
@@ -66,6 +67,8 @@ def summarise(
             summary.tables.append(_tests(results, fit))
         except OptionError as refusal:
             notes.append(str(refusal))
+    if not slim and fit.line and not fit.line.family:
+        summary.tables.append(_residuals(fit.line))
     if not slim:
         summary.tables += _classical(fit, effects.index, exponentiate)
     lines = [
@@ -80,8 +83,8 @@ def _facts(results: Any, fit: Fit, yname: str | None, title: str) -> SimpleTable
     design, line = fit.observed, fit.line
     words = {"Dep. Variable:": yname or design.outcome_name, "Method:": fit.estimand.title}
     counts = {
-        "No. Observations:": str(design.n),
-        "Rows dropped:": str(sum(design.dropped.values())),
+        "No. Observations:": str(fit.nobs),
+        "Rows dropped:": str(sum(fit.dropped.values())),
     }
     if not line or line.slopes:
         first = line.slopes[0] if line else fit.estimand
@@ -136,6 +139,18 @@ def _fit_of_line(results: Any, line: Line) -> dict[str, str]:
 
 def _counted(factors: Sequence[Factor]) -> str:
     return ", ".join(f"{factor.name} ({factor.count})" for factor in factors)
+
+
+def _residuals(line: Line) -> SimpleTable:
+    from statsmodels.stats import stattools
+
+    resid = line.fitted.residual * np.sqrt(line.design.w)
+    with warnings.catch_warnings():  # those of an exact fit have no shape
+        warnings.simplefilter("ignore", RuntimeWarning)
+        _, p, skew, kurtosis = stattools.jarque_bera(resid)
+        figures = statistic(stattools.durbin_watson(resid)), statistic(skew), statistic(kurtosis)
+    headers = ["", "Durbin-Watson", "skew", "kurtosis", "Jarque-Bera p"]
+    return text_table(headers, [["Residuals", *figures, f"{p:#.3g}"]])
 
 
 def _learners(fit: Fit) -> SimpleTable:

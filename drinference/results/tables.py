@@ -44,7 +44,7 @@ class TableHooks:
         return ["Controls", "Estimator", "N", "se_type", *clusters]
 
     def __maketables_stat__(self, key: str) -> Any:
-        fit, design = self._fit, self._fit.design
+        fit, design = self._fit, self._fit.observed
         terms, clusters = design.control_terms, design.clusters
         learners = (
             "/".join(
@@ -55,7 +55,7 @@ class TableHooks:
         kind = [*filter(None, [fit.options.estimand, fit.options.family])]
         kind += ["IV"] if design.instruments else []
         found = {
-            "N": design.n,
+            "N": fit.nobs,
             "Controls": f"{len(terms)} terms"
             if len(terms) > MOST_NAMED
             else ", ".join(terms) or None,

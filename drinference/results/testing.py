@@ -7,6 +7,7 @@ import numpy as np
 
 from ..design import Array
 from ..errors import OptionError
+from ..estimands import Staggered
 from ..fit import Fit, hansen_test
 from ..inference import Estimate, Freedom, hotelling
 from . import curves, wald
@@ -153,8 +154,10 @@ class TestsMixin:
         >>> drplm(events, df, absorb=["nr", "year"]).pretrend_test().df
         3
         """
-        ordering, estimate = self._fit.ordering, self._fit.estimate
+        ordering, estimate = self._fit.events
         leads = [j for j in ordering.columns[: ordering.start] if j is not None] if ordering else []
+        if not leads and isinstance(self._fit.estimand, Staggered):
+            raise OptionError("No unit has two periods before its start, so there is no lead.")
         if leads and estimate.lone[leads].all():
             raise OptionError(
                 "Each lead rests on one cluster, which cannot show its own noise, so they cannot "
@@ -168,7 +171,16 @@ class TestsMixin:
                 "Periods in words must be an ordered Categorical, and ready-made dummies be named "
                 "lead2 before the treatment and lag2 after it."
             )
-        return replace(self.wald_test(np.eye(len(self._names))[leads]), name="Test of the leads")
+        names = self._names
+        if isinstance(self._fit.estimand, Staggered) and ordering:
+            names = [
+                f"{names[0]}[{p}]"
+                for p, j in zip(ordering.periods, ordering.columns)
+                if j is not None
+            ]
+        matrix, zeros = np.eye(len(names))[leads], np.zeros(len(leads))
+        test = wald.joint_test(estimate, matrix, zeros, names, True, self._fit.rank)
+        return replace(test, name="Test of the leads")
 
     def f_test(
         self, hypothesis: Any = None, *, r_matrix: Any = None, cov_p: Any = None

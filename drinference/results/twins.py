@@ -23,11 +23,11 @@ from ..design import Array, Design
 from ..fit import Fit
 
 DISCRETE = {"binomial": Logit, "poisson": Poisson}
-FAMILIES = {"binomial": families.Binomial, "poisson": families.Poisson}
+FAMILIES = {"binomial": families.Binomial, "poisson": families.Poisson, None: families.Gaussian}
 
 
 def twin_model(
-    design: Design, index: pd.Index, family: str | None, discrete: bool, more: Array | None = None
+    design: Design, index: pd.Index, family: str | None, namesake: str, more: Array | None = None
 ) -> Any:
     """Return statsmodels' model of the line's columns, and of any one `more`."""
     assert design.line is not None
@@ -37,14 +37,14 @@ def twin_model(
     if more is not None:
         exog["curves and fixed effects"], known["hasconst"] = more, True
     weights = design.w * design.line.mean_weight
-    if not family:
+    if not family and namesake != "glm":
         model = (
             OLS(endog, exog, **known)
             if design.weights is None
             else WLS(endog, exog, weights, **known)
         )
         model.pinv_wexog = np.linalg.pinv(model.wexog)
-    elif discrete and design.weights is None:
+    elif family and namesake in ("logit", "poisson") and design.weights is None:
         model = DISCRETE[family](endog, exog, offset=design.offset, check_rank=False, **known)
     else:
         model = GLM(endog, exog, FAMILIES[family](), design.offset, var_weights=weights, **known)
@@ -64,7 +64,7 @@ def _design_info(design: Design) -> patsy.DesignInfo:
     return info
 
 
-def twin_results(fit: Fit, index: pd.Index, discrete: bool) -> Any:
+def twin_results(fit: Fit, index: pd.Index, namesake: str) -> Any:
     """Return statsmodels' results with our coefficients, so that none of its sums is OLS's."""
     design, line, params = fit.observed, fit.line, fit.estimate.params.copy()
     assert line is not None
@@ -73,10 +73,10 @@ def twin_results(fit: Fit, index: pd.Index, discrete: bool) -> Any:
         offset = 0 if design.offset is None else design.offset
         more = line.fitted.eta - offset - design.treatments.values @ params
         params, cov = np.r_[params, 1], np.pad(cov, (0, 1))
-    model = twin_model(design, index, fit.options.family, discrete, more)
+    model = twin_model(design, index, fit.options.family, namesake, more)
     model.df_resid = float(line.df_resid)
     model.df_model = float(design.n - line.df_resid - (line.has_constant or bool(line.family)))
-    if fit.options.family:
+    if not isinstance(model, WLS):
         with warnings.catch_warnings():  # it takes no step, and says so
             warnings.simplefilter("ignore")
             twin = model.fit(
@@ -86,9 +86,12 @@ def twin_results(fit: Fit, index: pd.Index, discrete: bool) -> Any:
         kind, unscaled = type(model), model.pinv_wexog @ model.pinv_wexog.T
         results = OLSResults if kind is OLS else RegressionResults
         twin = RegressionResultsWrapper(results(model, params, unscaled))
-        model.__class__ = _moved(kind, params - model.pinv_wexog @ model.wendog)
+        model.__class__ = _moved(kind, design.n, params - model.pinv_wexog @ model.wendog)
     inner = twin._results
     inner.params, inner.cov_params_default, inner._cache = params, cov, {}
+    if isinstance(model, GLM) and (not line.family or "scale" in (fit.options.cov_kwds or ())):
+        inner.scale = inner.pearson_chi2 / line.df_resid
+    inner.mle_retvals, inner.converged = {"converged": True}, True  # or the fit would have raised
     return twin
 
 
@@ -96,7 +99,7 @@ def _no_irls(model: Any) -> dict[str, int]:
     return {"max_start_irls": 0} if isinstance(model, GLM) else {}
 
 
-def _moved(kind: Any, gap: Array) -> type:
+def _moved(kind: Any, n: int, gap: Array) -> type:
     """Return least squares whose coefficients keep a gap from its own.
 
     Measures of influence refit the model's class without each row, and compare that with `params`.
@@ -104,7 +107,7 @@ def _moved(kind: Any, gap: Array) -> type:
 
     def fit(self: Any, *args: Any, **keywords: Any) -> Any:
         found = kind.fit(self, *args, **keywords)
-        if len(found.params) == len(gap):
+        if self.exog.shape == (n - 1, len(gap)):
             found._results.params = found._results.params + gap
         return found
 

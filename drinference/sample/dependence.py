@@ -57,7 +57,7 @@ def read_dependence(keywords: Keywords, sample: Sample, default: Sequence[Factor
 
 def _read_time(keywords: Keywords, sample: Sample, unit: Factor | None) -> Time:
     name, hac, periods = keywords.time or ROW_ORDER, keywords.hac, np.arange(sample.n)
-    steps = np.ones(sample.n - 1, dtype=int)
+    steps, times = np.ones(sample.n - 1, dtype=int), None
     if keywords.time:
         periods, times = in_order(name, sample.table[name].labels(sample.rows))
         steps = np.ones(len(times) - 1, dtype=int)
@@ -65,7 +65,7 @@ def _read_time(keywords: Keywords, sample: Sample, unit: Factor | None) -> Time:
             # The clock sees the rows with missing values too, which would leave gaps.
             every = in_order(name, sample.table[name].labels(sample.subset))[1]
             steps = read_clock(name, every).steps(times)
-    time = Time(name, periods, steps, unit, hac)
+    time = Time(name, periods, steps, unit, hac, times)
     least = (
         LEAST_FOR_AUTO
         if hac == "auto"

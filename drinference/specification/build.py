@@ -49,6 +49,7 @@ def build_design(
     reserved: Sequence[str] = (),
     doublings: int = 0,
     family: str | None = None,
+    first_level: bool = False,
     **about_rows: Any,
 ) -> tuple[Design, Encoder]:
     """Return the design that a formula describes, and the means to code new rows like it.
@@ -61,6 +62,7 @@ def build_design(
     model, table, keywords = read_model(
         formula, data, env, about_rows, instruments, reserved, subset
     )
+    model = replace(model, first_level=first_level)
     return assemble(formula, model, table, keywords, env, subset, missing, family, doublings)
 
 
@@ -112,6 +114,8 @@ def assemble(
         design, treatments, built = coded([best])
     if not design.line:
         check_identified(design)
+    elif formula is None:  # statsmodels' tools fit their own regressions this way
+        design = replace(design, line=replace(design.line, of_arrays=True), parts=())
     recipes = [*treatments, *built.recipes, *(r.recipe for r in built.absorbed_recipes)]
     needed = [
         *expressions_of(recipe.term for recipe in recipes),

@@ -11,7 +11,8 @@ from ..errors import OptionError
 # Each type's name as statsmodels reports it, and the entries of `cov_kwds` that it reads.
 FACTORS = ("use_correction", "df_correction")
 TYPES = {
-    **{name.lower(): (name, ()) for name in ("HC0", "HC1", "HC2", "HC3", "robust", "nonrobust")},
+    **{name.lower(): (name, ()) for name in ("HC0", "HC1", "HC2", "HC3", "robust")},
+    "nonrobust": ("nonrobust", ("scale",)),
     "cluster": ("cluster", ("groups", *FACTORS)),
     "hac": ("HAC", ("maxlags", "kernel", "use_correction")),
     "hac-groupsum": ("hac-groupsum", ("maxlags", "time", "kernel", *FACTORS)),
@@ -47,7 +48,7 @@ def translated(keywords: dict[str, Any], earlier: Mapping[str, Any]) -> dict[str
         if keywords.get(key) is not None and not np.array_equal(keywords[key], value):
             raise OptionError(f"{key}= and cov_kwds= say different things. Give one.")
     keywords |= meant
-    own = "cluster" if name == "cluster" else "hac" if entries else None
+    own = "cluster" if name == "cluster" else "hac" if "maxlags" in entries else None
     for key in {"cluster", "hac"} - {own}:
         if keywords.get(key) is not None and keywords[key] is not False:
             raise OptionError(
@@ -70,7 +71,13 @@ def _factors(name: str, given: Mapping[str, Any]) -> dict[str, Any]:
         named = ("cluster", "hac") if (name, key) == ("hac-groupsum", "use_correction") else ()
         if value not in (allowed := (False, *(named or [True]))):
             raise OptionError(f"With cov_type={name!r}, {key} is one of {allowed}, not {value!r}.")
-    return factors
+    if given.get("scale") is None:
+        return factors
+    if str(given["scale"]).lower() != "x2":
+        raise OptionError(
+            f'The only scale is "X2", which is Pearson\'s. It was {given["scale"]!r}.'
+        )
+    return {"scale": "X2"}
 
 
 def check_named(name: str | None, design: Design) -> None:

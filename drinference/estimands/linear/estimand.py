@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from ...design import Array, Design
-from ...errors import DRInferenceError
+from ...errors import DRInferenceError, IdentificationError
 from ...fixed_effects import find_unit_curves
 from ...folds import Folds
 from ...inference import Influence
@@ -17,6 +17,7 @@ from ...workers import Workers, single_threaded_blas
 from ..base import Estimand, once_by_method
 from ..learner_fit import LearnerFit, by_split
 from ..setup import Tools, set_up
+from ..trends import Trends, idle_terms, is_as_written
 from .corrected import Corrected
 from .determined import check_possible, identified
 from .leftover import may_leave_patterns, residual_design
@@ -42,7 +43,20 @@ class PartiallyLinear(Estimand):
     methods: tuple[str, ...] = tuple(SCORES)
 
     def __init__(self, design: Design, options: Options, tools: Tools) -> None:
-        self.ready(design, design, options, set_up(design, options, tools, self._more_effects))
+        as_given = is_as_written(options) or options.method == "published"
+        self.trends = None if as_given else Trends.of(design)
+        try:
+            self._fit(design, options, tools)
+        except IdentificationError:
+            if not self.trends:
+                raise
+            self.trends = None  # the traits single out the treated, so their trends are the effect
+            self._fit(design, options, tools)
+
+    def _fit(self, observed: Design, options: Options, tools: Tools) -> None:
+        design = self.trends.added_to(observed) if self.trends else observed
+        self.idle = idle_terms(observed, self.trends.traits if self.trends else ())
+        self.ready(observed, design, options, set_up(design, options, tools, self._more_effects))
         self.nuisances = Nuisances(self.task, *self.learners)
         self.needs_refits = self.nuisances.needs_refits
         if design.instruments:
@@ -123,7 +137,14 @@ class PartiallyLinear(Estimand):
 
     @property
     def notes(self) -> list[str]:
-        return [self.model.caveat] if self.model.caveat else []
+        found = [self.model.caveat] if self.model.caveat else []
+        if self.trends:
+            terms = dict.fromkeys(self.design.controls.terms[j] for j in self.trends.traits)
+            time = self.design.absorb[self.trends.time].name
+            found.append(
+                f"Fixed for each unit, these may shape its path in {time}: {', '.join(terms)}."
+            )
+        return found
 
     @cached_property
     def learner_fits(self) -> list[LearnerFit]:

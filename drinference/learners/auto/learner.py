@@ -72,6 +72,12 @@ class Auto(SmoothingLearner):
         other._search(outcome)
         return other
 
+    def trained_in(self, task: Task) -> "Auto":
+        """Return the learner with the terms that it has chosen, for the same rows reweighted."""
+        other = copy(self)
+        other.task, other._leverage = task, np.zeros(1)  # nothing then asks for the leverage
+        return other
+
     def _search(self, outcome: Array) -> None:
         task, sample, controls, base = self.task, self.sample, self.task.design.controls, self.base
         self.outcome = outcome

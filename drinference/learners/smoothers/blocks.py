@@ -21,7 +21,7 @@ from .tuning import Smoother
 BLOCK_CELLS = 1_000_000
 GRAM_CELLS = 20_000_000
 KEPT_CELLS = 70_000_000  # a basis of fewer is kept, so that the later passes need not build it
-SHARED_CELLS = 10_000_000  # and one of fewer than this serves the fit's other targets too
+SHARED_CELLS = 25_000_000  # and one of fewer than this serves the fit's other targets too
 
 
 @dataclass

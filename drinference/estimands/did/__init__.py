@@ -1,0 +1,1 @@
+"""Differences in differences that compare the treated only with the untreated."""

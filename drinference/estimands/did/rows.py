@@ -1,0 +1,176 @@
+"""Estimators that weight the rows of a long table: imputation, and repeated cross-sections."""
+
+from dataclasses import replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from ...design import Array, Design, Factor
+from ...errors import IdentificationError
+from ...options import Options
+from ...vcov import vcov_of
+from ..learner_fit import LearnerFit
+from ..setup import Setup, Tools
+from ..trends import idle_terms, is_as_written, panel_of, traits_of, with_columns, with_products
+from .adoption import Adoption, Cell, adoption_in, read_treated
+from .base import Staggered, Sums
+from .untreated import Untreated
+
+
+class ByRows(Staggered):
+    """A cell's effect is a contrast of the model's mean residuals in groups and periods."""
+
+    imputes: bool  # whether the model alone stands for a treated cell's untreated outcome
+
+    def _start(
+        self,
+        observed: Design,
+        design: Design,
+        adoption: Adoption | None,
+        options: Options,
+        tools: Tools,
+    ) -> None:
+        treated, self.adoption = design.treatments.values[:, 0] == 1, adoption
+        if adoption:
+            groups, periods = adoption.group[adoption.unit.codes], adoption.time.codes
+            cells = adoption.cells(never=options.control == "never")
+        else:
+            groups, periods, cells = (
+                1 * treated,
+                np.zeros(design.n, int),
+                [Cell(1, 0, -1, np.zeros(2, bool))],
+            )
+        shape = groups.max() + 1, periods.max() + 1
+        self._places = np.ravel_multi_index((groups, periods), shape)
+        self.model = model = Untreated(design, treated, self._places, options, tools)
+        vcov = vcov_of(design, model.plain.effects, in_sample=True)
+        self.ready(observed, observed, options, Setup(model.plain, vcov, model.learners))
+
+        self._w = design.w * (~treated | model.imputed)
+        self._mass = mass = np.bincount(self._places, self._w, np.prod(shape)).reshape(shape)
+        self._cells = [cell for cell in cells if self._is_seen(cell)]
+        used = np.zeros(shape, bool)
+        for cell in self._cells:
+            used[cell.group, cell.period] = True
+        lost = treated & ~(model.imputed & used.ravel()[self._places])
+        if lost[treated].all():
+            raise nothing_to_compare(design)
+        self.left_out = dropped(adoption, lost)
+        self.cells = (
+            adoption.describe(self._cells) if adoption else pd.DataFrame({"treated": [True]})
+        )
+        self.cells["size"] = [mass[cell.group, cell.period] for cell in self._cells]
+
+    def _is_imputed(self, cell: Cell) -> bool:
+        return self.imputes and cell.period > cell.base
+
+    def _is_seen(self, cell: Cell) -> bool:
+        own, others = self._mass[cell.group], self._mass[cell.comparisons].sum(axis=0)
+        compared = own[cell.base] and others[cell.period] and others[cell.base]
+        return bool(own[cell.period] and (self._is_imputed(cell) or compared))
+
+    def sums(self, chosen: Array, method: str) -> Sums:
+        mass = self._mass
+        own, rest = np.zeros((2, len(chosen), *mass.shape))
+        sizes = chosen * self.cells["size"].to_numpy()
+        for cell, share in zip(self._cells, (sizes / sizes.sum(axis=1, keepdims=True)).T):
+            group, period, base, others = cell
+            own[:, group, period] += share / mass[group, period]
+            if not self._is_imputed(cell):
+                rest[:, group, base] -= share / mass[group, base]
+                rest[:, others, period] -= share[:, None] / mass[others, period].sum()
+                rest[:, others, base] += share[:, None] / mass[others, base].sum()
+        shares, rest = (
+            self._w * each.reshape(len(each), -1)[:, self._places] for each in (own, rest)
+        )
+        residual, treated = self.model.residual, self.model.treated
+        weights = np.where(treated, 0, self.model.balanced(shares + rest) - shares)
+        params = (shares + weights) @ residual
+        return Sums(
+            params, shares, shares * (residual - params[:, None]), weights, weights * residual
+        )
+
+    @property
+    def resid(self) -> Array:
+        return self.model.residual - self.model.imputed * self.estimate.params
+
+    @cached_property
+    def learner_fits(self) -> list[LearnerFit]:
+        return [self.model.fit]
+
+
+class Imputation(ByRows):
+    """Fit the untreated rows, and average what that leaves of the treated ones.
+
+    The method is that of Borusyak, Jaravel and Spiess (2024) and Gardner (2022).
+    """
+
+    heading, imputes = "Average Treatment Effect on the Treated, by Imputation", True
+    classical_name, classical_label = "twfe", "Two-way fixed effects"
+    assumption = (
+        "Each treated row is compared with what the untreated rows predict for it, and the "
+        "estimate is the average over the treated rows, however their effects differ. It assumes "
+        'parallel trends, given the controls. For the model as written, write estimand="plr".'
+    )
+
+    def __init__(self, design: Design, options: Options, tools: Tools) -> None:
+        treated, seen, traits = read_treated(design, "att"), design, list[int]()
+        if (panel := panel_of(design)) and not is_as_written(options):
+            traits = traits_of(design, *panel)
+            seen = with_trends(
+                design,
+                traits,
+                panel[1],
+                np.bincount(panel[1].codes, treated) / np.bincount(panel[1].codes),
+            )
+        self.idle = idle_terms(design, traits)
+        self._start(design, seen, adoption_in(design, treated), options, tools)
+
+    @property
+    def classical_options(self) -> Options:
+        return replace(self.options.classical, estimand="plr")
+
+
+class CrossSections(ByRows):
+    """Each unit has other rows in each period, so the controls shape both levels and trends."""
+
+    heading, imputes = "Difference in Differences, in Repeated Cross-Sections", False
+
+    def __init__(self, design: Design, adoption: Adoption, options: Options, tools: Tools) -> None:
+        unit, time = adoption.unit, adoption.time
+        seen = replace(design, absorb=(unit, time))
+        traits = traits_of(seen, unit, time)
+        self.idle = idle_terms(seen, traits)
+        varying = [j for j, term in enumerate(design.controls.terms) if term not in self.idle]
+        cohort = Factor("cohort", pd.factorize(adoption.first[adoption.group])[0][unit.codes])
+        seen = with_products(seen, [j for j in varying if j not in traits], cohort)
+        if varying and not is_as_written(options):
+            seen = with_columns(seen, {"cohort": adoption.first[adoption.group][unit.codes]})
+        order = None if is_as_written(options) else np.arange(time.count)
+        self._start(design, with_trends(seen, varying, time, order), adoption, options, tools)
+
+
+def with_trends(design: Design, traits: list[int], time: Factor, order: Any) -> Design:
+    """Give some controls a slope in each period, and let a learner bend those along an `order`."""
+    if not traits:
+        return design
+    design = with_products(design, traits, time)
+    return design if order is None else with_columns(design, {time.name: order[time.codes]})
+
+
+def dropped(adoption: Adoption | None, lost: Array) -> dict[str, int]:
+    """Count the treated rows that nothing can be compared with, by the reason."""
+    always = np.zeros(len(lost), bool)
+    if adoption:
+        always = (adoption.base < 0)[adoption.group][adoption.unit.codes]
+    counts = {"units treated from the start": always, "treated with no comparison": lost & ~always}
+    return {reason: int(rows.sum()) for reason, rows in counts.items() if rows.any()}
+
+
+def nothing_to_compare(design: Design) -> IdentificationError:
+    return IdentificationError(
+        f"No row with {design.treatments.names[0]} = 1 has both an untreated row of its own unit, "
+        "and untreated units in its period to compare it with."
+    )

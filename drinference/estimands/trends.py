@@ -1,0 +1,155 @@
+"""Controls that are fixed for each unit. Its effect absorbs them, but they can shape its trend."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from ..design import Array, Design, Factor, constant_within, crossed
+from ..options import Options
+
+MOST_PRODUCTS, MOST_CELLS = 300, 60_000_000  # of traits with periods, and of those by the rows
+ROWS_A_PRODUCT = 10
+LEAST_LEFT = 0.05  # of a treatment's variance: traits that leave less would all but fix it
+
+
+def is_as_written(options: Options) -> bool:
+    return all(isinstance(each, str) and each in ("ols", "gam") for each in options.learners)
+
+
+def panel_of(design: Design) -> tuple[Factor, Factor] | None:
+    """Return the two largest absorbed factors that cross, as units and as periods.
+
+    The periods are those that `time` names, or else those in which fewer controls are fixed.
+    """
+    if len(design.absorb) < 2:
+        return None
+    unit, *others = sorted(design.absorb, key=lambda f: (-f.count, f.codes[:1000].tobytes()))
+    if not (time := next((f for f in others if not constant_within(f.codes, unit.codes)), None)):
+        return None
+    if design.time and constant_within(design.time.periods, unit.codes):
+        return time, unit
+    swapped = not design.time and len(_fixed(design, time)) > 0 == len(_fixed(design, unit))
+    return (time, unit) if swapped and _holds_clusters(design, time) else (unit, time)
+
+
+def _holds_clusters(design: Design, factor: Factor) -> bool:
+    return any(constant_within(cluster.codes, factor.codes) for cluster in design.clusters)
+
+
+def _fixed(design: Design, factor: Factor) -> list[int]:
+    columns = enumerate(design.controls.values.T)
+    some = slice(2000)  # most columns show in a few rows that they vary
+    return [
+        j
+        for j, x in columns
+        if constant_within(x[some], factor.codes[some]) and constant_within(x, factor.codes)
+    ]
+
+
+def traits_of(
+    design: Design, unit: Factor, time: Factor, drop_determining: bool = True
+) -> list[int]:
+    """Return the control columns that are fixed for each unit.
+
+    One whose values are the treated groups is left out: its trends would be the effects.
+    """
+
+    def marks_groups(j: int) -> bool:
+        values = np.unique(design.controls.values[:, j], return_inverse=True)[1]
+        cells = crossed(values, time.codes)
+        return 2 * values.max() < unit.count and constant_within(design.treatments.values, cells)
+
+    return [j for j in _fixed(design, unit) if not (drop_determining and marks_groups(j))]
+
+
+def idle_terms(design: Design, traits: Sequence[int]) -> list[str]:
+    """Return the control terms that a fixed effect absorbs, and that shape no trend either."""
+    fixed = {j for factor in design.absorb for j in _fixed(design, factor)} - set(traits)
+    terms = design.controls.terms
+    acting = {term for j, term in enumerate(terms) if j not in fixed}
+    return [term for term in dict.fromkeys(terms) if term not in acting]
+
+
+def with_columns(design: Design, columns: Mapping[str, Array], terms: Sequence[str] = ()) -> Design:
+    """Return the design with more controls, which belong to some of the formula's terms."""
+    old, count = design.controls, len(columns)
+    values = np.empty((design.n, len(old.names) + count), order="F")
+    for place, column in zip(values.T, [*old.values.T, *columns.values()]):
+        place[:] = column
+    variables = dict(zip(old.terms, old.variables))
+    terms = terms or list(columns)
+    new = replace(
+        old,
+        values=values,
+        names=(*old.names, *columns),
+        terms=(*old.terms, *terms),
+        variables=(*old.variables, *(variables.get(term, (term,)) for term in terms)),
+        parents=old.parents + ((),) * count,
+    )
+    return replace(design, controls=new) if count else design
+
+
+def with_products(design: Design, controls: Sequence[int], factor: Factor) -> Design:
+    """Give some controls a slope in each level of a factor, or in runs of them if they are many."""
+    most = min(MOST_PRODUCTS, MOST_CELLS // design.n, design.n // ROWS_A_PRODUCT)
+    count = int(np.clip(most // max(len(controls), 1), 2, factor.count))
+    runs, own = factor.codes * count // factor.count, design.controls
+    pairs = [(j, level) for j in controls for level in range(1, count)]
+    centred = {j: own.values[:, j] - own.values[:, j].mean() for j in controls}
+    columns = {f"{own.names[j]}:{factor.name}[{t}]": centred[j] * (runs == t) for j, t in pairs}
+    return with_columns(design, columns, [own.terms[j] for j, _ in pairs])
+
+
+@dataclass(frozen=True, eq=False)
+class Trends:
+    """Each trait times its slope on a treatment column in the row's period.
+
+    These are all of the traits' products with the periods that the treatment follows, and so all
+    that can confound it. Where units start together, each is the trait after the start, and 0
+    before.
+    """
+
+    traits: list[int]
+    means: Array
+    time: int  # among the absorbed factors
+    slopes: Array  # (periods, traits, treatment columns)
+
+    @classmethod
+    def of(cls, design: Design) -> "Trends | None":
+        if (panel := panel_of(design)) is None or not (traits := traits_of(design, *panel)):
+            return None
+        time, a, root = panel[1], design.exogenous.values, np.sqrt(design.w)[:, None]
+        if len(traits) * max(a.shape[1], time.count) * ROWS_A_PRODUCT > design.n:
+            return None
+        z = design.controls.values[:, traits]
+        means, spreads = z.mean(axis=0), z.std(axis=0)
+        slopes, left, whole = np.zeros((time.count, len(traits), a.shape[1])), 0 * a[0], 0 * a[0]
+        by_period = np.split(
+            time.codes.argsort(kind="stable"), np.bincount(time.codes).cumsum()[:-1]
+        )
+        for own, rows in zip(slopes, by_period):
+            x, y = (
+                (v - np.average(v, 0, design.w[rows])) * root[rows]
+                for v in (z[rows] / spreads, a[rows])
+            )
+            own[:] = np.linalg.lstsq(x, y, rcond=1e-8)[0]
+            left, whole = left + np.sum((y - x @ own) ** 2, axis=0), whole + np.sum(y**2, axis=0)
+        if (left < LEAST_LEFT * whole).any() or slopes[0].size > MOST_PRODUCTS:
+            return None
+        place = next(j for j, factor in enumerate(design.absorb) if factor is time)
+        return cls(traits, means, place, slopes / spreads[:, None])
+
+    def columns(self, controls: Array, absorb: Sequence[Factor]) -> Array:
+        centred = controls[:, self.traits] - self.means
+        return (centred[:, :, None] * self.slopes[absorb[self.time].codes]).reshape(
+            len(centred), -1
+        )
+
+    def added_to(self, design: Design) -> Design:
+        own, time, k = design.controls, design.absorb[self.time].name, self.slopes.shape[2]
+        names = [
+            f"{own.names[j]}:{time}" + f"[{i}]" * (k > 1) for j in self.traits for i in range(k)
+        ]
+        columns = dict(zip(names, self.columns(own.values, design.absorb).T))
+        return with_columns(design, columns, [own.terms[j] for j in self.traits for _ in range(k)])
