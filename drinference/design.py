@@ -254,6 +254,7 @@ class Design:
     groupings: tuple[Factor, ...] = ()  # `absorb`, and the factors among the controls
     numeric_ids: tuple[int, ...] | None = None  # the controls whose numbers act as labels, if known
     places: Places | None = None
+    default_cluster: bool = False  # whether no keyword says how the rows depend on each other
     line: Line | None = None  # if the formula has no bar
     parts: tuple["Design", ...] = ()  # its groups of terms that can be learned, each given the rest
 

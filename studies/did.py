@@ -85,7 +85,7 @@ def measured(name, label, estimator, count):
     return [name, label, *(f"{share:.3f}" for share in shares), *spreads]
 
 
-if __name__ == "__main__":
+def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("names", nargs="*")
     parser.add_argument("--reps", type=int, default=400)
@@ -99,3 +99,7 @@ if __name__ == "__main__":
             print(*lines[-1], sep="  ", flush=True)
     if not args.names and args.reps == 400:
         write_table("did", lines)
+
+
+if __name__ == "__main__":
+    main()

@@ -71,7 +71,12 @@ def idle_terms(design: Design, traits: Sequence[int]) -> list[str]:
     return [term for term in dict.fromkeys(terms) if term not in acting]
 
 
-def with_columns(design: Design, columns: Mapping[str, Array], terms: Sequence[str] = ()) -> Design:
+def with_columns(
+    design: Design,
+    columns: Mapping[str, Array],
+    terms: Sequence[str] = (),
+    parents: Sequence[tuple[int, ...]] = (),
+) -> Design:
     """Return the design with more controls, which belong to some of the formula's terms."""
     old, count = design.controls, len(columns)
     values = np.empty((design.n, len(old.names) + count), order="F")
@@ -85,7 +90,7 @@ def with_columns(design: Design, columns: Mapping[str, Array], terms: Sequence[s
         names=(*old.names, *columns),
         terms=(*old.terms, *terms),
         variables=(*old.variables, *(variables.get(term, (term,)) for term in terms)),
-        parents=old.parents + ((),) * count,
+        parents=(*old.parents, *(parents or [()] * count)),
     )
     return replace(design, controls=new) if count else design
 
@@ -98,7 +103,9 @@ def with_products(design: Design, controls: Sequence[int], factor: Factor) -> De
     pairs = [(j, level) for j in controls for level in range(1, count)]
     centred = {j: own.values[:, j] - own.values[:, j].mean() for j in controls}
     columns = {f"{own.names[j]}:{factor.name}[{t}]": centred[j] * (runs == t) for j, t in pairs}
-    return with_columns(design, columns, [own.terms[j] for j, _ in pairs])
+    # As functions of other columns, they get straight lines and no shapes.
+    parents = [own.parents[j] or (j,) for j, _ in pairs]
+    return with_columns(design, columns, [own.terms[j] for j, _ in pairs], parents)
 
 
 @dataclass(frozen=True, eq=False)

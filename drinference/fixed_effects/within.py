@@ -106,7 +106,7 @@ class Within:
     def __call__(self, values: Array) -> Array:
         """Return a vector or matrix less its fixed effects."""
         columns = values.reshape(len(values), -1)
-        columns = np.subtract(columns, columns.mean(axis=0), order="C")
+        columns = np.subtract(columns, self.weights @ columns / self.weights.sum(), order="C")
         columns -= self.dummies @ self.solve(self.sums(columns))
         return columns.reshape(values.shape)
 

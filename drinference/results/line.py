@@ -136,7 +136,7 @@ class LineResults(DRPLMResults, RegressionResultsWrapper):
         return sorted({*object.__dir__(self), *offered, *SANDWICHES})
 
     @property
-    def effects(self) -> NoReturn:  # type: ignore[override]
+    def effects(self) -> NoReturn:
         """A line has none, and `anova_lm` would take anything of this name for an array."""
         raise NotAvailableError("effects() needs a | after the treatment, as in y ~ a | x1 + x2.")
 

@@ -178,6 +178,7 @@ class TestsMixin:
                 for p, j in zip(ordering.periods, ordering.columns)
                 if j is not None
             ]
+            names.append(self._names[0])  # the average comes last
         matrix, zeros = np.eye(len(names))[leads], np.zeros(len(leads))
         test = wald.joint_test(estimate, matrix, zeros, names, True, self._fit.rank)
         return replace(test, name="Test of the leads")

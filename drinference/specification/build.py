@@ -190,6 +190,7 @@ def code_model(
         treated.curves,
         read_offsets(sample, model.offsets, offset=keywords.offset, exposure=keywords.exposure),
         places=places,
+        default_cluster=keywords.leaves_cluster_open,
         groupings=tuple(differences.groupings),
         unordered_arms=unordered_arms(model.treatments, sample),
     )

@@ -7,6 +7,7 @@ Y - Q on the propensity, and M regresses α - T on Q, after Benkeser and others 
 """
 
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 from scipy.special import logit
@@ -21,6 +22,15 @@ from .arms import Arms
 
 NOTABLE_WIDENING = 1.1  # of the standard error
 MOST_EXCESS = 0.3  # of the variance. With none, intervals for the prices of diamonds cover 0.92
+
+
+def truncation(n: float, share: Any) -> Any:
+    """Return Gruber and others' (2022) bound, 5 / (√n log n), for the n units that train a fit.
+
+    It is lowered for an arm that is rare everywhere.
+    """
+    n = max(n, 40)
+    return 5 / np.sqrt(n) / np.log(n) * np.minimum(2 * share, 1)
 
 
 class AIPW(Equation):
@@ -129,13 +139,8 @@ class CorrectedAIPW(AIPW):
 
     @property
     def truncation(self) -> Array:
-        """Gruber and others' (2022) bound, 5 / (√n log n), for the n units that train a fit.
-
-        It is lowered for an arm that is rare everywhere.
-        """
-        n = max(self.design.n_units * self.folds.plan[0].mean(), 40)
         shares = self.arms.rows @ self.design.w / self.design.n
-        return (5 / np.sqrt(n) / np.log(n) * np.minimum(2 * shares, 1))[:, None, None]
+        return truncation(self.design.n_units * self.folds.plan[0].mean(), shares)[:, None, None]
 
     @cached_property
     def means(self) -> Array:

@@ -149,7 +149,8 @@ def adoption_in(design: Design, treated: Array) -> Adoption | None:
     """Find the units and periods among the keywords, or else among the absorbed factors.
 
     A factor is the time if its levels have an order, along which no level of the other loses the
-    treatment. If both pass, it is the one that the errors are not clustered by.
+    treatment. Where several pass, the units are those in the user's clusters, or else the most
+    numerous. The summary names them.
     """
     named, found = design.time, []
     if named and named.unit:
@@ -168,6 +169,7 @@ def adoption_in(design: Design, treated: Array) -> Adoption | None:
                 )
                 found.append(Adoption(unit, time, treated))
     found = [each for each in found if not len(each.leavers)]
-    if found[1:] and design.clusters:
+    if found[1:] and design.clusters and not design.default_cluster:
         found = [a for a in found if constant_within(design.clusters[0].codes, a.unit.codes)]
-    return found[0] if len(found) == 1 else None
+    found.sort(key=lambda each: (-each.unit.count, -each.time.count))
+    return found[0] if found else None

@@ -64,7 +64,7 @@ class Staggered(Estimand):
             compared = compared if compared.any() else omega[j] != 0
             spread = (rows[j] * vcov.unit_sums(rows[j]))[compared].sum()
             omega[j] *= np.sqrt(max(spread, 1e-200) / np.sum(omega[j, compared] ** 2))
-        z = (abs(omega).sum(axis=0) / vcov.weights)[None, None, None]
+        z = (omega.mean(axis=0) / vcov.weights)[None, None, None]
         rows /= vcov.weights
         return Influence(
             found.params[:, None], rows[:, None], vcov, 1, omega, z, 0 * z, jackknife, noise=1
@@ -123,6 +123,9 @@ class Staggered(Estimand):
         found = [self.assumption]
         if self.adoption is not None:
             adoption = self.adoption
+            found[0] += (
+                f" The units are those of {adoption.unit.name}, and time is {adoption.time.name}."
+            )
             undated = (
                 ~adoption.is_dated & (adoption.base >= 0) & (adoption.first < adoption.time.count)
             )

@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from ...data.values import shown
-from ...design import Array, Design, Factor, constant_within, crossed
+from ...design import Array, Design, Factor, constant_within
 from ...errors import DataError, OptionError
 from ...options import Options
 from ..base import Estimand
@@ -13,7 +13,7 @@ from ..setup import Tools
 from ..trends import with_columns
 from .adoption import Adoption, is_dummy, read_treated, staggered
 from .panel import Panel
-from .rows import CrossSections
+from .rows import CrossSections, is_repeated
 
 MOST_LEVELS = 300  # of the controls' rare levels, each of which then has a trend
 
@@ -53,7 +53,7 @@ def difference_in_differences(design: Design, options: Options, tools: Tools) ->
                 'Write it among the controls, or use estimand="att".'
             )
     design = _with_all_controls(replace(design, absorb=()), adoption)
-    if crossed(time.unit.codes, time.periods).max() + 1 < design.n:
+    if is_repeated(adoption.unit, adoption.time):
         return CrossSections(design, adoption, options, tools)
     return Panel(design, adoption, options, tools)
 

@@ -15,11 +15,12 @@ from ...correction import Groups, calibrate, read_bandwidth
 from ...design import Array, Design, Factor, Regressors, constant_within
 from ...errors import DataError, OptionError
 from ...fixed_effects import FixedEffects
-from ...folds import make_folds
+from ...folds import Folds, halved, make_folds
 from ...identify import SUSPECT, determining_rule
 from ...learners import Learner, Task, make_learners
 from ...options import Options
 from ...vcov import vcov_of
+from ..average.scores import MOST_EXCESS, truncation
 from ..base import once_by_method
 from ..learner_fit import LearnerFit
 from ..setup import Setup, Tools
@@ -27,19 +28,23 @@ from ..trends import idle_terms, is_as_written, traits_of
 from .adoption import Adoption, Cell
 from .base import Staggered, Sums
 from .rows import dropped, nothing_to_compare, with_trends
-from .untreated import Untreated
+from .untreated import PRIOR_ROWS, Untreated
 
 OWN_PROPENSITY = 20  # units: cohorts of fewer share one model, and differ only in their sizes
 LEAST_CALIBRATED = 10, 50  # treated units and others: with fewer, G and M would fit only noise
+# The treated help to learn a trend, with an effect of their own, unless they are too few for one or
+# the untreated are plenty. On the hardest design of Sant'Anna and Zhao that cuts the error by 70%.
+LEAST_ARM, ENOUGH_ALONE = 10, 10_000
 LEAST_PROPENSITY = 0.005  # of being untreated, as in R's did
-MOST_CELLS = 100_000_000  # of units by cells
+MOST_CELLS = 30_000_000  # of units by cells, each of which has up to ten replicates
 
 
 class Weighted(NamedTuple):
-    """Each unit's part in each cell, (cells, units)."""
+    """Each unit's part in each cell."""
 
-    mass: Array  # its weight, which is negative if it stands for the treated
-    residual: Array
+    mass: Array  # (cells, units): its weight, which is negative if it stands for the treated
+    scores: Array  # (cells, replicates, units): that times its change less the fitted one
+    uncorrected: Array  # (cells,): the sum of those without G and M
 
 
 class Panel(Staggered):
@@ -154,18 +159,33 @@ class Panel(Staggered):
 
     # The learners' fits
 
+    def _folds(self, method: str) -> Folds:
+        """As in `CorrectedAIPW`, the weights come from one half and the trends from the other."""
+        return self._halves if method == "dr" else self.task.folds
+
     @cached_property
-    def propensities(self) -> Array:
-        """Each unit's chance of each class of cohorts, (classes, units)."""
+    def _halves(self) -> Folds:
+        folds = self.task.folds
+        return folds if folds.count == 1 else halved(folds, self.task.design, self.task.seed)
+
+    @once_by_method
+    def propensities(self, method: str) -> Array:
+        """Return each unit's chance of each class of cohorts, (classes, replicates, units)."""
         events = self.classes == np.arange(self.classes.max() + 1)[:, None]
         if not self.design.controls.names:
-            return np.broadcast_to((events @ self.design.w / self.design.n)[:, None], events.shape)
-        name, learner = self.design.treatments.names[0], self.learners[1]
+            return (
+                np.ones(events.shape)[:, None]
+                * (events @ self.design.w)[:, None, None]
+                / self.design.n
+            )
+        name, learner, folds = (
+            self.design.treatments.names[0],
+            self.learners[1],
+            self._folds(method),
+        )
         self.task.workers.begin(f"learning {name}")
         wanted = events[:1] if len(events) == 2 else events
-        each = np.array(
-            [learner.crossfit_propensity(e, name, self.task.folds).mean(axis=0) for e in wanted]
-        )
+        each = np.array([learner.crossfit_propensity(event, name, folds) for event in wanted])
         each = (np.vstack([each, 1 - each]) if len(each) == 1 else each) + 1e-12
         each /= each.sum(axis=0)
         left = np.mean((events[-1] - each[-1]) ** 2) / events[-1].var()
@@ -173,105 +193,131 @@ class Panel(Staggered):
             raise rule.without_overlap()
         return each
 
-    def _learned(self, learner: Learner, steps: Array, untreated: Array) -> Array:
-        """Predict each period's change for all units, from those that are untreated in it."""
-        fits, name = np.zeros(steps.shape), self.design.outcome_name
-        self.task.workers.begin(f"learning {name}")
-        for fit, step, rows in zip(fits, np.nan_to_num(steps), untreated):
-            # Each training set must have some of them.
-            if all(
-                len(np.unique(split[rows])) > 1 or len(self.task.folds.names) == 1 and rows.any()
-                for split in self.task.folds.labels
-            ):
-                fit[:] = learner.crossfit_arms(step, name, rows[None], self.task.folds)[0].mean(
-                    axis=0
-                )
+    def _learned(self, learner: Learner, steps: Array, folds: Folds) -> Array:
+        """Predict each period's change for all units, as if they were untreated in it."""
+        fits = np.zeros((len(steps), folds.splits * folds.copies, self.design.n))
+        self.task.workers.begin(f"learning {(name := self.design.outcome_name)}")
+        starts = self.adoption.first[self.adoption.group]
+        for period, (fit, step, rows) in enumerate(zip(fits, steps, self._untreated), 1):
+            if not all((rows & train).any() for train, _ in folds.pairs()):
+                continue
+            arms = rows[None]
+            if learner.linear and learner.flexible:
+                # The change holds the whole effect of those who start, and its growth for the rest.
+                treated = (~np.isnan(step) & arm for arm in (starts == period, starts < period))
+                others = [arm for arm in treated if arm.sum() >= LEAST_ARM]
+                held, weights = self._held(step, rows)
+                if others and rows.sum() < ENOUGH_ALONE:
+                    arms = np.array([rows, *others])
+                    step = np.where(arms.any(axis=0), step, held)
+                else:
+                    step, arms = held, weights[None]
+            fit[:] = learner.crossfit_arms(np.nan_to_num(step), name, arms, folds)[0]
         return fits
 
-    @cached_property
-    def _steps(self) -> tuple[Array, Array]:
-        """The change into each period after the first, and who shows it without the treatment."""
-        steps, end = np.diff(self.y, axis=0), len(self.y)
-        last = end if self.options.control == "never" else np.arange(1, end)[:, None]
-        return steps, ~np.isnan(steps) & (self.adoption.base[self.adoption.group] >= last)
+    def _held(self, step: Array, untreated: Array) -> tuple[Array, Array]:
+        """Let the other units count for a little, at the values that straight lines give them.
+
+        A shape that next to no untreated unit has would otherwise take any slope at all.
+        """
+        x = np.vstack([np.ones(len(step)), self._standard]) * np.sqrt(self.design.w)
+        own = x[:, untreated]
+        gram = own @ own.T + np.diag(np.r_[0, np.full(len(x) - 1, 1e-3)])
+        slopes = np.linalg.solve(gram, own @ (step * x[0])[untreated])
+        weights = np.where(untreated, 1, PRIOR_ROWS / max(np.sum(~untreated), PRIOR_ROWS))
+        return np.where(untreated, step, slopes @ x / x[0]), weights
 
     @cached_property
-    def _first_fit(self) -> Array:
-        if not self.design.controls.names:
-            return np.zeros_like(self._steps[0])
-        return self._learned(self.learners[0], *self._steps)
+    def _standard(self) -> Array:
+        x = self.design.controls.values
+        return ((x - x.mean(axis=0)) / (x.std(axis=0) + 1e-300)).T
+
+    @cached_property
+    def _steps(self) -> Array:
+        """The change into each period after the first."""
+        return np.diff(self.y, axis=0)
+
+    @cached_property
+    def _untreated(self) -> Array:
+        """Mark the units that show each of those changes, and may be compared with in it."""
+        end = len(self.y)
+        last = end if self.options.control == "never" else np.arange(1, end)[:, None]
+        return ~np.isnan(self._steps) & (self.adoption.base[self.adoption.group] >= last)
 
     @once_by_method
     def paths(self, method: str) -> Array:
-        """Return each unit's predicted untreated outcome in each period, from 0 in the first."""
-        (steps, untreated), fits = self._steps, self._first_fit.copy()
-        outcome, other = self.learners
-        if method == "dr" and self.task.folds.count > 1:
-            if other is not outcome and other.linear and other.flexible:  # as in `Arms.balanced`
-                fits += self._learned(other, steps - fits, untreated)
-            # Where few units are untreated the fit is mostly noise, so it counts by its own skill.
-            for fit, step, rows in zip(fits, steps, untreated):
-                if rows.sum() > 2 and np.ptp(fit[rows]):
-                    (spread, shared), _ = np.cov(
-                        fit[rows], step[rows], aweights=self.design.w[rows]
-                    )
-                    fit *= np.clip(shared / spread, 0, 1)
-        return np.vstack([np.zeros(self.design.n), fits.cumsum(axis=0)])
+        """Return the untreated outcomes, from 0 at first: (periods, replicates, units)."""
+        if not self.design.controls.names:
+            return np.zeros((len(self.y), 1, self.design.n))
+        (outcome, other), folds = self.learners, self._folds(method)
+        fits = self._learned(outcome, self._steps, folds)
+        if method == "dr" and other is not outcome and other.linear and other.flexible:
+            fits += self._learned(other, self._steps - fits.mean(axis=1), folds)  # as in `Arms`
+        return np.vstack([0 * fits[:1], fits.cumsum(axis=0)])
 
     @once_by_method
     def weighted(self, method: str) -> Weighted:
-        found = Weighted(*np.zeros((2, len(self._cells), self.design.n)))
+        shape = len(self._cells), self.paths(method).shape[1], self.design.n
+        found = Weighted(np.zeros(shape[::2]), np.zeros(shape), np.zeros(shape[0]))
 
         def fill(j: int) -> None:
-            rows, mass, residual = self._cell(self._cells[j], method)
-            found.mass[j, rows], found.residual[j, rows] = mass, residual
+            rows, mass, left, found.uncorrected[j] = self._cell(self._cells[j], method)
+            found.mass[j, rows], found.scores[j][:, rows] = mass.mean(axis=0), mass * left
 
-        _ = self.propensities, self.paths(method)  # now, and not in each thread
+        self.propensities(method)  # now, and not in each thread
         list(self.task.workers.on_threads(fill, range(len(self._cells))))
         return found
 
-    def _cell(self, cell: Cell, method: str) -> tuple[Array, Array, Array]:
-        """Return a cell's units, their signed weights, and their changes less the fitted ones."""
+    def _cell(self, cell: Cell, method: str) -> tuple[Array, Array, Array, float]:
+        """Return a cell's units with their parts of `Weighted`, in each replicate."""
         own, others = self._arms(cell)
         w, classes, paths = self.design.w, self.classes, self.paths(method)
-        rows = np.flatnonzero(own | others)
+        rows, swapped = np.flatnonzero(own | others), self._folds(method).swapped
         # A class's chance is shared out among its units in the two arms, and those in neither.
         parts = np.array([np.bincount(classes, w * arm) for arm in (own, others)]) / np.bincount(
             classes, w
         )
-        p_own, p_others = parts @ self.propensities[:, rows]
+        p_own, p_others = np.tensordot(parts, self.propensities(method), 1).take(rows, axis=-1)
         own, others, w = own[rows], others[rows], w[rows]
         least = LEAST_PROPENSITY
-        if method == "dr":  # the bound of `CorrectedAIPW`
-            n = max(len(rows), 40)
-            least = 5 / np.sqrt(n) / np.log(n) * min(2 * others.mean(), 1)
+        if method == "dr":
+            least = truncation(len(rows) * self._halves.plan[0].mean(), others.mean())
         odds = np.minimum(p_own / p_others, 1 / least - 1)
-        alpha = others * odds * (w @ own) / (w @ (others * odds))
-        fit = paths[cell.period, rows] - paths[cell.base, rows]
-        left = self.y[cell.period, rows] - self.y[cell.base, rows] - fit
-        left -= (w * alpha) @ left / (w @ alpha)
+        alpha = others * odds * (w @ own) / (odds @ (w * others))[:, None]
+        fit = (paths[cell.period] - paths[cell.base]).take(rows, axis=-1)
+        left = (self.y[cell.period] - self.y[cell.base])[rows] - swapped(fit)
+        left -= (alpha * left @ w / (w @ own))[:, None]
+        uncorrected = np.mean(left @ (w * own))
         enough = own.sum() >= LEAST_CALIBRATED[0] and others.sum() >= LEAST_CALIBRATED[1]
         if method == "dr" and enough and self.design.controls.names:
-            clusters = self.task.design.fold_units
-            groups = Groups.of(np.zeros((1, 1), int), w, clusters.codes[rows] if clusters else None)
-            sides = alpha[None], left[None], np.log(odds)[None], fit[None]
-            bandwidths = read_bandwidth(self.options.bandwidth, ("all",))
-            (alpha,), (shift,) = calibrate(*sides, 1.0 * own, groups, bandwidths)
-            left = left - shift
-        return rows, w * (own - alpha), left
+            units = self.task.design.fold_units
+            groups = Groups.of(
+                np.zeros((len(fit), 1), int), w, units.codes[rows] if units else None
+            )
+            bandwidths = read_bandwidth(self.options.bandwidth, ("all",), len(fit))
+            index = swapped(np.log(odds))
+            alpha, shift = calibrate(alpha, left, index, fit, 1.0 * own, groups, bandwidths)
+            left -= shift
+        return rows, w * (own - alpha), left, uncorrected
 
     # Averages of cells
 
     def sums(self, chosen: Array, method: str) -> Sums:
-        mass, residual = self.weighted(method)
+        mass, each, _ = self.weighted(method)
+        scores = each.mean(axis=1)
         chosen = chosen / (chosen @ self.cells["size"].to_numpy())[:, None]
-        own = np.where(self.adoption.group == np.array([[c.group] for c in self._cells]), mass, 0)
-        shares, effects = chosen @ own, chosen @ (own * residual)
-        weights, others = chosen @ mass - shares, chosen @ (mass * residual) - effects
+        own = self.adoption.group == np.array([[cell.group] for cell in self._cells])
+        shares, effects = chosen @ (own * mass), chosen @ (own * scores)
+        weights, others = chosen @ (~own * mass), chosen @ (~own * scores)
         if self.levels:
             others += self._from_levels(chosen, mass)
         params = effects.sum(axis=1) + others.sum(axis=1)
-        return Sums(params, shares, effects - shares * params[:, None], weights, others)
+        centre = shares * params[:, None]
+        # As in `CorrectedAIPW`, a replicate has more noise than their mean, which covers bias.
+        spread = np.sum((np.tensordot(chosen, each, 1) - centre[:, None]) ** 2, axis=2).mean(axis=1)
+        excess = spread / (np.sum((chosen @ scores - centre) ** 2, axis=1) + 1e-300)
+        stretch = np.sqrt(excess.clip(1, 1 + MOST_EXCESS))[:, None]
+        return Sums(params, shares, stretch * (effects - centre), weights, stretch * others)
 
     def _from_levels(self, chosen: Array, mass: Array) -> Array:
         """Return each unit's part in the error that the fit of the changing controls leaves."""
@@ -286,21 +332,30 @@ class Panel(Staggered):
 
     # What the summary and the checks show
 
+    def uncorrected(self, method: str) -> Array:
+        found, treated = self.weighted(method), self.cells["treated"].to_numpy()
+        change = (found.uncorrected - found.scores.mean(axis=1).sum(axis=1)) @ treated
+        return self.influence(method).params[0] + change / (self.cells["size"] @ treated)
+
     def labels(self, index: pd.Index) -> pd.Index:
         return pd.Index(self.adoption.unit.levels)
 
     @cached_property
     def learner_fits(self) -> list[LearnerFit]:
-        (steps, untreated), design = self._steps, self.design
+        steps, untreated, design = self._steps, self._untreated, self.design
+        paths = self.paths(method := self.options.method).mean(axis=1)
         w = np.broadcast_to(design.w, steps.shape)[untreated]
         means = np.sum(np.nan_to_num(steps) * untreated, 1) / np.maximum(untreated.sum(axis=1), 1)
-        fits = self._first_fit if design.controls.names else means[:, None]
+        fits = np.diff(paths, axis=0) if design.controls.names else means[:, None]
         values, left = ((steps - each)[untreated] for each in (means[:, None], fits))
         name = f"change in {design.outcome_name}"
         found = [LearnerFit.of("outcome", name, self.learners[0], values, left[None], w / w.mean())]
         ever = design.treatments.values[:, 0]
         if np.ptp(ever):
-            left, name = ever - (1 - self.propensities[-1:]), design.treatments.names[0]
+            left, name = (
+                ever - (1 - self.propensities(method)[-1:].mean(axis=1)),
+                design.treatments.names[0],
+            )
             fit = LearnerFit.of("treatment", name, self.learners[1], ever, left, design.w)
             found.append(fit._replace(is_probability=True))
         return found

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ...design import Array, Design, Factor
+from ...design import MIN_CLUSTERS, Array, Design, Factor, constant_within, crossed
 from ...errors import IdentificationError
 from ...options import Options
 from ...vcov import vcov_of
@@ -71,7 +71,8 @@ class ByRows(Staggered):
         compared = own[cell.base] and others[cell.period] and others[cell.base]
         return bool(own[cell.period] and (self._is_imputed(cell) or compared))
 
-    def sums(self, chosen: Array, method: str) -> Sums:
+    def _contrasts(self, chosen: Array) -> tuple[Array, Array]:
+        """Return each row's weight in the cells averaged, and in those set against them."""
         mass = self._mass
         own, rest = np.zeros((2, len(chosen), *mass.shape))
         sizes = chosen * self.cells["size"].to_numpy()
@@ -85,12 +86,21 @@ class ByRows(Staggered):
         shares, rest = (
             self._w * each.reshape(len(each), -1)[:, self._places] for each in (own, rest)
         )
+        return shares, rest
+
+    def sums(self, chosen: Array, method: str) -> Sums:
+        shares, rest = self._contrasts(chosen)
         residual, treated = self.model.residual, self.model.treated
         weights = np.where(treated, 0, self.model.balanced(shares + rest) - shares)
         params = (shares + weights) @ residual
         return Sums(
             params, shares, shares * (residual - params[:, None]), weights, weights * residual
         )
+
+    def uncorrected(self, method: str) -> Array:
+        """Return the estimate without the weights that balance the learner's terms."""
+        shares, rest = self._contrasts(self.cells["treated"].to_numpy()[None])
+        return (shares + rest) @ self.model.residual
 
     @property
     def resid(self) -> Array:
@@ -116,17 +126,24 @@ class Imputation(ByRows):
     )
 
     def __init__(self, design: Design, options: Options, tools: Tools) -> None:
-        treated, seen, traits = read_treated(design, "att"), design, list[int]()
-        if (panel := panel_of(design)) and not is_as_written(options):
+        treated, traits = read_treated(design, "att"), list[int]()
+        adoption, panel = adoption_in(design, treated), panel_of(design)
+        if adoption and panel:
+            timed = (f for f in design.absorb if constant_within(adoption.time.codes, f.codes))
+            panel = adoption.unit, min(timed, key=lambda f: f.count, default=panel[1])
+        seen = design = _clustered_by_unit(design, *panel) if panel else design
+        if panel and not is_as_written(options):
             traits = traits_of(design, *panel)
-            seen = with_trends(
-                design,
-                traits,
-                panel[1],
-                np.bincount(panel[1].codes, treated) / np.bincount(panel[1].codes),
-            )
+            unit, time = panel
+            idle = idle_terms(design, traits)
+            acting = [j for j, term in enumerate(design.controls.terms) if term not in idle]
+            # Where a unit has many rows in a period, their own traits can shape trends as well.
+            sloped = acting if is_repeated(unit, time) else traits
+            along = adoption.time.codes if adoption else treated  # with no order, the share treated
+            order = np.bincount(time.codes, along) / np.bincount(time.codes)
+            seen = with_trends(design, sloped, time, order if acting else None)
         self.idle = idle_terms(design, traits)
-        self._start(design, seen, adoption_in(design, treated), options, tools)
+        self._start(design, seen, adoption, options, tools)
 
     @property
     def classical_options(self) -> Options:
@@ -144,20 +161,31 @@ class CrossSections(ByRows):
         traits = traits_of(seen, unit, time)
         self.idle = idle_terms(seen, traits)
         varying = [j for j, term in enumerate(design.controls.terms) if term not in self.idle]
-        cohort = Factor("cohort", pd.factorize(adoption.first[adoption.group])[0][unit.codes])
-        seen = with_products(seen, [j for j in varying if j not in traits], cohort)
-        if varying and not is_as_written(options):
-            seen = with_columns(seen, {"cohort": adoption.first[adoption.group][unit.codes]})
-        order = None if is_as_written(options) else np.arange(time.count)
+        # Each cohort has its own slopes, as fixed effects, which the search cannot multiply.
+        cohorts, starts = pd.factorize(adoption.first[adoption.group][unit.codes])
+        slopes = {str(j): design.controls.values[:, j] for j in varying if j not in traits}
+        seen = replace(seen, absorb=(unit, time, Factor("cohort", cohorts, starts, trends=slopes)))
+        order = None if is_as_written(options) or not varying else np.arange(time.count)
         self._start(design, with_trends(seen, varying, time, order), adoption, options, tools)
+
+
+def _clustered_by_unit(design: Design, unit: Factor, time: Factor) -> Design:
+    """Overrule a default cluster of periods, which took the effects' growth for their shocks."""
+    by_period = design.clusters and constant_within(design.clusters[0].codes, time.codes)
+    if design.default_cluster and by_period and unit.count >= MIN_CLUSTERS:
+        return replace(design, clusters=(unit,), fold_units=unit)
+    return design
 
 
 def with_trends(design: Design, traits: list[int], time: Factor, order: Any) -> Design:
     """Give some controls a slope in each period, and let a learner bend those along an `order`."""
-    if not traits:
-        return design
     design = with_products(design, traits, time)
     return design if order is None else with_columns(design, {time.name: order[time.codes]})
+
+
+def is_repeated(unit: Factor, time: Factor) -> bool:
+    """Say whether some unit has several rows in one period."""
+    return bool(crossed(unit.codes, time.codes).max() + 1 < len(unit.codes))
 
 
 def dropped(adoption: Adoption | None, lost: Array) -> dict[str, int]:

@@ -7,14 +7,17 @@ import numpy as np
 
 from ...design import Array, Design, crossed
 from ...fixed_effects import FixedEffects
-from ...folds import make_folds
+from ...folds import Folds, make_folds
 from ...learners import Auto, Learner, Task, make_learner
 from ...options import Options
 from ..learner_fit import LearnerFit
 from ..setup import Tools
 
-# A treated row stays in the table with so slight a weight that it moves no fit, but gets one.
-SLIGHT = 1e-8
+# A treated row stays in the table with a slight weight, so that it gets a fit but moves none. It is
+# below the solver's tolerance, or a term that only treated rows have would take their effect.
+SLIGHT = 1e-14
+PRIOR_ROWS = 1.0  # what all the treated count for where shapes are learned, to hold those in place
+PROBING = 1e-8  # a weight that is above the tolerance of the fixed effects
 
 
 class Untreated:
@@ -25,17 +28,21 @@ class Untreated:
     ) -> None:
         """`cells` numbers the sets of rows whose effects are likely to be alike."""
         self.treated, effects = treated, FixedEffects(design, search=False)
-        weights = design.w * np.where(treated, SLIGHT, 1)
+        # The learners see the outcome less a first guess at the effects.
+        gaps = effects.reweighted(design.w * np.where(treated, SLIGHT, 1)).remove(design.y)
+        cells = crossed(cells, 1 * treated)
+        self._guess = treated * (np.bincount(cells, gaps) / np.bincount(cells))[cells]
+        searches = design.controls.names and any(each == "auto" for each in options.learners)
+        weights = design.w * np.where(
+            treated, PRIOR_ROWS / treated.sum() if searches else SLIGHT, 1
+        )
         self.weights = weights = weights / weights.mean()
         folds = make_folds(design, options.folds, options.repeats, options.random_state)
-        own = effects.reweighted(weights)
-        self.task = Task(own.design, own, folds, options.random_state, tools.workers)
-        self.plain = replace(self.task, design=design, effects=effects)
-
-        # The search sees all rows, for the shapes that go with the treatment, but not the effects.
-        cells, gaps = crossed(cells, 1 * treated), own.remove(design.y)
-        y = design.y - treated * (np.bincount(cells, gaps) / np.bincount(cells))[cells]
-        searched = replace(self.plain, design=replace(design, y=y))
+        self.plain = Task(design, effects, folds, options.random_state, tools.workers)
+        # The search counts all rows alike, to find the shapes that go with the treatment.
+        searched = replace(self.plain, design=replace(design, y=design.y - self._guess))
+        own = replace(searched.design, weights=weights)
+        self.task = replace(searched, design=own, effects=effects.reweighted(weights))
 
         def made(choice: object) -> Learner:
             if isinstance(choice, str) and choice == "auto" and design.controls.names:
@@ -55,33 +62,36 @@ class Untreated:
 
         Any other takes up part of its own outcome, however slight its weight.
         """
+        effects = self.plain.effects.reweighted(np.where(self.treated, PROBING, 1))
         probe = self.treated * np.random.default_rng(0).uniform(1, 2, len(self.treated))
-        return self.treated & (abs(probe - self.task.effects.remove(probe)) < SLIGHT**0.5 * 10)
+        return self.treated & (abs(probe - effects.remove(probe)) < 10 * PROBING**0.5)
 
-    def _left(self, learner: Learner, targets: Array) -> Array:
+    def _left(self, learner: Learner, targets: Array, folds: Folds) -> Array:
         net, name = self.task.effects.remove(targets), self.task.design.outcome_name
         if self.task.design.controls.names:
-            for row, fit in zip(
-                net, learner.crossfit_all(targets, [name] * len(net), self.task.folds)
-            ):
+            for row, fit in zip(net, learner.crossfit_all(targets, [name] * len(net), folds)):
                 row -= fit.predictions.mean(axis=0)
         return net
 
     @cached_property
     def residual(self) -> Array:
         """The outcome less its fit, which in a treated row is the effect and the noise."""
-        outcome, balancing = self.learners
-        left = self._left(outcome, self.task.design.y[None])
+        (outcome, balancing), folds = self.learners, self.task.folds
+        left = self._left(outcome, self.task.design.y[None], folds)
         # The weights will balance the other learner's terms, so those need not count as noise.
-        return (left if balancing is outcome else self._left(balancing, left))[0]
+        return (
+            self._guess + (left if balancing is outcome else self._left(balancing, left, folds))[0]
+        )
 
     def balanced(self, omega: Array) -> Array:
         """Change some weights in the untreated rows, until their sum with any term is zero.
 
-        That takes the fit's own error out of ω'residual, to first order.
+        That takes the fit's own error out of ω'residual, to first order. The weights read no
+        outcome, so they are fitted on all the rows, which balances the terms exactly.
         """
+        whole = Folds.none(len(self.weights))
         for learner in dict.fromkeys(each for each in self.learners if each.linear):
-            omega = self._left(learner, omega / self.weights) * self.weights
+            omega = self._left(learner, omega / self.weights, whole) * self.weights
         return omega
 
     @property

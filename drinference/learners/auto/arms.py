@@ -76,11 +76,13 @@ def crossfit_arms(
     effect = varying.bases[len(free) :]
     joint = Smoother((*smoother.bases, *effect), block_diag(smoother.penalty, penalty))
 
+    # A row that is in no arm trains nothing.
+    weights = design.weights if rows.any(axis=0).all() else design.w * rows.any(axis=0)
+
     def given(dummies: Array) -> Task:
         values = np.hstack([design.controls.values, dummies.T])
-        return replace(
-            task, design=replace(design, controls=replace(design.controls, values=values))
-        )
+        own = replace(design, controls=replace(design.controls, values=values), weights=weights)
+        return replace(task, design=own)
 
     within, own = task.effects.remove(target - target.mean()), slice(len(smoother.penalty), None)
     passes = Passes(given(dummies), columns, joint, folds, private=effect)
