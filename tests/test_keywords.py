@@ -42,6 +42,7 @@ def summed(**entries):
 INDEPENDENT = {"cluster": None, "hac": None}
 BY_DEFAULT = INDEPENDENT | {"cov_type": None}
 QUANTILE = {"estimand": "quantile"}
+DID = BY_DEFAULT | {"estimand": "did", "unit": "firm", "time": "year", "absorb": None}
 NEARBY = BY_DEFAULT | {"spatial": ("z", "w"), "distance": 30}
 # The keyword, two settings of the call, and what must differ between them.
 CASES = [
@@ -56,6 +57,7 @@ CASES = [
     ("method", {"method": "dr"}, {"method": "dml"}, errors),
     ("estimand", {"estimand": None}, {"estimand": "att"}, estimates),
     ("quantiles", QUANTILE | {"quantiles": 0.5}, QUANTILE | {"quantiles": 0.4}, estimates),
+    ("control", DID | {"control": "not-yet"}, DID | {"control": "never"}, estimates),
     ("spatial", NEARBY | {"spatial": ("z", "w")}, NEARBY | {"spatial": ("w", "judge")}, errors),
     ("distance", NEARBY, NEARBY | {"distance": 60}, errors),
     ("family", {"family": None, "exposure": None}, {"family": "poisson"}, estimates),

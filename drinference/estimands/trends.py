@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from ..design import Array, Design, Factor, constant_within, crossed
+from ..fixed_effects import indicators
 from ..options import Options
 
 MOST_PRODUCTS, MOST_CELLS = 300, 60_000_000  # of traits with periods, and of those by the rows
@@ -63,12 +64,28 @@ def traits_of(
     return [j for j in _fixed(design, unit) if not (drop_determining and marks_groups(j))]
 
 
+def without_markers(design: Design, unit: Factor, traits: Sequence[int]) -> list[int]:
+    """Return the columns but those that mark the treated, which with the period are the treatment."""
+    markers = set(_fixed(design, unit)) - set(traits)
+    return [j for j in range(len(design.controls.names)) if j not in markers]
+
+
 def idle_terms(design: Design, traits: Sequence[int]) -> list[str]:
     """Return the control terms that a fixed effect absorbs, and that shape no trend either."""
+    if not design.absorb:
+        return []
     fixed = {j for factor in design.absorb for j in _fixed(design, factor)} - set(traits)
-    terms = design.controls.terms
+    terms, absorbed = design.controls.terms, design.absorbed
     acting = {term for j, term in enumerate(terms) if j not in fixed}
-    return [term for term in dict.fromkeys(terms) if term not in acting]
+    spanned = np.zeros(len(absorbed.names), dtype=bool)
+    for factor in design.absorb if absorbed.names else ():
+        # A column is constant within the levels if their means have all of its sum of squares.
+        sums = indicators([factor.codes], [factor.count]).T @ absorbed.values
+        between = (1 / np.bincount(factor.codes)) @ sums.power(2)
+        spanned |= np.isclose(between, absorbed.values.power(2).sum(axis=0), rtol=1e-10)
+    acting |= {term for term, idle in zip(absorbed.terms, spanned) if not idle}
+    every = dict.fromkeys(terms + absorbed.terms)
+    return [term for term in every if term not in acting and term not in design.as_written]
 
 
 def with_columns(
@@ -118,6 +135,7 @@ class Trends:
     """
 
     traits: list[int]
+    kept: list[int]  # the controls that the learners see beside them
     means: Array
     time: int  # among the absorbed factors
     slopes: Array  # (periods, traits, treatment columns)
@@ -145,18 +163,25 @@ class Trends:
         if (left < LEAST_LEFT * whole).any() or slopes[0].size > MOST_PRODUCTS:
             return None
         place = next(j for j, factor in enumerate(design.absorb) if factor is time)
-        return cls(traits, means, place, slopes / spreads[:, None])
-
-    def columns(self, controls: Array, absorb: Sequence[Factor]) -> Array:
-        centred = controls[:, self.traits] - self.means
-        return (centred[:, :, None] * self.slopes[absorb[self.time].codes]).reshape(
-            len(centred), -1
+        return cls(
+            traits,
+            without_markers(design, panel[0], traits),
+            means,
+            place,
+            slopes / spreads[:, None],
         )
+
+    def controls(self, controls: Array, absorb: Sequence[Factor]) -> Array:
+        """Return what the learners see of some rows' controls."""
+        centred = controls[:, self.traits] - self.means
+        products = centred[:, :, None] * self.slopes[absorb[self.time].codes]
+        return np.hstack([controls[:, self.kept], products.reshape(len(centred), -1)])
 
     def added_to(self, design: Design) -> Design:
         own, time, k = design.controls, design.absorb[self.time].name, self.slopes.shape[2]
         names = [
             f"{own.names[j]}:{time}" + f"[{i}]" * (k > 1) for j in self.traits for i in range(k)
         ]
-        columns = dict(zip(names, self.columns(own.values, design.absorb).T))
+        columns = dict(zip(names, self.controls(own.values, design.absorb).T[len(self.kept) :]))
+        design = replace(design, controls=own.select(self.kept))
         return with_columns(design, columns, [own.terms[j] for j in self.traits for _ in range(k)])

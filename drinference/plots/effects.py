@@ -77,7 +77,11 @@ def plot_event_study(
     ax.set_xticks(x[ticks], [wrapped(label, 12) for label in labels[ticks]])
     if labels.str.len().max() > 5:
         ax.tick_params("x", labelrotation=45)
-    ax.set_ylim(_view(joint))
+    # A period that rests on one unit would flatten the rest, so its interval runs off the plot.
+    widths, shown_limits = joint.conf_high - joint.conf_low, joint.copy()
+    vast = widths > FAR * widths.median()
+    shown_limits.loc[vast, "conf_low"] = shown_limits.loc[vast, "conf_high"] = joint.estimate[vast]
+    ax.set_ylim(_view(shown_limits))
     legend(ax)
     return ax
 

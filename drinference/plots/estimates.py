@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 
 from ..checks.arguments import position
+from ..errors import OptionError
 from ..fit import Fit
 from ..vcov import critical_value
 from .canvas import BLUE, GREY, Axes, axes, legend
@@ -45,7 +46,11 @@ def plot_compare(
 def plot_splits(fit: Fit, term: str | None, ax: Axes | None) -> Axes:
     names, estimate = fit.design.treatments.names, fit.estimate
     critical = critical_value(0.05, estimate.df[j := position(term, names)])
-    title = "Estimates across sample splits" if fit.folds.splits > 1 else "One split: see repeats="
+    if (count := len(estimate.split_params)) < fit.folds.splits:
+        raise OptionError(
+            "This estimand averages the learners' fits, so the splits give one estimate."
+        )
+    title = "Estimates across sample splits" if count > 1 else "One split: see repeats="
     ax = axes(ax, title, "Split", _effect(fit, names[j]))
     theta, reach = estimate.params[j], critical * np.sqrt(estimate.cov[j, j])
     ax.axhspan(theta - reach, theta + reach, color=BLUE, alpha=0.12, linewidth=0)

@@ -52,6 +52,10 @@ def plot_overlap(fit: Fit, term: str | None, ax: Axes | None) -> Axes:
     j = position(term, design.treatments.names)
     _need_controls(fit, "nothing predicts the treatment, so overlap is complete")
     found = {learned.variable: (learned, values) for learned, values in learned_columns(fit)}
+    if not found:
+        raise OptionError(
+            "This estimand has no model of the treatment, so it has no overlap to show."
+        )
     learned, values = found.get(columns.base_names[columns.source[j]]) or found[columns.names[j]]
     name, w = learned.variable, design.w
     p = probability(fit, values, learned)

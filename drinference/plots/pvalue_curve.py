@@ -54,6 +54,8 @@ def _noise(fit: Fit) -> tuple[float, float]:
     """Return the value at which ψ varies least, and the distance at which its variance doubles."""
     (psi, fall), w = fit.estimand.expanded(fit.estimate.params[0]).rows, fit.design.w
     size = np.mean((w * fall) ** 2)
+    if not size:  # the test is Wald's, whose variance is the same at every value
+        return fit.estimate.params[0], fit.estimate.standard_errors[0] * fit.design.n**0.5
     slope = np.mean(w**2 * fall * psi) / size
     spread = np.mean((w * (psi - slope * fall)) ** 2)
     return fit.estimate.params[0] + slope, np.sqrt(spread / size)

@@ -1,6 +1,5 @@
 """Predictions for new rows, from the learners refitted on all the rows of a fit."""
 
-import numpy as np
 from scipy import sparse
 
 from ..design import Array
@@ -42,7 +41,7 @@ class Prediction:
     def __call__(self, new: NewRows) -> Array:
         controls = new.controls
         if self.trends:
-            controls = np.hstack([controls, self.trends.columns(controls, new.absorb)])
+            controls = self.trends.controls(controls, new.absorb)
         blocks = self.effects.at(new.absorb, new.absorbed, controls)
         fitted = new.treatments @ self.theta + self._m(controls, next(iter(blocks), None))
         fitted += side_by_side(blocks) @ self.coefficients if blocks else 0

@@ -188,10 +188,10 @@ def _tests(results: TestsMixin, fit: Fit) -> SimpleTable:
 
 def _classical(fit: Fit, names: Sequence[str], exponentiate: bool) -> list[SimpleTable]:
     """Return the table of the textbook's estimates, unless it has none, or this fit is those."""
-    if fit.design.curves or not any(
-        each.task.folds.count > 1 or any(f.flexible for f in each.learners)
-        for each in (fit.line.slopes if fit.line else fit.estimands)
-    ):
+    parts = fit.line.slopes if fit.line else fit.estimands
+    learns = any(p.task.folds.count > 1 or any(f.flexible for f in p.learners) for p in parts)
+    same_model = fit.estimand.classical_options.estimand == fit.options.estimand
+    if fit.design.curves or same_model and not learns:
         return []
     try:
         classical = fit.classical

@@ -32,7 +32,7 @@ class Sums(NamedTuple):
 class Staggered(Estimand):
     """Its effect is the average over all treated rows. `cells` has a row for each part of it."""
 
-    classical_name, classical_label = "did", "Linear difference in differences"
+    classical_name, classical_label = "did", "Linear comparisons"
     assumption = (
         "Each cohort's change since its last untreated period is compared with that of units that "
         "are still untreated, and the estimate is the average over all treated rows. It assumes "
@@ -116,7 +116,7 @@ class Staggered(Estimand):
 
     @property
     def share_left(self) -> Array:
-        return np.ones(1)
+        return np.full(1, np.nan)  # no residual of the treatment enters
 
     @cached_property
     def notes(self) -> list[str]:

@@ -63,7 +63,7 @@ class Panel(Staggered):
         if used != traits:  # a control that changes over time moves the outcome as it goes
             order = None if is_as_written(options) else np.arange(time.count)
             cells = adoption.group[unit.codes] * time.count + time.codes
-            seen = with_trends(long, traits, time, order)
+            seen = with_trends(long, traits, unit, time, order)
             self.levels = Untreated(seen, adoption.treated, cells, options, tools)
         self.y = np.full((time.count, unit.count), np.nan)
         self.y[time.codes, unit.codes] = self.levels.residual if self.levels else design.y
@@ -312,7 +312,7 @@ class Panel(Staggered):
         if self.levels:
             others += self._from_levels(chosen, mass)
         params = effects.sum(axis=1) + others.sum(axis=1)
-        centre = shares * params[:, None]
+        centre = shares * effects.sum(axis=1, keepdims=True)
         # As in `CorrectedAIPW`, a replicate has more noise than their mean, which covers bias.
         spread = np.sum((np.tensordot(chosen, each, 1) - centre[:, None]) ** 2, axis=2).mean(axis=1)
         excess = spread / (np.sum((chosen @ scores - centre) ** 2, axis=1) + 1e-300)

@@ -13,7 +13,15 @@ from ...options import Options
 from ...vcov import vcov_of
 from ..learner_fit import LearnerFit
 from ..setup import Setup, Tools
-from ..trends import idle_terms, is_as_written, panel_of, traits_of, with_columns, with_products
+from ..trends import (
+    idle_terms,
+    is_as_written,
+    panel_of,
+    traits_of,
+    with_columns,
+    with_products,
+    without_markers,
+)
 from .adoption import Adoption, Cell, adoption_in, read_treated
 from .base import Staggered, Sums
 from .untreated import Untreated
@@ -92,10 +100,8 @@ class ByRows(Staggered):
         shares, rest = self._contrasts(chosen)
         residual, treated = self.model.residual, self.model.treated
         weights = np.where(treated, 0, self.model.balanced(shares + rest) - shares)
-        params = (shares + weights) @ residual
-        return Sums(
-            params, shares, shares * (residual - params[:, None]), weights, weights * residual
-        )
+        params, own = (shares + weights) @ residual, shares @ residual
+        return Sums(params, shares, shares * (residual - own[:, None]), weights, weights * residual)
 
     def uncorrected(self, method: str) -> Array:
         """Return the estimate without the weights that balance the learner's terms."""
@@ -141,7 +147,7 @@ class Imputation(ByRows):
             sloped = acting if is_repeated(unit, time) else traits
             along = adoption.time.codes if adoption else treated  # with no order, the share treated
             order = np.bincount(time.codes, along) / np.bincount(time.codes)
-            seen = with_trends(design, sloped, time, order if acting else None)
+            seen = with_trends(design, sloped, unit, time, order if acting else None)
         self.idle = idle_terms(design, traits)
         self._start(design, seen, adoption, options, tools)
 
@@ -166,7 +172,7 @@ class CrossSections(ByRows):
         slopes = {str(j): design.controls.values[:, j] for j in varying if j not in traits}
         seen = replace(seen, absorb=(unit, time, Factor("cohort", cohorts, starts, trends=slopes)))
         order = None if is_as_written(options) or not varying else np.arange(time.count)
-        self._start(design, with_trends(seen, varying, time, order), adoption, options, tools)
+        self._start(design, with_trends(seen, varying, unit, time, order), adoption, options, tools)
 
 
 def _clustered_by_unit(design: Design, unit: Factor, time: Factor) -> Design:
@@ -177,9 +183,15 @@ def _clustered_by_unit(design: Design, unit: Factor, time: Factor) -> Design:
     return design
 
 
-def with_trends(design: Design, traits: list[int], time: Factor, order: Any) -> Design:
+def with_trends(
+    design: Design, traits: list[int], unit: Factor, time: Factor, order: Any
+) -> Design:
     """Give some controls a slope in each period, and let a learner bend those along an `order`."""
+    kept, count = without_markers(design, unit, traits), len(design.controls.names)
     design = with_products(design, traits, time)
+    if len(kept) < count:
+        kept += range(count, len(design.controls.names))
+        design = replace(design, controls=design.controls.select(kept))
     return design if order is None else with_columns(design, {time.name: order[time.codes]})
 
 

@@ -139,7 +139,7 @@ class PartiallyLinear(Estimand):
     def notes(self) -> list[str]:
         found = [self.model.caveat] if self.model.caveat else []
         if self.trends:
-            terms = dict.fromkeys(self.design.controls.terms[j] for j in self.trends.traits)
+            terms = dict.fromkeys(self.observed.controls.terms[j] for j in self.trends.traits)
             time = self.design.absorb[self.trends.time].name
             found.append(
                 f"Fixed for each unit, these may shape its path in {time}: {', '.join(terms)}."
