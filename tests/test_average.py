@@ -189,9 +189,9 @@ def test_what_rests_on_one_effect_is_refused_with_advice_that_works():
     df = sample()
     res = drplm("y ~ a | x", df, estimand="ate")
     for call in res.sensitivity, res.explain, res.plot_residuals, lambda: res.predict(df):
-        with pytest.raises(OptionError, match=r"fit\(estimand=None\)"):
+        with pytest.raises(OptionError, match=r"fit\(estimand='plr'\)"):
             call()
-    assert_allclose(res.fit(estimand=None).params, drplm("y ~ a | x", df).params)
+    assert_allclose(res.fit(estimand="plr").params, drplm("y ~ a | x", df).params)
     with pytest.raises(IdentificationError, match="never in different arms"):
         drplm("y ~ a | x", df.assign(a=df.x > 0), estimand="ate")
 

@@ -1,5 +1,6 @@
 """Staggered adoption, against plain versions of the formulas and against known effects."""
 
+import contextlib
 import pickle
 
 import matplotlib
@@ -10,7 +11,7 @@ import statsmodels.formula.api as smf
 from matplotlib import pyplot
 from numpy.testing import assert_allclose
 
-from drinference import DataError, IdentificationError, OptionError, drplm
+from drinference import DataError, DRInferenceError, IdentificationError, OptionError, drplm
 
 matplotlib.use("agg")
 CLASSICAL = {"learner": "ols", "folds": 1, "method": "dml"}
@@ -236,3 +237,34 @@ def test_an_event_study_by_regression_has_the_same_table():
 def test_errors_name_the_cause(change, keywords, error, words):
     with pytest.raises(error, match=words):
         drplm("y ~ on | z", panel().assign(**change), **keywords)
+
+
+def drawn(seed):
+    """Return a table, a formula and keywords, in which much is awkward."""
+    rng = np.random.default_rng(seed)
+    starts = rng.choice([0, 1, 2, 3, 4, 6, 99], rng.integers(2, 6), replace=False)
+    df = panel(rng.choice([8, 15, 40, 150]), tuple(starts), seed, rows=rng.choice([1, 1, 1, 3]))
+    df = df.assign(state=df.id % rng.choice([6, 25]), kind=df.id % 3, boom=df.year % 2)
+    df = df.sample(frac=rng.choice([1, 1, 0.7]), random_state=0)
+    df["y"] = df.y if rng.random() < 0.8 else 1 * (df.y > df.y.quantile(0.8))
+    terms = ["z", "x", "C(kind)", "C(state)", "boom", "C(year)", "s(z)", "z:x", "I(start < 2099)"]
+    choices = [
+        [DID, DID | {"control": "never"}, TWO_WAY, TWO_WAY | {"estimand": "att"}],
+        [{}, {}, {"weights": "w"}, {"cluster": "state"}, {"cluster": False}],
+        [{}, {}, {}, CLASSICAL, {"learner": "gam"}, {"method": "dml"}, {"outcome_learner": "ols"}],
+    ]
+    keywords = {k: v for each in choices for k, v in each[rng.integers(len(each))].items()}
+    controls = " + ".join(rng.choice(terms, rng.integers(4), replace=False)) or "1"
+    return df, f"y ~ on | {controls}", keywords
+
+
+@pytest.mark.parametrize("seed", range(40))
+def test_an_awkward_panel_gives_finite_numbers_or_one_of_our_errors(seed):
+    df, formula, keywords = drawn(seed)
+    with contextlib.suppress(DRInferenceError):
+        res = drplm(formula, df, **keywords)
+        assert np.isfinite(res.tidy()).all(axis=None) and str(res) and str(res.diagnostics())
+        assert abs(res.params["on"]) < 10 + 10 * res.bse["on"]
+        for table in res.effects(by="cohort"), res.event_study(joint=True), res.effects(by="year"):
+            assert np.isfinite(table).all(axis=None)
+        assert 0 <= res.pretrend_test().pvalue <= 1 and str(res.sensitivity())

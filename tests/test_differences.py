@@ -133,7 +133,9 @@ def test_the_search_is_not_led_by_a_thin_column(formula):
 
 
 def test_staggered_adoption_is_named():
-    assert "time since treatment" in notes(drplm("y ~ on | x", staggered(), **TWO_WAY))
+    assert "time since treatment" in notes(
+        drplm("y ~ on | x", staggered(), estimand="plr", **TWO_WAY)
+    )
 
 
 def test_an_event_study_without_controls_in_time_says_what_to_do():

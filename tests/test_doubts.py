@@ -112,7 +112,9 @@ def test_staggered_adoption_is_a_doubt_and_one_start_is_none():
     df = rows()[0].assign(id=np.arange(600) // 10, t=np.arange(600) % 10)
     for starts, warned in ([3, 6, 99], True), ([5, 5, 99], False):
         df["on"] = 1 * (df.t >= np.array(starts)[df.id % 3])
-        assert ("different periods" in doubts("y ~ on | x", df, absorb=["t", "id"])) == warned
+        assert (
+            "different periods" in doubts("y ~ on | x", df, absorb=["t", "id"], estimand="plr")
+        ) == warned
         assert ("different periods" in doubts("y ~ on | C(t) + C(id)", df, cluster="id")) == warned
 
 

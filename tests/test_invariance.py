@@ -58,7 +58,12 @@ def test_every_public_method_works_or_raises_one_of_our_errors(seed):
     except DRInferenceError:
         pytest.skip("This design is refused.")
     arguments = {"save": [io.BytesIO()], "predict": [df], "load": [io.BytesIO(pickle.dumps(res))]}
-    arguments |= {"t_test_pairwise": ["job"], "info_criteria": ["aic"], "get_prediction": [df]}
+    arguments |= {
+        "effects": ["cohort"],
+        "t_test_pairwise": ["job"],
+        "info_criteria": ["aic"],
+        "get_prediction": [df],
+    }
     for name in (name for name in dir(res) if not name.startswith("_")):
         with contextlib.suppress(DRInferenceError):
             value = getattr(res, name)

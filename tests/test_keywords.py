@@ -42,7 +42,6 @@ def summed(**entries):
 INDEPENDENT = {"cluster": None, "hac": None}
 BY_DEFAULT = INDEPENDENT | {"cov_type": None}
 QUANTILE = {"estimand": "quantile"}
-DID = BY_DEFAULT | {"estimand": "did", "unit": "firm", "time": "year", "absorb": None}
 NEARBY = BY_DEFAULT | {"spatial": ("z", "w"), "distance": 30}
 # The keyword, two settings of the call, and what must differ between them.
 CASES = [
@@ -57,7 +56,6 @@ CASES = [
     ("method", {"method": "dr"}, {"method": "dml"}, errors),
     ("estimand", {"estimand": None}, {"estimand": "att"}, estimates),
     ("quantiles", QUANTILE | {"quantiles": 0.5}, QUANTILE | {"quantiles": 0.4}, estimates),
-    ("control", DID | {"control": "not-yet"}, DID | {"control": "never"}, estimates),
     ("spatial", NEARBY | {"spatial": ("z", "w")}, NEARBY | {"spatial": ("w", "judge")}, errors),
     ("distance", NEARBY, NEARBY | {"distance": 60}, errors),
     ("family", {"family": None, "exposure": None}, {"family": "poisson"}, estimates),
@@ -91,6 +89,7 @@ CASES = [
 
 def test_each_keyword_has_a_case():
     silent = {"formula", "data", "n_jobs", "progress", "unknown"}  # these name no number
+    silent.add("control")  # these designs have no staggered adoption, so test_did.py has its case
     assert {case[0] for case in CASES} == set(inspect.signature(drplm).parameters) - silent
 
 
@@ -109,4 +108,5 @@ def test_a_keyword_changes_what_it_names_or_is_refused(number, turn):
         after = call.fit(df, **second)
     except DRInferenceError:
         return
-    assert not np.allclose(named(before), named(after), rtol=1e-9, atol=0)
+    before, after = named(before), named(after)  # a curve may get another count of knots
+    assert np.shape(before) != np.shape(after) or not np.allclose(before, after, rtol=1e-9, atol=0)

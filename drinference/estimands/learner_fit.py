@@ -26,7 +26,7 @@ class LearnerFit(NamedTuple):
         cls, role: str, name: str, learner: Learner, values: Array, residuals: Array, w: Array
     ) -> "LearnerFit":
         mse = float(np.mean(w * residuals**2))
-        r2 = 1 - mse / float(np.mean(w * (values - np.mean(w * values)) ** 2))
+        r2 = 1 - mse / float(np.mean(w * (values - np.mean(w * values)) ** 2) or np.nan)
         return cls(role, name, learner.name, r2, mse**0.5, {}, residuals)
 
 

@@ -65,7 +65,7 @@ def traits_of(
 
 
 def without_markers(design: Design, unit: Factor, traits: Sequence[int]) -> list[int]:
-    """Return the columns but those that mark the treated, which with the period are the treatment."""
+    """Return all columns but the marks of the treated, which with a period are the treatment."""
     markers = set(_fixed(design, unit)) - set(traits)
     return [j for j in range(len(design.controls.names)) if j not in markers]
 

@@ -159,7 +159,7 @@ class LineResults(DRPLMResults, RegressionResultsWrapper):
             slopes, estimate = self._line.all_slopes(), self._fit.estimate
             thick = estimate.freedom.each(slopes) >= FEW_DF
             test = self.f_test(slopes[thick] if thick.any() else slopes)
-        except (OptionError, np.linalg.LinAlgError):
+        except OptionError:
             return np.nan, np.nan
         return test.statistic, test.pvalue
 

@@ -39,7 +39,16 @@ def joint_test(
     rows, targets = _independent(matrix * se, values)
     check_rank(len(rows), rank)
     gap = rows @ (estimate.params / se) - targets
-    chi2 = gap @ np.linalg.solve(rows @ (estimate.cov / np.outer(se, se)) @ rows.T, gap)
+    cov = rows @ (estimate.cov / np.outer(se, se)) @ rows.T
+    try:
+        chi2 = gap @ np.linalg.solve(cov, gap)
+    except np.linalg.LinAlgError:
+        chi2 = np.nan
+    if not chi2 >= 0:
+        raise OptionError(
+            "These restrictions cannot be tested at once, because too few units show their noise. "
+            "Test fewer, or each with t_test()."
+        )
     k, (factor, df) = len(rows), estimate.freedom.joint(rows / se)
     normal = np.isinf(df)
     statistic = chi2 if normal else factor * chi2 / k

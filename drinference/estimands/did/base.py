@@ -1,6 +1,7 @@
 """What the estimators for staggered adoption share: averages of cells, and their influence."""
 
 from abc import abstractmethod
+from dataclasses import replace
 from functools import cached_property
 from typing import NamedTuple
 
@@ -53,7 +54,7 @@ class Staggered(Estimand):
         """Each score is about the whole average, so it holds the noise of the cells' sizes too."""
         found, vcov, jackknife = self.sums(chosen, method), self.vcov, method == "dr"
         omega = np.where(found.shares > 0, found.shares, found.weights)
-        rows = np.empty_like(omega)
+        rows, least = np.empty_like(omega), 1e-20 * self.observed.y.var()
         for j, (shares, own, weights, others) in enumerate(zip(*found[1:])):
             if jackknife:  # a unit's leverage is its share of the mean that it enters
                 own = own / remaining(vcov.unit_sums(shares))
@@ -63,7 +64,7 @@ class Staggered(Estimand):
             compared = (vcov.unit_sums(shares) == 0) & (weights != 0)
             compared = compared if compared.any() else omega[j] != 0
             spread = (rows[j] * vcov.unit_sums(rows[j]))[compared].sum()
-            omega[j] *= np.sqrt(max(spread, 1e-200) / np.sum(omega[j, compared] ** 2))
+            omega[j] *= np.sqrt(max(spread / np.sum(omega[j, compared] ** 2), least))
         z = (omega.mean(axis=0) / vcov.weights)[None, None, None]
         rows /= vcov.weights
         return Influence(
@@ -73,7 +74,11 @@ class Staggered(Estimand):
     def _estimate(self, chosen: Array, errors: Options) -> Estimate:
         named = self.named_covariance(errors.method, errors)
         with single_threaded_blas():
-            return estimated(self._influence(chosen, errors.method), named)
+            found = estimated(self._influence(chosen, errors.method), named)
+        # Where no outcome changes, as a rare event may not, the noisiest average stands in.
+        variances = found.cov.diagonal()
+        silent = variances < 1e-12 * variances.max()
+        return replace(found, cov=found.cov + np.diag(silent * variances.max()))
 
     def _dated(self, wanted: str) -> Adoption:
         if self.adoption is None:

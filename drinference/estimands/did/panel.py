@@ -146,7 +146,7 @@ class Panel(Staggered):
         self.classes = pd.factorize(np.where(small, -2, cohort), sort=True)[0]
         dummies = 1.0 * (self.classes[:, None] == np.arange(self.classes.max()))
         seen = replace(units, treatments=Regressors.plain(dummies, ("cohort",) * dummies.shape[1]))
-        seen = replace(seen, fold_units=None) if units.n_units == units.n else seen
+        seen = replace(seen, fold_units=None) if units.n_units == units.n >= 10 else seen
         if not isinstance(options.folds, int):
             raise OptionError('estimand="did" deals whole units to folds, so give folds= a count.')
         folds = make_folds(seen, options.folds, options.repeats, options.random_state)

@@ -102,6 +102,8 @@ def _selected(
     sample: TuningSample, free: list[Basis], offered: list[Basis], y: Array
 ) -> Components:
     """Return the functions that forward selection adds. Shrunk, they would leave a bias."""
+    if not offered:  # among many columns, none may have a line or a shape of its own
+        return Components([Lines([])], np.empty((0, 0)))
     model = Span(sample, sample.clean(stacked(free, sample.z)), MOST_SELECTED)
     pool, r, chosen = Net(model, stacked(offered, sample.z)), model.residuals(y[None]), list[int]()
     price = 2 * np.log(len(pool.sizes)) + 1
