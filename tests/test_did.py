@@ -268,3 +268,44 @@ def test_an_awkward_panel_gives_finite_numbers_or_one_of_our_errors(seed):
         for table in res.effects(by="cohort"), res.event_study(joint=True), res.effects(by="year"):
             assert np.isfinite(table).all(axis=None)
         assert 0 <= res.pretrend_test().pvalue <= 1 and str(res.sensitivity())
+
+
+def test_a_trait_of_states_shapes_the_trends_of_their_counties():
+    df = panel(units=80, bend=1.0)
+    counties = pd.concat(df.assign(county=df.id * 3 + j) for j in range(3))
+    counties["y"] += np.random.default_rng(1).normal(size=len(counties))
+    res = drplm("y ~ on | z", counties, absorb=["county", "year"], cluster="id")
+    assert abs(res.params["on"] - truth(df)) < 3 * res.bse["on"] < 1.5
+
+
+def test_one_slip_does_not_hide_that_adoption_is_staggered():
+    df = panel()
+    df.loc[df.index[(df.start == 2002) & (df.year == 2005)][0], "on"] = 0
+    with pytest.warns(UserWarning, match="first treated in different periods"):
+        drplm("y ~ on | x", df, **TWO_WAY)
+
+
+@pytest.mark.parametrize("words", [False, True])
+def test_units_numbered_by_their_cohorts_are_not_taken_for_periods(words):
+    df = panel(units=40)
+    df["id"] = pd.factorize(df.id - 1000 * df.start, sort=True)[0]
+    df["year"] = df.year.map("FY{}".format) if words else df.year
+    with pytest.raises(OptionError, match="which are which"):
+        drplm("y ~ on | x", df, **TWO_WAY).event_study()
+    if not words:
+        assert drplm("y ~ on | x", df, **TWO_WAY, cluster="id").event_study().index.max() == 4
+
+
+def test_leads_that_few_units_have_do_not_blunt_the_test_of_the_rest():
+    df = panel(units=60, starts=(3, 99))
+    df.loc[df.id < 2, "start"] = 2006
+    df["on"] = 1 * (df.year >= df.start)
+    df["y"] += 2 * df.year * (df.start < 2099)
+    test = drplm("y ~ on", df, **DID).pretrend_test()
+    assert test.pvalue < 1e-4
+
+
+def test_an_outcome_without_noise_is_refused():
+    df = panel().eval("y = id + year + on")
+    with pytest.raises(DataError, match="no noise"):
+        drplm("y ~ on", df, **DID)

@@ -2,9 +2,11 @@
 
 import numpy as np
 
-from ..design import Design, constant_within, crossed
+from ..design import Array, Design, constant_within, crossed
 from ..estimands.did.adoption import is_product, pairs_of
 from ..identify import is_staircase
+
+MOST_BREAKING = 0.1  # of the treated units: a few repeals or slips leave the adoption staggered
 
 
 def is_staggered(design: Design) -> bool:
@@ -19,6 +21,21 @@ def is_staggered(design: Design) -> bool:
         if not on.any() or np.ptp(column[on]) or any(is_product(on, *pair) for pair in pairs):
             continue
         for pair in pairs:
-            if constant_within(on, crossed(*pair)) and (is_event_study or is_staircase(on, *pair)):
+            if not constant_within(on, crossed(*pair)):
+                continue
+            if is_event_study or is_staircase(on, *pair):
+                return True
+            if _but_for_a_few(on, *pair) or _but_for_a_few(on, *pair[::-1]):
                 return True
     return False
+
+
+def _but_for_a_few(on: Array, units: Array, periods: Array) -> bool:
+    """Leave out the units that are untreated when more are treated than at their own start."""
+    share = (np.bincount(periods, on) / np.bincount(periods))[periods]
+    start = np.ones(units.max() + 1)
+    np.minimum.at(start, units[on], share[on])
+    breaks = np.bincount(units, ~on & (share >= start[units])) > 0
+    kept = ~breaks[units]
+    few = breaks.sum() <= MOST_BREAKING * len(np.unique(units[on]))
+    return bool(few) and not is_product(on[kept], units[kept], periods[kept])

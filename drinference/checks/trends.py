@@ -51,7 +51,7 @@ class TrendSensitivity(Report):
             "Bounds if in each period the trends part by a multiple of their largest step before "
             f"the start, {rounded(self.largest_step)}, with {100 * (1 - self.alpha):g}% limits"
         )
-        verdict = f"The limits include {rounded(self.value)} even if the trends are parallel."
+        verdict = f"The effect cannot be told from {rounded(self.value)} even with parallel trends."
         if self.breakdown:
             verdict = (
                 f"A breach of {rounded(self.breakdown)} times the largest before the start would "

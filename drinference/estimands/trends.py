@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from ..design import Array, Design, Factor, constant_within, crossed
+from ..design import Array, Design, Factor, constant_within
 from ..fixed_effects import indicators
 from ..options import Options
 
@@ -53,13 +53,18 @@ def traits_of(
 ) -> list[int]:
     """Return the control columns that are fixed for each unit.
 
-    One whose values are the treated groups is left out: its trends would be the effects.
+    One that has a value for each cohort and no more is left out: its trends would be the effects.
+    A state's trait also fixes the treatment of its counties, but many states share a cohort.
     """
 
     def marks_groups(j: int) -> bool:
         values = np.unique(design.controls.values[:, j], return_inverse=True)[1]
-        cells = crossed(values, time.codes)
-        return 2 * values.max() < unit.count and constant_within(design.treatments.values, cells)
+        count, a = values.max() + 1, design.treatments.values
+        if count > time.count + 1 or 2 * (count - 1) >= unit.count:
+            return False
+        paths = np.zeros((count, time.count, a.shape[1]))
+        paths[values, time.codes] = a
+        return np.allclose(paths[values, time.codes], a) and len(np.unique(paths, axis=0)) == count
 
     return [j for j in _fixed(design, unit) if not (drop_determining and marks_groups(j))]
 

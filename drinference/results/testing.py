@@ -14,6 +14,8 @@ from . import curves, wald
 from .hypotheses import describe, read_restrictions, read_values
 from .hypothesis_test import HypothesisTest
 
+LEAST_DF_OF_LEADS = 5  # F(8, 5) rejects at 4.8, but F(8, 1) only at 239
+
 
 class TestsMixin:
     _fit: Fit
@@ -140,7 +142,8 @@ class TestsMixin:
     def pretrend_test(self) -> HypothesisTest:
         """Test that the leads of an event study are all zero, by `wald_test`.
 
-        A lead that rests on one cluster or row cannot show its own noise, and is left out.
+        A lead that rests on one cluster or row cannot show its own noise, and is left out. Under
+        staggered adoption so are the earliest, if so few units have them as to blunt the test.
 
         Returns
         -------
@@ -171,8 +174,14 @@ class TestsMixin:
                 "Periods in words must be an ordered Categorical, and ready-made dummies be named "
                 "lead2 before the treatment and lag2 after it."
             )
-        names = self._names
+        names, title = self._names, "Test of the leads"
         if isinstance(self._fit.estimand, Staggered) and ordering:
+            rows = np.eye(len(estimate.params))
+            while leads[1:] and estimate.freedom.joint(rows[leads])[1] < LEAST_DF_OF_LEADS:
+                leads = leads[1:]
+                title = (
+                    f"Test of the leads from {ordering.periods[ordering.columns.index(leads[0])]}"
+                )
             names = [
                 f"{names[0]}[{p}]"
                 for p, j in zip(ordering.periods, ordering.columns)
@@ -181,7 +190,7 @@ class TestsMixin:
             names.append(self._names[0])  # the average comes last
         matrix, zeros = np.eye(len(names))[leads], np.zeros(len(leads))
         test = wald.joint_test(estimate, matrix, zeros, names, True, self._fit.rank)
-        return replace(test, name="Test of the leads")
+        return replace(test, name=title)
 
     def f_test(
         self, hypothesis: Any = None, *, r_matrix: Any = None, cov_p: Any = None

@@ -148,9 +148,9 @@ class Adoption:
 def adoption_in(design: Design, treated: Array) -> Adoption | None:
     """Find the units and periods among the keywords, or else among the absorbed factors.
 
-    A factor is the time if its levels have an order, along which no level of the other loses the
-    treatment. Where several pass, the units are those in the user's clusters, or else the most
-    numerous. The summary names them.
+    A factor is the time if its levels are numbers or dates, along which no level of the other loses
+    the treatment. Units numbered by their cohorts pass that test too. Then the units are those in
+    the user's clusters, and without any the answer is None.
     """
     named, found = design.time, []
     if named and named.unit:
@@ -160,16 +160,23 @@ def adoption_in(design: Design, treated: Array) -> Adoption | None:
         others = (f for f in design.absorb if not constant_within(time.codes, f.codes))
         found = [Adoption(unit, time, treated) for unit in others]
     else:
-        for unit, factor in permutations(design.absorb, 2):
-            if (
-                levels := pd.Index(factor.levels)
-            ).dtype.kind in "iufM" or levels.inferred_type == "period":
-                time = Factor(
-                    factor.name, levels.argsort().argsort()[factor.codes], levels.sort_values()
-                )
-                found.append(Adoption(unit, time, treated))
+        found = [Adoption(u, _sorted(f), treated) for u, f in permutations(design.absorb, 2)]
     found = [each for each in found if not len(each.leavers)]
     if found[1:] and design.clusters and not design.default_cluster:
         found = [a for a in found if constant_within(design.clusters[0].codes, a.unit.codes)]
     found.sort(key=lambda each: (-each.unit.count, -each.time.count))
-    return found[0] if found else None
+    chosen = next((each for each in found if named or _are_dates(each.time)), None)
+    if chosen and any(each.unit.name == chosen.time.name for each in found):
+        return None
+    return chosen
+
+
+def _sorted(factor: Factor) -> Factor:
+    levels = pd.Index(factor.levels)
+    levels = levels if _are_dates(factor) else levels.map(str)
+    return Factor(factor.name, levels.argsort().argsort()[factor.codes], levels.sort_values())
+
+
+def _are_dates(factor: Factor) -> bool:
+    levels = pd.Index(factor.levels)
+    return bool(levels.dtype.kind in "iufM" or levels.inferred_type == "period")

@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from ...design import Array, Ordering
-from ...errors import OptionError
+from ...errors import DataError, OptionError
 from ...inference import Estimate, Influence, estimated
 from ...options import Options
 from ...vcov.base import remaining
@@ -65,7 +65,15 @@ class Staggered(Estimand):
             compared = compared if compared.any() else omega[j] != 0
             spread = (rows[j] * vcov.unit_sums(rows[j]))[compared].sum()
             omega[j] *= np.sqrt(max(spread / np.sum(omega[j, compared] ** 2), least))
+        if np.sum(rows**2) <= least / self.observed.n:
+            raise DataError(
+                f"{self.observed.outcome_name} changes alike in all the units that are compared, "
+                "which leaves no noise to measure a standard error by."
+            )
         z = (omega.mean(axis=0) / vcov.weights)[None, None, None]
+        if len(chosen) > 1 and self.design.n < self.observed.n:
+            # Averages of one set of units read other periods, so equal weights must not cancel.
+            omega = np.copysign(omega, rows)
         rows /= vcov.weights
         return Influence(
             found.params[:, None], rows[:, None], vcov, 1, omega, z, 0 * z, jackknife, noise=1
@@ -84,7 +92,7 @@ class Staggered(Estimand):
         if self.adoption is None:
             raise OptionError(
                 f"{wanted} needs units that start the treatment and keep it, and periods in order. "
-                "If the data have those, name them with unit= and time=."
+                "If the data have those, say which are which with unit= and time=."
             )
         return self.adoption
 
@@ -145,5 +153,6 @@ class Staggered(Estimand):
     def linear(self, wanted: str, in_levels: bool = False) -> None:
         raise OptionError(
             f"{wanted} rests on one effect for all rows, but here it varies with the cohort and "
-            'the period. For the regression as written, write estimand="plr".'
+            'the period. For the regression as written, write estimand="plr" with absorb= of the '
+            "units and periods."
         )

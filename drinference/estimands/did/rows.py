@@ -137,7 +137,8 @@ class Imputation(ByRows):
         if adoption and panel:
             timed = (f for f in design.absorb if constant_within(adoption.time.codes, f.codes))
             panel = adoption.unit, min(timed, key=lambda f: f.count, default=panel[1])
-        seen = design = _clustered_by_unit(design, *panel) if panel else design
+            design = _clustered_by_unit(design, *panel)
+        seen = design
         if panel and not is_as_written(options):
             traits = traits_of(design, *panel)
             unit, time = panel
