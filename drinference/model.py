@@ -380,6 +380,8 @@ class DRPLM(Versioned):
         given = {k: v for k, v in given.items() if k not in OF_SOLVER}
         if given.get("method") in SOLVERS:
             del given["method"]
+        if cov_kwargs := given.pop("cov_kwargs", None):  # as statsmodels 0.14 spells it in RESET
+            given["cov_kwds"] = cov_kwargs
         if "scale" in given:  # statsmodels' way to ask for a quasi-likelihood's errors
             given |= {"cov_type": given.get("cov_type", "nonrobust")}
             given["cov_kwds"] = {**(given.get("cov_kwds") or {}), "scale": given.pop("scale")}

@@ -70,6 +70,8 @@ def test_under_the_classical_settings_every_attribute_is_that_of_statsmodels(see
     ours = getattr(api, kind)(formula, df, **keywords, **CLASSICAL).fit(**errors)
     with warnings.catch_warnings():
         warnings.simplefilter("ignore")
+        if ours.bse.hasnans and kind == "logit":  # smf.logit cannot invert a collinear Hessian
+            kind, keywords = "glm", {"family": sm.families.Binomial()}
         theirs = getattr(smf, kind)(formula, df, **keywords).fit(
             **errors, **{"disp": 0} if kind in ("logit", "poisson") else {}
         )

@@ -3,6 +3,7 @@
 import contextlib
 import pickle
 
+import causaldata
 import matplotlib
 import numpy as np
 import pandas as pd
@@ -177,7 +178,9 @@ def test_a_cohort_of_one_unit_borrows_its_noise(estimator):
 @BOTH
 def test_other_names_for_units_and_periods_change_nothing(estimator):
     df = panel()
-    other = df.assign(id="u" + (999 - df.id).astype(str), year=pd.to_datetime(df.year, format="%Y"))
+    other = df.assign(
+        id="u" + (999 - df.id).astype(str), year=pd.to_datetime(df.year.astype(str), format="%Y")
+    )
     first, second = (drplm("y ~ on | z", each, **estimator) for each in (df, other))
     assert_allclose(first.event_study(), pickle.loads(pickle.dumps(second)).event_study(), 1e-6)
 
@@ -303,6 +306,11 @@ def test_leads_that_few_units_have_do_not_blunt_the_test_of_the_rest():
     df["y"] += 2 * df.year * (df.start < 2099)
     test = drplm("y ~ on", df, **DID).pretrend_test()
     assert test.pvalue < 1e-4
+    castle = causaldata.castle.load_pandas().data.eval("law = post > 0")
+    start = castle.year.where(castle.law).groupby(castle.sid).transform("min")
+    castle["y"] = castle.l_homicide + (castle.year - start).fillna(0)
+    test = drplm("y ~ law", castle, estimand="did", unit="sid", time="year").pretrend_test()
+    assert test.pvalue < 1e-4 and test.name.startswith("Test of the leads from")
 
 
 def test_an_outcome_without_noise_is_refused():

@@ -174,17 +174,18 @@ class Line(Estimand):
             task, target, self.design.treatments.values, straight=self.options.learners[0] == "ols"
         )
 
+    def _noise(self, fit: Solution) -> float:
+        return float(fit.working.w @ fit.residual**2) / self.df_resid
+
     def influence(self, method: str) -> Influence:
         fit, jackknife = self.solution(method), method == "dr"
-        w, n, k = fit.working.w, self.design.n, len(fit.omega)
-        z, v, inflation = fit.omega / w, fit.columns.T.copy(), 1.0
-        v[: self._constant.shape[1]] *= (
-            1e-9  # each covariance counts the constant's leverage itself
-        )
+        noise, n, k = self._noise(fit), self.design.n, len(fit.omega)
+        z, v, inflation = fit.omega / fit.working.w, fit.columns.T.copy(), 1.0
+        # Each covariance counts the constant's leverage itself.
+        v[: self._constant.shape[1]] *= 1e-9
         rows = z * fit.residual
         if jackknife and k > MOST_JACKKNIFED and self.design.dependent:
             z, v, inflation = np.zeros((1, n)), np.zeros((1, n)), n / (n - k)
-        noise = float(w @ fit.residual**2) / self.df_resid
         return Influence(
             fit.coefficients[:, None],
             rows[:, None],
@@ -231,7 +232,7 @@ class Line(Estimand):
 
     def _own_estimate(self, method: str, errors: Options) -> Estimate:
         own, fit = self.estimate_by(method, errors), self.solution(method)
-        noise = float(fit.working.w @ fit.residual**2) / self.df_resid
+        noise = self._noise(fit)
         prior = noise * fit.unseen @ fit.unseen.T
         if not self.slopes and own.freedom.estimator_weights is None:  # the textbook's, as it is
             return replace(own, cov=own.cov + prior)
@@ -284,14 +285,13 @@ class Line(Estimand):
         """The variance of the working outcome in a row of weight 1, if the model is right."""
         fit = self.fitted
         if not self.family:
-            return float(fit.working.w @ fit.residual**2) / self.df_resid
+            return self._noise(fit)
         return self.design.n / float(self.design.w @ self.family.variance(fit.eta))
 
     @property
     def pearson(self) -> float:
         """How many times the family's own variance the outcome has."""
-        fit = self.fitted
-        return float(fit.working.w @ fit.residual**2) / self.df_resid / self.dispersion
+        return self._noise(self.fitted) / self.dispersion
 
     def unscaled(self, estimate: Estimate) -> Array:
         """Return the covariance for a `dispersion` of 1, which for least squares is (X'WX)⁻¹."""
