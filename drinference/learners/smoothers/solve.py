@@ -23,7 +23,8 @@ def independent(gram: Array, n: float) -> Array:
     present = np.flatnonzero(diagonal > RANK_TOLERANCE * n)
     if not len(present):
         return present
-    scale = np.sqrt(diagonal[present])
+    # Equal diagonals would leave the pivots to rounding, so the earlier function wins a tie.
+    scale = np.sqrt(diagonal[present]) * (1 + 1e-9 * np.arange(len(present)))
     correlation = submatrix(gram, present) / np.outer(scale, scale)
     _, order, rank, _ = lapack.dpstrf(correlation, tol=RANK_TOLERANCE * len(present))
     return np.sort(present[order[:rank] - 1])
