@@ -274,6 +274,15 @@ class Design:
         return np.sum(list(self.offsets.values()), axis=0) if self.offsets else None
 
     @property
+    def offset_or_zero(self) -> Array:
+        return sum(self.offsets.values(), np.zeros(self.n))
+
+    @property
+    def is_plain_line(self) -> bool:
+        """Whether a line's columns are the whole model, with no curves or fixed effects."""
+        return bool(self.line) and not (self.absorb or self.controls.names)
+
+    @property
     def n_units(self) -> int:
         """The number of independent units: clusters if there are any, or else rows."""
         return self.n if self.fold_units is None else self.fold_units.count

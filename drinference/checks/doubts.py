@@ -2,6 +2,7 @@
 
 import sys
 import warnings
+from collections.abc import Iterator
 from pathlib import Path
 
 import pandas as pd
@@ -19,28 +20,30 @@ ROUGH_SUMS = 2  # in χ²: half of what rejects one restriction
 
 
 def warn_of_doubts(fit: Fit, index: pd.Index) -> None:
+    for message in _doubts(fit, index):
+        warnings.warn(message, CheckWarning, stacklevel=_callers_level())
+
+
+def _doubts(fit: Fit, index: pd.Index) -> Iterator[str]:
     if spanned := fit.design.spanned:
-        message = (
+        yield (
             f"Earlier columns determine {shown(spanned)} exactly, so these have no coefficient of "
             "their own. Each is set to 0, and the columns that determine it take its effect."
         )
-        warnings.warn(message, CheckWarning, stacklevel=_callers_level())
     if fit.line and fit.line.overruled:
-        message = (
+        yield (
             f"The other terms leave under 2% of the variance of {', '.join(fit.line.overruled)}, "
             "so nothing is learned for them. Their slopes rest on straight lines, as in OLS."
         )
-        warnings.warn(message, CheckWarning, stacklevel=_callers_level())
     if fit.line and fit.line.explained < fit.best_explained - POOR_LINE:
-        message = (
+        yield (
             f"The line explains {fit.line.explained:.2f} of the outcome, where the one that fits "
             f"best explains {fit.best_explained:.2f}. Its slopes are not meant for prediction "
             "here. summary() says why."
         )
-        warnings.warn(message, CheckWarning, stacklevel=_callers_level())
     for check, message in needing_attention(fit, index).items():
         if check not in NO_DOUBT:
-            warnings.warn(message, CheckWarning, stacklevel=_callers_level())
+            yield message
 
 
 def warn_unless_best(fit: Fit, name: str) -> None:

@@ -83,18 +83,16 @@ class Line(Estimand):
         """Keep the slopes whose columns the line spans, and find the columns that are left."""
         design = self.design
         ones = Regressors.plain(np.ones((design.n, 1)), ("Intercept",))
-        constant = np.empty((len(design.treatments.names), 0))
-        constant = constant if design.absorb else self._in_line(ones)
+        none = np.empty((len(design.treatments.names), 0))
+        constant = none if design.absorb else self._in_line(ones)
         # A learner fits a constant of its own, so a line through the origin can take no slope.
         found = [(each, self._in_line(each.observed.treatments)) for each in slopes]
         found = [pair for pair in found if pair[1] is not None and constant is not None]
         self.slopes = [each for each, _ in found]
         if constant is None:
             self.why_written = "a learner needs a constant, and the formula has none"
-        self._constant = (
-            np.empty((len(design.treatments.names), 0)) if constant is None else constant
-        )
-        self._learned = np.hstack([self._constant[:, :0], *(own for _, own in found)])
+        self._constant = none if constant is None else constant
+        self._learned = np.hstack([none, *(own for _, own in found)])
         taken = np.hstack([self._learned, self._constant])
         replaced = linalg.qr(taken.T, pivoting=True)[2][: taken.shape[1]] if taken.size else []
         self.written = np.setdiff1d(np.flatnonzero(self.columns.estimated), replaced)
@@ -127,7 +125,7 @@ class Line(Estimand):
         known = design.treatments.values @ (self._learned @ theta)
         if not self.family:
             return self._least_squares(design, self.task.effects, known)
-        offset = 0 if design.offset is None else design.offset
+        offset = design.offset_or_zero
         index = self.family.start(design)
         for _ in range(STEPS):
             working = self.family.working(design, index, robust=False)

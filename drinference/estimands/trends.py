@@ -30,7 +30,9 @@ def panel_of(design: Design) -> tuple[Factor, Factor] | None:
         return None
     if design.time and constant_within(design.time.periods, unit.codes):
         return time, unit
-    swapped = not design.time and len(_fixed(design, time)) > 0 == len(_fixed(design, unit))
+    swapped = not design.time and len(fixed_within(design, time)) > 0 == len(
+        fixed_within(design, unit)
+    )
     return (time, unit) if swapped and _holds_clusters(design, time) else (unit, time)
 
 
@@ -38,7 +40,7 @@ def _holds_clusters(design: Design, factor: Factor) -> bool:
     return any(constant_within(cluster.codes, factor.codes) for cluster in design.clusters)
 
 
-def _fixed(design: Design, factor: Factor) -> list[int]:
+def fixed_within(design: Design, factor: Factor) -> list[int]:
     columns = enumerate(design.controls.values.T)
     some = slice(2000)  # most columns show in a few rows that they vary
     return [
@@ -48,9 +50,7 @@ def _fixed(design: Design, factor: Factor) -> list[int]:
     ]
 
 
-def traits_of(
-    design: Design, unit: Factor, time: Factor, drop_determining: bool = True
-) -> list[int]:
+def traits_of(design: Design, unit: Factor, time: Factor) -> list[int]:
     """Return the control columns that are fixed for each unit.
 
     One that has a value for each cohort and no more is left out: its trends would be the effects.
@@ -66,12 +66,12 @@ def traits_of(
         paths[values, time.codes] = a
         return np.allclose(paths[values, time.codes], a) and len(np.unique(paths, axis=0)) == count
 
-    return [j for j in _fixed(design, unit) if not (drop_determining and marks_groups(j))]
+    return [j for j in fixed_within(design, unit) if not marks_groups(j)]
 
 
 def without_markers(design: Design, unit: Factor, traits: Sequence[int]) -> list[int]:
     """Return all columns but the marks of the treated, which with a period are the treatment."""
-    markers = set(_fixed(design, unit)) - set(traits)
+    markers = set(fixed_within(design, unit)) - set(traits)
     return [j for j in range(len(design.controls.names)) if j not in markers]
 
 
@@ -79,7 +79,7 @@ def idle_terms(design: Design, traits: Sequence[int]) -> list[str]:
     """Return the control terms that a fixed effect absorbs, and that shape no trend either."""
     if not design.absorb:
         return []
-    fixed = {j for factor in design.absorb for j in _fixed(design, factor)} - set(traits)
+    fixed = {j for factor in design.absorb for j in fixed_within(design, factor)} - set(traits)
     terms, absorbed = design.controls.terms, design.absorbed
     acting = {term for j, term in enumerate(terms) if j not in fixed}
     spanned = np.zeros(len(absorbed.names), dtype=bool)

@@ -24,10 +24,7 @@ def check_identified(design: Design, allow_thin: bool = False) -> None:
     With `allow_thin`, one that varies in only a few rows or clusters is left to a wide interval.
     """
     if design.n < 2 * MIN_ROWS:
-        lost = "".join(f", after {n:,} dropped for {why}" for why, n in design.dropped.items())
-        raise IdentificationError(
-            f"There are too few rows: {design.n}{lost}. A fit needs at least {2 * MIN_ROWS}."
-        )
+        raise too_few_rows(design, f"A fit needs at least {2 * MIN_ROWS}.")
     check_rows(design)
     for role, regressors in roles(design):
         faults = [
@@ -47,6 +44,11 @@ def check_identified(design: Design, allow_thin: bool = False) -> None:
         fault = rank_fault(design, within, 1)
         if fault:
             raise IdentificationError(fault)
+
+
+def too_few_rows(design: Design, advice: str) -> IdentificationError:
+    lost = "".join(f", after {n:,} dropped for {why}" for why, n in design.dropped.items())
+    return IdentificationError(f"There are too few rows: {design.n}{lost}. {advice}")
 
 
 def check_rows(design: Design) -> None:

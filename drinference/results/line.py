@@ -104,8 +104,7 @@ class LineResults(DRPLMResults, RegressionResultsWrapper):
         return self._whole_twin("statsmodels' own tools")._results
 
     def _whole_twin(self, wanted: str) -> Any:
-        design = self._fit.design
-        if design.absorb or design.controls.names:
+        if not self._fit.design.is_plain_line:
             raise OptionError(
                 f"{wanted} would take the line's columns for the whole model, and miss its s() "
                 "curves or fixed effects. Write those as terms, such as bs(x, df=5) or C(unit)."
@@ -188,7 +187,7 @@ class LineResults(DRPLMResults, RegressionResultsWrapper):
         design, within = self._fit.design, self._fit.effects.within
         assert within is not None
         columns = self._columns(design.treatments.values, design.controls.values)
-        offset = 0 if design.offset is None else design.offset
+        offset = design.offset_or_zero
         return within.coefficients(self._index - offset - columns @ self._fit.with_curves.params)
 
     def _columns(self, terms: Array, controls: Array) -> Array:
@@ -270,7 +269,7 @@ class LineResults(DRPLMResults, RegressionResultsWrapper):
         (2,)
         """
         design = self._fit.design
-        plain = not (design.absorb or design.controls.names or design.offsets)
+        plain = design.is_plain_line and not design.offsets
         if self._line.family and plain and design.weights is None:
             return self._twin.get_margeff(*args, **keywords)
         # statsmodels' own would leave out the weights, offsets, curves and fixed effects.

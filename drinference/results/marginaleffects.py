@@ -21,7 +21,7 @@ class Effects(ModelAbstract):
         design, family = fit.design, fit.options.family
         if fit.options.averages:
             raise OptionError("This estimand is already an average effect. Read it in tidy().")
-        plain = design.line and not (design.controls.names or design.absorb or design.offsets)
+        plain = design.is_plain_line and not design.offsets
         self._encoder, self._mean = encoder, FAMILIES[family].mean if family and plain else None
         codes = (part.code for recipe in encoder.treatments for part in recipe.parts)
         named = dict.fromkeys(v for code in codes for v in encoder.expressions[code].variables)

@@ -240,8 +240,7 @@ class DRPLMResults(
         """
         if self.model.namesake not in ("logit", "poisson"):
             return self._mean(self._predicted())
-        offset = self._fit.observed.offset
-        return self._predicted() - (0 if offset is None else offset)
+        return self._predicted() - self._fit.observed.offset_or_zero
 
     def predict(
         self,
@@ -315,8 +314,7 @@ class DRPLMResults(
     def _encoded(self, newdata: Any, transform: bool, scales: dict[str, Any]) -> NewRows:
         if transform:
             return self.model.encoder.encode(newdata, **scales)
-        design = self._fit.design
-        if not design.line or design.controls.names or design.absorb or scales:
+        if not self._fit.design.is_plain_line or scales:
             raise OptionError("transform=False needs a model that is only a line of its columns.")
         return self.model.encoder.as_given(newdata)
 

@@ -100,10 +100,8 @@ def _facts(results: Any, fit: Fit, yname: str | None, title: str) -> SimpleTable
         words |= {"Folds x splits:": folds} if line.slopes else {}
         words |= {} if design.weights is None else {"Weights:": "yes"}
     else:
-        counts["Control columns:"], counts["Folds x splits:"] = (
-            str(len(design.control_names)),
-            folds,
-        )
+        counts["Control columns:"] = str(len(design.control_names))
+        counts["Folds x splits:"] = folds
         counts["Weights:"] = "no" if design.weights is None else "yes"
     counts = {f"  {label}": count for label, count in counts.items()}
     # A long fact takes several lines, and an empty one none.

@@ -46,12 +46,8 @@ class TableHooks:
     def __maketables_stat__(self, key: str) -> Any:
         fit, design = self._fit, self._fit.observed
         terms, clusters = design.control_terms, design.clusters
-        learners = (
-            "/".join(
-                dict.fromkeys(learner.name for part in fit.parts[:1] for learner in part.learners)
-            )
-            or "ols"
-        )
+        first = fit.parts[0].learners if fit.parts else ()
+        learners = "/".join(dict.fromkeys(learner.name for learner in first)) or "ols"
         kind = [*filter(None, [fit.options.estimand, fit.options.family])]
         kind += ["IV"] if design.instruments else []
         found = {

@@ -177,17 +177,11 @@ class TestsMixin:
         names, title = self._names, "Test of the leads"
         if isinstance(self._fit.estimand, Staggered) and ordering:
             rows = np.eye(len(estimate.params))
+            periods = [p for p, j in zip(ordering.periods, ordering.columns) if j is not None]
             while leads[1:] and estimate.freedom.joint(rows[leads])[1] < LEAST_DF_OF_LEADS:
                 leads = leads[1:]
-                title = (
-                    f"Test of the leads from {ordering.periods[ordering.columns.index(leads[0])]}"
-                )
-            names = [
-                f"{names[0]}[{p}]"
-                for p, j in zip(ordering.periods, ordering.columns)
-                if j is not None
-            ]
-            names.append(self._names[0])  # the average comes last
+                title = f"Test of the leads from {periods[leads[0]]}"
+            names = [*(f"{names[0]}[{p}]" for p in periods), names[0]]  # the average comes last
         matrix, zeros = np.eye(len(names))[leads], np.zeros(len(leads))
         test = wald.joint_test(estimate, matrix, zeros, names, True, self._fit.rank)
         return replace(test, name=title)

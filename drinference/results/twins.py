@@ -69,9 +69,8 @@ def twin_results(fit: Fit, index: pd.Index, namesake: str) -> Any:
     design, line, params = fit.observed, fit.line, fit.estimate.params.copy()
     assert line is not None
     more, cov = None, fit.estimate.cov
-    if design.absorb or design.controls.names:
-        offset = 0 if design.offset is None else design.offset
-        more = line.fitted.eta - offset - design.treatments.values @ params
+    if not design.is_plain_line:
+        more = line.fitted.eta - design.offset_or_zero - design.treatments.values @ params
         params, cov = np.r_[params, 1], np.pad(cov, (0, 1))
     model = twin_model(design, index, fit.options.family, namesake, more)
     model.df_resid = float(line.df_resid)

@@ -35,7 +35,7 @@ class NewRows:
     @classmethod
     def of(cls, design: Design) -> "NewRows":
         """Return the rows that were fitted."""
-        offset = np.zeros(design.n) if design.offset is None else design.offset
+        offset = design.offset_or_zero
         columns = design.treatments.values, design.controls.values, design.absorbed.values
         return cls(
             *columns, design.absorb, offset, pd.RangeIndex(design.n), np.ones(design.n, bool)

@@ -13,6 +13,7 @@ from ..formula.coding import Recipe, code_terms, matrix
 from ..formula.limits import check_line
 from ..formula.sample import Sample
 from ..formula.terms import Model, Term
+from ..identify import too_few_rows
 from ..numerics.rank import independent_in_order
 
 
@@ -58,8 +59,8 @@ def _check_rows(design: Design, rank: int) -> None:
             "No term varies, beyond any fixed effects, so there is no coefficient to estimate."
         )
     if design.n <= rank:
-        lost = "".join(f", after {n:,} dropped for {why}" for why, n in design.dropped.items())
-        raise IdentificationError(
-            f"There are too few rows: {design.n}{lost}. The terms fit them all exactly, which "
-            "leaves nothing to show the noise. Use fewer terms, or put the controls right of a |."
+        raise too_few_rows(
+            design,
+            "The terms fit them all exactly, which leaves nothing to show the noise. Use fewer "
+            "terms, or put the controls right of a |.",
         )

@@ -24,7 +24,7 @@ from ..average.scores import MOST_EXCESS, truncation
 from ..base import once_by_method
 from ..learner_fit import LearnerFit
 from ..setup import Setup, Tools
-from ..trends import idle_terms, is_as_written, traits_of
+from ..trends import fixed_within, idle_terms, is_as_written
 from .adoption import Adoption, Cell
 from .base import Staggered, Sums
 from .rows import dropped, nothing_to_compare, with_trends
@@ -56,7 +56,7 @@ class Panel(Staggered):
     def __init__(self, design: Design, adoption: Adoption, options: Options, tools: Tools) -> None:
         self.adoption, unit, time = adoption, adoption.unit, adoption.time
         long = replace(design, absorb=(unit, time))
-        traits = traits_of(long, unit, time, drop_determining=False)
+        traits = fixed_within(long, unit)
         self.idle = idle_terms(long, traits)
         used = [j for j, term in enumerate(design.controls.terms) if term not in self.idle]
         self.levels: Untreated | None = None

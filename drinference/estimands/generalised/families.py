@@ -85,7 +85,7 @@ class Family(NamedTuple):
 
     def start(self, design: Design) -> Array:
         """Return the index of a model with only a constant and any offset."""
-        offset = np.zeros(design.n) if design.offset is None else design.offset
+        offset = design.offset_or_zero
         offset = offset - offset.max()
         return offset + self.link(design.w @ design.y / (design.w @ np.exp(offset)))
 
@@ -99,7 +99,7 @@ class Family(NamedTuple):
         floor = np.maximum(weights, LEAST_WEIGHT * weights.mean())
         # A floor under a weight must not magnify the row's share of the score.
         residual = np.where(abs(residual) > 2, residual * weights / floor, residual)
-        offset = 0 if design.offset is None else design.offset
+        offset = design.offset_or_zero
         weights = design.w * floor
         return replace(design, y=index - offset + residual, weights=weights / weights.mean())
 
@@ -111,8 +111,7 @@ class Family(NamedTuple):
 
     def stepped(self, design: Design, index: Array, goal: Array) -> Array:
         """Return the index after Newton's step to a fit of the working outcome."""
-        offset = 0 if design.offset is None else design.offset
-        return self.bounded(design, towards(index, goal + offset))
+        return self.bounded(design, towards(index, goal + design.offset_or_zero))
 
     def settled(
         self, design: Design, index: Array, goal: Callable[[Array], Array], learned: bool = False
