@@ -317,3 +317,13 @@ def test_an_outcome_without_noise_is_refused():
     df = panel().eval("y = id + year + on")
     with pytest.raises(DataError, match="no noise"):
         drplm("y ~ on", df, **DID)
+
+
+@pytest.mark.parametrize("spell", [int, "w{}".format, lambda t: f"Q{t % 4 + 1} {2000 + t // 4}"])
+def test_errors_that_persist_are_clustered_by_unit_however_the_periods_are_spelled(spell):
+    unit, period = np.divmod(np.arange(20 * 40), 40)
+    on = 1 * (period >= np.array([99, 30, 20, 10])[unit // 5])
+    walks = np.random.default_rng(0).normal(size=(20, 40)).cumsum(axis=1).ravel()
+    df = pd.DataFrame({"id": unit, "year": map(spell, period), "on": on, "y": on + walks})
+    res = drplm("y ~ on | 1", df, **TWO_WAY)
+    assert res.bse["on"] == pytest.approx(res.fit(cluster="id").bse["on"])

@@ -165,7 +165,7 @@ def adoption_in(design: Design, treated: Array) -> Adoption | None:
     if found[1:] and design.clusters and not design.default_cluster:
         found = [a for a in found if constant_within(design.clusters[0].codes, a.unit.codes)]
     found.sort(key=lambda each: (-each.unit.count, -each.time.count))
-    chosen = next((each for each in found if named or _are_dates(each.time)), None)
+    chosen = next((each for each in found if named or is_ordered(each.time)), None)
     if chosen and any(each.unit.name == chosen.time.name for each in found):
         return None
     return chosen
@@ -173,10 +173,10 @@ def adoption_in(design: Design, treated: Array) -> Adoption | None:
 
 def _sorted(factor: Factor) -> Factor:
     levels = pd.Index(factor.levels)
-    levels = levels if _are_dates(factor) else levels.map(str)
+    levels = levels if is_ordered(factor) else levels.map(str)
     return Factor(factor.name, levels.argsort().argsort()[factor.codes], levels.sort_values())
 
 
-def _are_dates(factor: Factor) -> bool:
+def is_ordered(factor: Factor) -> bool:
     levels = pd.Index(factor.levels)
     return bool(levels.dtype.kind in "iufM" or levels.inferred_type == "period")

@@ -9,7 +9,9 @@ import pandas as pd
 
 from ...design import MIN_CLUSTERS, Array, Design, Factor, constant_within, crossed
 from ...errors import IdentificationError
+from ...fixed_effects import FixedEffects
 from ...options import Options
+from ...sample.default_cluster import default_cluster
 from ...vcov import vcov_of
 from ..learner_fit import LearnerFit
 from ..setup import Setup, Tools
@@ -22,9 +24,9 @@ from ..trends import (
     with_products,
     without_markers,
 )
-from .adoption import Adoption, Cell, adoption_in, read_treated
+from .adoption import Adoption, Cell, adoption_in, is_ordered, read_treated
 from .base import Staggered, Sums
-from .untreated import Untreated
+from .untreated import Untreated, gaps
 
 
 class ByRows(Staggered):
@@ -137,7 +139,7 @@ class Imputation(ByRows):
         if adoption and panel:
             timed = (f for f in design.absorb if constant_within(adoption.time.codes, f.codes))
             panel = adoption.unit, min(timed, key=lambda f: f.count, default=panel[1])
-            design = _clustered_by_unit(design, *panel)
+            design = _clustered_anew(design, treated, *panel)
         seen = design
         if panel and not is_as_written(options):
             traits = traits_of(design, *panel)
@@ -176,12 +178,19 @@ class CrossSections(ByRows):
         self._start(design, with_trends(seen, varying, unit, time, order), adoption, options, tools)
 
 
-def _clustered_by_unit(design: Design, unit: Factor, time: Factor) -> Design:
-    """Overrule a default cluster of periods, which took the effects' growth for their shocks."""
+def _clustered_anew(design: Design, treated: Array, unit: Factor, time: Factor) -> Design:
+    """Overrule a default cluster of periods, which took the effects' growth for their shocks.
+
+    Words have no order to test, so such units may be the periods. The untreated rows then decide.
+    """
     by_period = design.clusters and constant_within(design.clusters[0].codes, time.codes)
-    if design.default_cluster and by_period and unit.count >= MIN_CLUSTERS:
-        return replace(design, clusters=(unit,), fold_units=unit)
-    return design
+    if not (design.default_cluster and by_period and unit.count >= MIN_CLUSTERS):
+        return design
+    if not is_ordered(unit):
+        noise = ~treated * gaps(design, treated, FixedEffects(design, search=False))
+        if default_cluster(replace(design, y=noise), [unit, time], None) is time:
+            return design
+    return replace(design, clusters=(unit,), fold_units=unit)
 
 
 def with_trends(

@@ -20,6 +20,11 @@ PRIOR_ROWS = 1.0  # what all the treated count for where shapes are learned, to 
 PROBING = 1e-8  # a weight that is above the tolerance of the fixed effects
 
 
+def gaps(design: Design, treated: Array, effects: FixedEffects) -> Array:
+    """Return the outcome less the fixed effects that the untreated rows show."""
+    return effects.reweighted(design.w * np.where(treated, SLIGHT, 1)).remove(design.y)
+
+
 class Untreated:
     """It is fitted on the untreated rows. Its folds keep the clusters whole."""
 
@@ -29,9 +34,8 @@ class Untreated:
         """`cells` numbers the sets of rows whose effects are likely to be alike."""
         self.treated, effects = treated, FixedEffects(design, search=False)
         # The learners see the outcome less a first guess at the effects.
-        gaps = effects.reweighted(design.w * np.where(treated, SLIGHT, 1)).remove(design.y)
-        cells = crossed(cells, 1 * treated)
-        self._guess = treated * (np.bincount(cells, gaps) / np.bincount(cells))[cells]
+        left, cells = gaps(design, treated, effects), crossed(cells, 1 * treated)
+        self._guess = treated * (np.bincount(cells, left) / np.bincount(cells))[cells]
         searches = design.controls.names and any(each == "auto" for each in options.learners)
         weights = design.w * np.where(
             treated, PRIOR_ROWS / treated.sum() if searches else SLIGHT, 1
