@@ -327,3 +327,14 @@ def test_errors_that_persist_are_clustered_by_unit_however_the_periods_are_spell
     df = pd.DataFrame({"id": unit, "year": map(spell, period), "on": on, "y": on + walks})
     res = drplm("y ~ on | 1", df, **TWO_WAY)
     assert res.bse["on"] == pytest.approx(res.fit(cluster="id").bse["on"])
+
+
+@BOTH
+@pytest.mark.parametrize("lone", [99, 2], ids=["two untreated units", "two treated units"])
+@pytest.mark.filterwarnings("ignore::drinference.CheckWarning")
+def test_the_score_test_counts_as_few_units_as_the_interval(estimator, lone):
+    df = panel(units=40)
+    df["on"] = 1 * (df.year - 2000 >= np.where(df.id.isin([7, 9]), lone, 101 - lone))
+    res = drplm("y ~ on | 1", df, **{"estimand": "att"} | estimator, cluster="id")
+    assert res.score_test().df_denom == pytest.approx(res.t_test().df_denom)
+    assert res.score_test().df_denom < 3

@@ -226,6 +226,8 @@ class Fit:
 
     @property
     def test_df(self) -> float:
+        if isinstance(self.estimand, Staggered):  # its score is Wald's, and rests on as few units
+            return float(self.estimate.df[0])
         return self.chosen_df(self.rank)
 
     @property
